@@ -1,0 +1,54 @@
+"""Keep a streamed LLM reply whole on the client's side."""
+
+import typing as _typing
+from importlib import import_module as _import_module
+
+from wholestream._client.relay import arepair, repair
+from wholestream._client.wrap import report_of, wrap
+from wholestream._deltas.iterators import adeltas, deltas
+from wholestream._deltas.reply import Reply, ToolCall
+from wholestream._deltas.types import Finish, ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, Usage
+from wholestream._engine.errors import (
+    EventTooLargeError,
+    MalformedError,
+    ServerError,
+    StalledError,
+    StreamError,
+    TruncatedError,
+)
+from wholestream._engine.report import Repair, Report
+
+__all__ = [
+    "EventTooLargeError",
+    "Finish",
+    "MalformedError",
+    "ReasoningDelta",
+    "RefusalDelta",
+    "Repair",
+    "Reply",
+    "Report",
+    "ServerError",
+    "StalledError",
+    "StreamError",
+    "TextDelta",
+    "ToolCall",
+    "ToolCallDelta",
+    "TruncatedError",
+    "Usage",
+    "adeltas",
+    "arepair",
+    "deltas",
+    "repair",
+    "report_of",
+    "wrap",
+]
+
+for _error in (StreamError, *StreamError.__subclasses__()):
+    _error.__module__ = __name__  # as tracebacks show it
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in ("httpx", "httpx2", "testing"):  # on first use, since neither HTTP library is required
+            return _import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

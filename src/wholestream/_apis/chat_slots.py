@@ -1,0 +1,76 @@
+"""Where a chat delta or message holds text."""
+
+from collections.abc import Callable, Iterator
+
+from wholestream._apis.base import envelope, is_index, obj, objects
+from wholestream._engine.channels import Json, Kind, Slot
+
+
+def of(delta: Json, choice: int) -> Iterator[Slot]:
+    for key in ("reasoning_content", "reasoning"):
+        if isinstance(delta.get(key), str):
+            yield _field(delta, key, "reasoning", choice)
+    yield from of_answer(delta, choice)
+    for position, call in enumerate(objects(delta.get("tool_calls"))):
+        index = call["index"] if is_index(call.get("index")) else position
+        for key, field in (("function", "arguments"), ("custom", "input")):
+            if isinstance(obj(call.get(key)).get(field), str):
+                yield _call(call, key, field, choice, index)
+    if isinstance(obj(delta.get("function_call")).get("arguments"), str):
+        yield _nested(delta, "function_call", "arguments", "arguments", choice)
+    if isinstance(obj(delta.get("audio")).get("transcript"), str):
+        yield _nested(delta, "audio", "transcript", "text", choice)
+    for detail in objects(delta.get("reasoning_details")):
+        for key in ("text", "summary"):
+            if isinstance(detail.get(key), str):
+                yield _detail(detail, key, choice)
+
+
+def of_answer(delta: Json, choice: int) -> Iterator[Slot]:
+    """The content, as a string or as a list of parts, and the refusal."""
+    if isinstance(delta.get("content"), str):
+        yield _field(delta, "content", "text", choice)
+    for part in objects(delta.get("content")):
+        for thought in objects(part.get("thinking")):
+            if isinstance(thought.get("text"), str):
+                yield _part(thought, "text", "reasoning", choice, "thinking", _thinking_parts)
+        if isinstance(part.get("thinking"), str):
+            yield _part(part, "thinking", "reasoning", choice, "thinking", _thinking_string)
+        if isinstance(part.get("text"), str):
+            yield _part(part, "text", "text", choice, "content", lambda text: {"type": "text", "text": text})
+    if isinstance(delta.get("refusal"), str):
+        yield _field(delta, "refusal", "refusal", choice)
+
+
+def _field(delta: Json, key: str, kind: Kind, choice: int) -> Slot:
+    return Slot(delta, key, kind, choice, f"choices[{choice}].{key}", lambda text: {key: text})
+
+
+def _nested(delta: Json, key: str, field: str, kind: Kind, choice: int) -> Slot:
+    return Slot(delta[key], field, kind, choice, f"choices[{choice}].{key}", lambda text: {key: {field: text}})
+
+
+def _part(part: Json, key: str, kind: Kind, choice: int, name: str, build: Callable[[str], Json]) -> Slot:
+    return Slot(part, key, kind, choice, f"choices[{choice}].{name}", lambda text: {"content": [build(text)]})
+
+
+def _thinking_parts(text: str) -> Json:
+    return {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
+
+
+def _thinking_string(text: str) -> Json:
+    return {"type": "thinking", "thinking": text}
+
+
+def _call(call: Json, key: str, field: str, choice: int, index: int) -> Slot:
+    def wrap(text: str) -> Json:
+        return {"tool_calls": [{"index": index, key: {field: text}}]}
+
+    return Slot(call[key], field, "arguments", choice, f"choices[{choice}].tool_calls[{index}]", wrap)
+
+
+def _detail(detail: Json, key: str, choice: int) -> Slot:
+    address = envelope(detail, "type", "index")
+    index = detail["index"] if is_index(detail.get("index")) else 0
+    name = f"choices[{choice}].reasoning_details[{index}].{key}"
+    return Slot(detail, key, "reasoning", choice, name, lambda text: {"reasoning_details": [address | {key: text}]})

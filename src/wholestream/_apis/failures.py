@@ -1,0 +1,44 @@
+"""Recognise an error inside a 200, in any of its spellings."""
+
+from typing import Any
+
+from wholestream._apis.base import obj, string
+from wholestream._engine.errors import ServerError, StreamError, class_of
+from wholestream._sse.payload import write
+from wholestream._text.printable import quote
+
+_MESSAGE_KEYS = ("error", "message", "msg", "detail", "errors", "error_message")
+
+
+def is_failure(value: Any, name: bytes, *, owned: bool) -> bool:
+    """`owned` says that the value has the API's own shape, where only an `error` field is out of place."""
+    event = obj(value[0] if isinstance(value, list) and value else value)
+    if event.get("error") or owned:
+        return bool(event.get("error"))
+    status = next((event[key] for key in ("code", "status", "status_code", "statusCode") if key in event), None)
+    return (
+        name == b"error"
+        or any(string(event.get(key)).lower().endswith("error") for key in ("type", "object", "status"))
+        or bool(event.get("errors") or event.get("error_message"))
+        or (event.keys() == {"detail"} and bool(event["detail"]))
+        or (type(status) is int and status >= 400 and any(event.get(key) for key in _MESSAGE_KEYS))
+    )
+
+
+def message_of(cause: Any) -> str:
+    while isinstance(cause, dict | list):
+        if isinstance(cause, list):
+            inner = cause[0] if cause else None
+        else:
+            inner = next((cause[key] for key in _MESSAGE_KEYS if cause.get(key) and cause[key] is not True), None)
+        if not inner:
+            break
+        cause = inner
+    return cause if isinstance(cause, str) else write(cause)
+
+
+def as_error(cause: Any) -> StreamError:
+    message = quote(message_of(cause), 2000)
+    if relayed := class_of(obj(cause).get("error")):
+        return relayed(message)
+    return ServerError(f"the server reported an error: {message or 'it gave no message'}")

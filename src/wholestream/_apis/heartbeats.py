@@ -1,0 +1,18 @@
+"""Tell the many shapes of heartbeat from data that matters."""
+
+import re
+from typing import Any
+
+_WORD = re.compile(r"\W{0,3}(?:ping|pong|keep[-_ ]?alive|heart[-_ ]?beat|noop)\W{0,3}", re.IGNORECASE)
+_WORD_AND_TIME = re.compile(rf"{_WORD.pattern}[\d\s:.+TZ-]*", re.IGNORECASE)
+
+
+def is_heartbeat(value: Any, name: bytes) -> bool:
+    """`value` is JSON that is neither an error nor an event of the API, or else text that is not JSON."""
+    if isinstance(value, str) and value.startswith("{"):
+        return False
+    if not value or isinstance(value, int | float) or _WORD.fullmatch(name.decode("latin-1")):
+        return True
+    if isinstance(value, dict):
+        return any(isinstance(word, str) and _WORD.fullmatch(word) for pair in value.items() for word in pair)
+    return isinstance(value, str) and bool(_WORD_AND_TIME.fullmatch(value))

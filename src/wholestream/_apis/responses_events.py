@@ -1,0 +1,82 @@
+"""How a Responses item's texts appear in events: as deltas, and whole in the events that close them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wholestream._apis.base import Cut, in_one_piece, obj, objects, string
+from wholestream._engine.channels import Json, Kind
+
+# A text's stem is the middle of its events' types, as in `response.output_text.delta`.
+_TEXTS: dict[str, tuple[str, str, Kind]] = {  # by stem: the type of its part or item, its field, its kind
+    "output_text": ("output_text", "text", "text"),
+    "refusal": ("refusal", "refusal", "refusal"),
+    "reasoning_text": ("reasoning_text", "text", "reasoning"),
+    "reasoning_summary_text": ("summary_text", "text", "reasoning"),
+    "function_call_arguments": ("function_call", "arguments", "arguments"),
+    "custom_tool_call_input": ("custom_tool_call", "input", "arguments"),
+}
+KINDS = {stem: kind for stem, (_, _, kind) in _TEXTS.items()}
+_STEMS = {holder: stem for stem, (holder, _, _) in _TEXTS.items()}
+_PART_LISTS = {"content": "content_part", "summary": "reasoning_summary_part"}
+
+
+class Statement(NamedTuple):
+    """`holder[key]` is a whole text."""
+
+    holder: Json
+    key: str
+    stem: str
+
+
+def statements(event: Json, stem: str) -> Iterator[Statement]:
+    """The texts that a `done` event repeats."""
+    if stem in _TEXTS and isinstance(event.get(key := _TEXTS[stem][1]), str):
+        yield Statement(event, key, stem)
+    item = obj(event.get("item"))
+    for holder in (obj(event.get("part")), item, *objects(item.get("summary")), *objects(item.get("content"))):
+        if statement := _statement(holder):
+            yield statement
+
+
+def events_of(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
+    """The stream that would have built a reply."""
+    for number, (step, fields) in enumerate(_steps(reply, cut)):
+        yield {"type": f"response.{step}", "sequence_number": number, **fields}
+
+
+def _steps(reply: Json, cut: Cut) -> Iterator[tuple[str, Json]]:
+    yield "created", {"response": reply | {"status": "in_progress", "output": [], "usage": None, "error": None}}
+    for index, item in enumerate(objects(reply.get("output"))):
+        lists = [key for key in _PART_LISTS if isinstance(item.get(key), list)]
+        yield "output_item.added", {"output_index": index, "item": _blank(item) | {key: [] for key in lists}}
+        address = {"item_id": item.get("id"), "output_index": index}
+        yield from _text_steps(item, address, cut)
+        for key in lists:
+            for number, part in enumerate(objects(item[key])):
+                where = address | {f"{key}_index": number}
+                yield f"{_PART_LISTS[key]}.added", where | {"part": _blank(part)}
+                yield from _text_steps(part, where, cut)
+                yield f"{_PART_LISTS[key]}.done", where | {"part": dict(part)}
+        yield "output_item.done", {"output_index": index, "item": item}
+    if (status := reply.get("status") or "completed") in ("completed", "incomplete", "failed", "cancelled"):
+        yield status, {"response": reply}
+
+
+def _text_steps(holder: Json, address: Json, cut: Cut) -> Iterator[tuple[str, Json]]:
+    if statement := _statement(holder):
+        _, key, stem = statement
+        address = address | ({"logprobs": []} if stem == "output_text" else {})
+        yield from ((f"{stem}.delta", address | {"delta": piece}) for piece in cut(holder[key]))
+        yield f"{stem}.done", address | {key: holder[key]}
+
+
+def _statement(holder: Json) -> Statement | None:
+    stem = _STEMS.get(string(holder.get("type")))
+    if stem and isinstance(holder.get(key := _TEXTS[stem][1]), str):
+        return Statement(holder, key, stem)
+    return None
+
+
+def _blank(holder: Json) -> Json:
+    statement = _statement(holder)
+    return holder | ({statement.key: ""} if statement else {})

@@ -1,0 +1,1 @@
+"""The shells that put the engine under a client or over an iterable."""

@@ -1,0 +1,58 @@
+"""Decide from a request and the head of its response whether the body is ours, and which engine reads it.
+
+Requests and responses are those of httpx or httpx2, which agree in all that is used here.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from wholestream._apis import api_of_path
+from wholestream._engine.options import Settings
+from wholestream._engine.report import Reporter
+from wholestream._engine.stream import Engine
+from wholestream._engine.unstreamed import Unstreamed
+
+EVENT_STREAM = "text/event-stream"
+
+
+class Asked(msgspec.Struct):
+    stream: Any = None
+    model: Any = ""
+
+
+def asked_by(request: Any) -> Asked:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RuntimeError):  # not JSON, or itself a stream
+        return msgspec.json.decode(request.content, type=Asked)
+    return Asked()
+
+
+def engine_for(request: Any, response: Any, settings: Settings, reporter: Reporter) -> Engine | Unstreamed | None:
+    if not response.is_success or response.status_code == 204 or request.method == "HEAD":
+        return None
+    media = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    by_path = api_of_path(request.url.path) if request.method == "POST" else None
+    api = settings.api or by_path
+    if api is None or api == "other" or request.method != "POST":
+        return Engine(settings, api, reporter) if media == EVENT_STREAM else None
+
+    is_text = media.endswith("json") or media in ("", "text/plain", EVENT_STREAM)
+    if asked_by(request).stream is True:
+        return Engine(settings, api, reporter) if by_path or is_text else None
+    if not is_text:
+        return None
+    # Other services have a `/messages` too, so without `"stream": true` the events must tell.
+    certain = settings.api or (api if api == "chat" else None)
+    return Unstreamed(settings, api, reporter, Engine(settings, certain, reporter) if media == EVENT_STREAM else None)
+
+
+def may_quote_reply(request: Any, response: Any, settings: Settings) -> bool:
+    """Whether `fix=["parse_error"]` has to read this error response."""
+    api = settings.api or api_of_path(request.url.path)
+    return "parse_error" in settings.fix and response.status_code == 500 and api == "chat"
+
+
+def is_plain(response: Any) -> bool:
+    """Whether `response.stream` is the body itself. Reading it directly saves two generators on every read."""
+    return "content-encoding" not in response.headers and not response.is_stream_consumed

@@ -1,0 +1,121 @@
+"""The transport, written once. `wholestream.httpx` and `wholestream.httpx2` bind it to their library."""
+
+from types import ModuleType
+from typing import Any, ClassVar, Self, Unpack
+
+import anyio
+
+from wholestream._apis.parse_error import saved_reply
+from wholestream._client.pump import AsyncPump, BasePump, Pump
+from wholestream._client.routing import EVENT_STREAM, asked_by, engine_for, is_plain, may_quote_reply
+from wholestream._engine.options import Options, Settings
+from wholestream._engine.report import Reporter
+from wholestream._engine.stream import Engine
+from wholestream._engine.unstreamed import Unstreamed, forgiving
+
+REPORT = "wholestream"  # keys in `response.extensions`
+PUMP = "wholestream_pump"
+
+
+class _Shell:
+    _library: ClassVar[ModuleType]
+    _default: ClassVar[str]
+    _handler: ClassVar[str]
+
+    def __init__(self, inner: Any = None, **options: Unpack[Options]) -> None:
+        self._settings = Settings.of(options)
+        if inner is not None and not hasattr(inner, self._handler):
+            raise TypeError(f"inner must be a transport with {self._handler}(), not {type(inner).__name__}")
+        if inner is None:
+            inner = getattr(self._library, self._default)()
+        self._inner: Any = inner._inner if isinstance(inner, _Shell) else inner
+
+    def _route(self, request: Any, response: Any, reporter: Reporter) -> Engine | Unstreamed | None:
+        response.extensions = {**response.extensions, REPORT: reporter.report}
+        return engine_for(request, response, self._settings, reporter)
+
+    def _rescue(self, request: Any, failed: Any, reporter: Reporter) -> Any:
+        """The reply that an error response quotes, or else that response, unread again."""
+        headers, status = _headers(failed), failed.status_code
+        extensions = dict(failed.extensions)
+        if reply := saved_reply(failed.content, str(asked_by(request).model)):
+            reporter.on_repair = forgiving(reporter.on_repair)
+            reporter.note("parse_error")
+            status = 200
+            extensions.pop("reason_phrase", None)
+        stream = self._library.ByteStream(reply or failed.content)
+        return self._library.Response(status, headers=headers, stream=stream, extensions=extensions)
+
+    def _respond(self, inner: Any, pump: BasePump) -> Any:
+        headers = _headers(inner)
+        if isinstance(pump.engine, Engine) and EVENT_STREAM not in headers.get("content-type", "").lower():
+            headers["content-type"] = EVENT_STREAM
+        extensions = {**inner.extensions, PUMP: pump}
+        return self._library.Response(inner.status_code, headers=headers, stream=pump, extensions=extensions)
+
+
+class SyncShell(_Shell):
+    _stream: ClassVar[type[Pump]]
+    _default = "HTTPTransport"
+    _handler = "handle_request"
+
+    def handle_request(self, request: Any) -> Any:
+        response, reporter = self._inner.handle_request(request), Reporter(self._settings.on_repair)
+        if may_quote_reply(request, response, self._settings):
+            try:
+                response.read()
+            finally:
+                response.close()
+            response = self._rescue(request, response, reporter)
+        if not (engine := self._route(request, response, reporter)):
+            return response
+        chunks = response.stream if is_plain(response) else response.iter_bytes()
+        return self._respond(response, self._stream(engine, chunks, response.close))
+
+    def __enter__(self) -> Self:
+        self._inner.__enter__()
+        return self
+
+    def __exit__(self, *exc_info: Any, **named: Any) -> None:
+        self._inner.__exit__(*exc_info, **named)
+
+    def close(self) -> None:
+        self._inner.close()
+
+
+class AsyncShell(_Shell):
+    _stream: ClassVar[type[AsyncPump]]
+    _default = "AsyncHTTPTransport"
+    _handler = "handle_async_request"
+
+    async def handle_async_request(self, request: Any) -> Any:
+        response, reporter = await self._inner.handle_async_request(request), Reporter(self._settings.on_repair)
+        if may_quote_reply(request, response, self._settings):
+            try:
+                await response.aread()
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await response.aclose()
+            response = self._rescue(request, response, reporter)
+        if not (engine := self._route(request, response, reporter)):
+            return response
+        chunks = response.stream if is_plain(response) else response.aiter_bytes()
+        return self._respond(response, self._stream(engine, chunks, response.aclose))
+
+    async def __aenter__(self) -> Self:
+        await self._inner.__aenter__()
+        return self
+
+    async def __aexit__(self, *exc_info: Any, **named: Any) -> None:
+        await self._inner.__aexit__(*exc_info, **named)
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()
+
+
+def _headers(response: Any) -> Any:
+    """Those of a body that is already decompressed, and whose length may change."""
+    headers = response.headers.copy()
+    for name in ("content-encoding", "content-length"):
+        headers.pop(name, None)
+    return headers

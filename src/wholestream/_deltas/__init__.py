@@ -1,0 +1,1 @@
+"""The delta iterators and what they return."""

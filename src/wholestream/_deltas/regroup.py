@@ -1,0 +1,68 @@
+"""Apply `think_tags` and `graphemes` to a flow of deltas."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from wholestream._deltas.types import (
+    Delta,
+    Finish,
+    Pending,
+    ReasoningDelta,
+    RefusalDelta,
+    TextDelta,
+    ToolCallDelta,
+    VendorField,
+)
+from wholestream._text.graphemes import Graphemes
+from wholestream._text.think_tags import ThinkTags
+
+_Text = TextDelta | ReasoningDelta | RefusalDelta
+
+
+class ByThinkTags:
+    def __init__(self) -> None:
+        self._choices: defaultdict[int, ThinkTags] = defaultdict(ThinkTags)
+
+    def push(self, deltas: Pending, *, last: bool) -> Iterator[Delta | VendorField]:
+        for delta in deltas:
+            if isinstance(delta, TextDelta):
+                yield from self._route(delta.choice, delta.text, last=False)
+                continue
+            if isinstance(delta, Finish):
+                yield from self._route(delta.choice, "", last=True)
+            yield delta
+        for choice in self._choices if last else ():
+            yield from self._route(choice, "", last=True)
+
+    def _route(self, choice: int, text: str, *, last: bool) -> Iterator[Delta]:
+        for is_reasoning, piece in self._choices[choice].push(text, last=last):
+            if piece:
+                yield (ReasoningDelta if is_reasoning else TextDelta)(piece, choice)
+
+
+class ByGraphemes:
+    def __init__(self) -> None:
+        self._choices: defaultdict[int, dict[type[_Text], Graphemes]] = defaultdict(dict)
+
+    def push(self, deltas: Pending, *, last: bool) -> Iterator[Delta | VendorField]:
+        for delta in deltas:
+            if isinstance(delta, _Text):
+                kind, held = type(delta), self._choices[delta.choice]
+                if kind not in held:  # the end of the reasoning must not come after the answer
+                    yield from self._release(delta.choice)
+                    held[kind] = Graphemes()
+                if text := held[kind].push(delta.text, last=False):
+                    yield kind(text, delta.choice)
+                continue
+            if isinstance(delta, Finish | ToolCallDelta):
+                yield from self._release(delta.choice)
+            yield delta
+        for choice in self._choices if last else ():
+            yield from self._release(choice)
+
+    def _release(self, choice: int) -> Iterator[Delta]:
+        held = self._choices[choice]
+        for kind, graphemes in held.items():
+            if text := graphemes.push("", last=True):
+                yield kind(text, choice)
+        held.clear()

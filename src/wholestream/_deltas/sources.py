@@ -1,0 +1,83 @@
+"""Open whatever `deltas` and `adeltas` are given, with an engine that also makes deltas."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from wholestream._apis import api_of_path
+from wholestream._client.pump import AsyncPump, Pump
+from wholestream._client.relay import checked, wrong_mode
+from wholestream._client.routing import is_plain
+from wholestream._client.transport import PUMP
+from wholestream._client.wrap import response_of
+from wholestream._deltas.types import Pending
+from wholestream._engine.errors import ServerError
+from wholestream._engine.options import Settings
+from wholestream._engine.report import Reporter
+from wholestream._engine.stream import Engine
+
+_ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
+
+
+class Source(NamedTuple):
+    engine: Engine
+    pieces: Any  # iterating them drives the engine
+    owner: Any  # what to close
+    response: Any
+
+
+def open_source(source: Any, options: Mapping[str, Any], deltas: Pending, *, is_async: bool) -> Source:
+    settings, response = Settings.of(options), response_of(source)
+    if response is None:
+        chunks, api, close = _checked_chunks(source, is_async=is_async), None, None
+    else:
+        _check_response(response, is_async=is_async)
+        chunks, close = _body_of(response, is_async=is_async), response.aclose if is_async else response.close
+        api = api_of_path(response._request.url.path) if response._request else None
+        if (wrapped := response.extensions.get(PUMP)) and not wrapped.started:
+            if options:
+                raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(options)} to wrap()")
+            old = wrapped.engine
+            wrapped.engine = _engine(old.settings, old.api, old.reporter, deltas)
+            return Source(wrapped.engine, _claim(response, chunks), response, response)
+        _claim(response, chunks)
+    engine = _engine(settings, settings.api or api, Reporter(settings.on_repair), deltas)
+    pump = AsyncPump(engine, chunks, close) if is_async else Pump(engine, chunks, close)
+    return Source(engine, pump, pump, response)
+
+
+def _engine(settings: Settings, api: str | None, reporter: Reporter, deltas: Pending) -> Engine:
+    if api == "other":
+        raise ValueError("deltas need an api of chat, completions, responses or messages; for other, use repair()")
+    return Engine(settings, api, reporter, deltas)
+
+
+def _checked_chunks(source: Any, *, is_async: bool) -> Any:
+    if (inspect.isgenerator(source) and not source.gi_frame) or (inspect.isasyncgen(source) and not source.ag_frame):
+        raise ValueError(_ALREADY_READ)
+    return checked(source, is_async=is_async)
+
+
+def _check_response(response: Any, *, is_async: bool) -> None:
+    if not response.is_success:
+        raise ServerError(
+            f"the server answered with status {response.status_code}, not a stream; "
+            "call response.raise_for_status() first, or read the body for the reason"
+        )
+    if not hasattr(response.stream, "__aiter__" if is_async else "__iter__"):
+        raise wrong_mode(is_async=is_async)
+    built_whole = hasattr(response, "_content") and not response.num_bytes_downloaded  # as a mock's response is
+    if (response.is_stream_consumed or response.is_closed) and not built_whole:
+        raise ValueError(_ALREADY_READ)
+
+
+def _body_of(response: Any, *, is_async: bool) -> Any:
+    if is_plain(response):
+        return response.stream
+    return response.aiter_bytes() if is_async else response.iter_bytes()
+
+
+def _claim(response: Any, chunks: Any) -> Any:
+    """Reading `response.stream` directly does not mark the response as read."""
+    response.is_stream_consumed |= chunks is response.stream
+    return chunks

@@ -1,0 +1,93 @@
+"""One vocabulary for every API."""
+
+from typing import Any
+
+import msgspec
+
+
+class TextDelta(msgspec.Struct, frozen=True, gc=False):
+    """A piece of the answer.
+
+    Attributes:
+        text: Never empty.
+        choice: The choice that it belongs to.
+    """
+
+    text: str
+    choice: int = 0
+
+
+class ReasoningDelta(msgspec.Struct, frozen=True, gc=False):
+    """A piece of the model's reasoning, with the fields of `TextDelta`."""
+
+    text: str
+    choice: int = 0
+
+
+class RefusalDelta(msgspec.Struct, frozen=True, gc=False):
+    """A piece of a refusal, with the fields of `TextDelta`."""
+
+    text: str
+    choice: int = 0
+
+
+class ToolCallDelta(msgspec.Struct, frozen=True, gc=False):
+    """A piece of a tool call.
+
+    Attributes:
+        index: Which of the choice's calls it belongs to.
+        id: Set on the call's first delta, then `None`.
+        name: Set on the call's first delta, then `None`.
+        arguments: A piece of the JSON text. It may be empty.
+        choice: The choice that it belongs to.
+    """
+
+    index: int
+    id: str | None = None
+    name: str | None = None
+    arguments: str = ""
+    choice: int = 0
+
+
+class Finish(msgspec.Struct, frozen=True, gc=False):
+    """A choice has ended.
+
+    Attributes:
+        reason: `stop`, `length`, `tool_calls` or `content_filter` for every API, or else the server's own word.
+        choice: The choice that has ended.
+    """
+
+    reason: str
+    choice: int = 0
+
+
+class Usage(msgspec.Struct, frozen=True):
+    """Token counts: totals so far, as the server states them.
+
+    Attributes:
+        input_tokens: 0 until the server has said.
+        output_tokens: 0 until the server has said.
+        raw: The server's usage object.
+    """
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    raw: dict[str, Any] = {}
+
+
+class VendorField(msgspec.Struct, frozen=True):
+    """Something that the provider wants back in the next request. It goes to the reply, never to the app."""
+
+    key: str
+    value: Any
+    choice: int
+    call: int | None = None
+
+
+Delta = TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta | Finish | Usage
+Pending = list[Delta | VendorField]
+TEXT_DELTAS: dict[str, type[TextDelta | ReasoningDelta | RefusalDelta]] = {
+    "text": TextDelta,
+    "reasoning": ReasoningDelta,
+    "refusal": RefusalDelta,
+}

@@ -1,0 +1,1 @@
+"""The pipeline. Nothing here does I/O."""

@@ -1,0 +1,60 @@
+"""The ways in which a stream can fail, as exceptions and as events."""
+
+from typing import Any
+
+from wholestream._deltas.reply import Reply
+
+_EVENT_TYPE = "wholestream_error"
+
+
+class StreamError(Exception):
+    """A stream failed.
+
+    Attributes:
+        reply: What the delta iterator had delivered for choice 0.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.reply = Reply()
+
+
+class TruncatedError(StreamError):
+    """The stream stopped before the reply had ended."""
+
+
+class ServerError(StreamError):
+    """The server reported a failure."""
+
+
+class MalformedError(StreamError):
+    """An event could not be read, or `strict` refused a lost character."""
+
+
+class StalledError(StreamError):
+    """The server sent nothing but heartbeats for `stall_timeout` seconds."""
+
+
+class EventTooLargeError(StreamError):
+    """An event passed `max_event_bytes`."""
+
+
+_CODES: dict[type[StreamError], str] = {
+    TruncatedError: "truncated",
+    MalformedError: "malformed",
+    StalledError: "stalled",
+    EventTooLargeError: "event_too_large",
+    ServerError: "server_error",
+}
+
+
+def as_event(error: StreamError) -> dict[str, Any]:
+    code = _CODES.get(type(error), "malformed")
+    return {"type": "error", "error": {"type": _EVENT_TYPE, "code": code, "message": str(error)}}
+
+
+def class_of(error: Any) -> type[StreamError] | None:
+    """The class that an `error` field names, if a relay that uses wholestream wrote it."""
+    if isinstance(error, dict) and error.get("type") == _EVENT_TYPE:
+        return next((kind for kind, code in _CODES.items() if code == error.get("code")), None)
+    return None

@@ -1,0 +1,1 @@
+"""Framing: bytes to events, and back."""

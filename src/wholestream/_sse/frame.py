@@ -1,0 +1,69 @@
+"""One block of an event stream: its bytes as sent, and what they say."""
+
+import re
+
+import msgspec
+
+BOM = b"\xef\xbb\xbf"
+FIELDS = (b"data", b"event", b"id", b"retry", b"")  # a comment is a field without a name
+
+_LINE = re.compile(rb"[^\r\n]+")
+_USUAL = re.compile(rb"(?:event: ?(.*)\n)?data: ?(.*)\n\n").fullmatch
+
+
+class Frame(msgspec.Struct, gc=False):
+    raw: bytes
+    name: bytes = b""
+    data: bytes | None = None
+    fields: bytes = b""  # the `id`, `retry` and comment lines, which a rewritten event keeps
+    stray: bytes = b""  # the lines that SSE ignores
+    has_id: bool = False
+    has_retry: bool = False
+    flawed: bool = False  # the SDK would not find this data as it was sent
+    bare: bool = False  # the data is JSON that came without `data:`
+    cut: bool = False  # the body ended inside it
+
+    @property
+    def is_comment(self) -> bool:
+        return not self.flawed and self.data is None and self.raw[:1] in b":"
+
+
+def field_of(line: bytes) -> tuple[bytes, bytes]:
+    field, _, value = line.partition(b":")
+    return field, value.removeprefix(b" ")
+
+
+def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
+    """Read a block's fields. An `error:` field or bare JSON stands in for missing data."""
+    if 13 not in raw and (usual := _USUAL(raw)):
+        return Frame(raw, usual[1] or b"", usual[2], flawed=flawed)
+
+    frame = Frame(raw, flawed=flawed or raw.startswith(BOM), cut=cut)
+    data, fields, stray = bytearray(), bytearray(), bytearray()
+    for match in _LINE.finditer(raw.removeprefix(BOM)):
+        line = match[0]
+        field, value = field_of(line)
+        if field == b"data":
+            data += value + b"\n"
+        elif field == b"event":
+            frame.name = value
+        elif field in FIELDS:
+            fields += line + b"\n"
+            frame.has_id |= field == b"id"
+            frame.has_retry |= field == b"retry"
+        else:
+            stray += line + b"\n"
+
+    frame.fields, frame.stray = bytes(fields), bytes(stray).strip()
+    field, value = field_of(frame.stray)
+    if data:
+        frame.data = bytes(data[:-1])
+    elif field == b"error" and value not in (b"", b"null"):
+        frame.name, frame.data, frame.stray, frame.flawed = b"error", value, b"", True
+    elif starts_json(frame.stray):
+        frame.data, frame.stray, frame.flawed, frame.bare = frame.stray, b"", True, True
+    return frame
+
+
+def starts_json(line: bytes) -> bool:
+    return line.lstrip().startswith((b"{", b"[{"))

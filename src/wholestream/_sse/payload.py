@@ -1,0 +1,85 @@
+"""An event's data as JSON values, and back.
+
+Invalid bytes survive parsing as U+DC80..U+DCFF, so that a channel can still join them.
+"""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from wholestream._sse.frame import Frame
+
+DONE = "[DONE]"
+
+_BETWEEN_VALUES = re.compile(r"(?:\s+|data:|(?:event:|id:|retry:|:).*?(?=data:|\n|\Z))*+")
+_END_OF_SCALAR = re.compile(r"[ \t]*(?:data:|\n|\Z)")
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_LEADING_LOW_HALF = re.compile(rb'"\\u[dD][c-fC-F]')
+_LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")
+_read_leniently = json.JSONDecoder(strict=False).raw_decode
+
+
+class Payload(msgspec.Struct, gc=False):
+    values: list[Any]
+    unreadable: str = ""  # the text after the values, if it is not JSON
+    flawed: bool = False  # the SDK's JSON parser would refuse it
+    invalid: bool = False  # it is not UTF-8
+    suspect: bool = False  # some string may be ill formed
+    leading_half: bool = False  # some string starts with an escaped second half of a UTF-16 pair
+
+
+def read(data: bytes) -> Payload:
+    """Parse data that may hold glued values or raw control characters."""
+    payload = Payload([], invalid=not is_utf8(data), leading_half=bool(_LEADING_LOW_HALF.search(data)))
+    payload.suspect = payload.invalid or bool(_SURROGATE_ESCAPE.search(data))
+    text = data.decode("utf-8", "surrogateescape")
+    try:
+        payload.values.append(json.loads(text))
+    except (ValueError, RecursionError):
+        payload.flawed = not text.startswith(DONE)
+        payload.unreadable = _split(text, payload.values)
+    return payload
+
+
+def read_frame(frame: Frame) -> Payload:
+    first = read(frame.data or b"")
+    if first.unreadable and frame.stray:  # after a raw line break, the rest of the JSON looks like other fields
+        whole = read(frame.raw.partition(b"data:")[2].rstrip())
+        if not whole.unreadable:
+            whole.flawed = True
+            return whole
+    return first
+
+
+def _split(text: str, values: list[Any]) -> str:
+    position = 0
+    while True:
+        between = _BETWEEN_VALUES.match(text, position)
+        position = between.end() if between else position
+        if text.startswith(DONE, position):
+            values.append(DONE)
+            return ""
+        try:
+            value, end = _read_leniently(text, position)
+        except (ValueError, RecursionError):
+            return text[position:].strip()
+        if not isinstance(value, dict) and not _END_OF_SCALAR.match(text, end):
+            return text[position:].strip()  # such as `502 Bad Gateway`, which only starts like a number
+        values.append(value)
+        position = end
+
+
+def write(value: Any) -> str:
+    """JSON on one line, even for readers that split lines as `str.splitlines` does."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text if text.isascii() else _LINE_SEPARATOR.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -1,0 +1,39 @@
+"""Collect outgoing bytes: frames as they came, or events written anew."""
+
+from wholestream._sse.frame import Frame
+
+
+class Writer:
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+        self._owes_lf = False  # the last frame went out as it came, so a late LF belongs to it
+        self.after_id = False  # from here on, the OpenAI SDK takes a blank line for an empty event
+
+    def forward(self, frame: Frame) -> None:
+        self._pieces.append(frame.raw)
+        self._owes_lf = True
+        self.after_id |= frame.has_id
+
+    def late_lf(self) -> None:
+        if self._owes_lf:
+            self._pieces.append(b"\n")
+
+    def event(self, data: str, name: bytes = b"", replacing: Frame | None = None) -> None:
+        head = b"event: %s\n" % name if name else b""
+        if replacing:
+            head += replacing.fields
+            self.after_id |= replacing.has_id
+        self._write(f"{head.decode('utf-8', 'replace')}data: {data}\n\n".encode())
+
+    def heartbeat(self, *, blank: bool = False) -> None:
+        """A comment keeps a relay's connection alive. With no blank line, no SDK takes it for an event."""
+        self._write(b"" if blank else b": heartbeat\n")
+
+    def take(self) -> bytes:
+        out = b"".join(self._pieces)
+        self._pieces.clear()
+        return out
+
+    def _write(self, piece: bytes) -> None:
+        self._pieces.append(piece)
+        self._owes_lf = False

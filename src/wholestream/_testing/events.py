@@ -1,0 +1,80 @@
+"""The events of a healthy stream, in each API."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from wholestream._apis import messages, responses_events
+from wholestream._apis.base import Cut
+from wholestream._engine.channels import Json
+
+
+class Script(NamedTuple):
+    text: str
+    reasoning: str
+    tool_calls: Sequence[tuple[str, str]]
+
+
+def _chunk(kind: str, choice: Json, finish_reason: str | None = None) -> Json:
+    choices = [{"index": 0, **choice, "logprobs": None, "finish_reason": finish_reason}]
+    return {"id": "fake-1", "object": kind, "created": 1, "model": "fake", "choices": choices}
+
+
+def _chat(script: Script, cut: Cut) -> Iterator[Json]:
+    deltas: list[Json] = [{"role": "assistant", "content": ""}]
+    deltas += ({"reasoning_content": piece} for piece in cut(script.reasoning))
+    deltas += ({"content": piece} for piece in cut(script.text))
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        call = {"index": index, "id": f"call_{index}", "type": "function", "function": {"name": name, "arguments": ""}}
+        deltas.append({"tool_calls": [call]})
+        deltas += ({"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in cut(arguments))
+    yield from (_chunk("chat.completion.chunk", {"delta": delta}) for delta in deltas)
+    yield _chunk("chat.completion.chunk", {"delta": {}}, "tool_calls" if script.tool_calls else "stop")
+
+
+def _completions(script: Script, cut: Cut) -> Iterator[Json]:
+    if script.reasoning or script.tool_calls:
+        raise ValueError("the completions API has no reasoning and no tool calls")
+    yield from (_chunk("text_completion", {"text": piece}) for piece in cut(script.text))
+    yield _chunk("text_completion", {"text": ""}, "stop")
+
+
+def _responses(script: Script, cut: Cut) -> Iterator[Json]:
+    output: list[Json] = []
+    if script.reasoning:
+        output.append(
+            {"id": "rs_0", "type": "reasoning", "summary": [{"type": "summary_text", "text": script.reasoning}]}
+        )
+    if script.text:
+        content = [{"type": "output_text", "text": script.text, "annotations": []}]
+        output.append(
+            {"id": "msg_0", "type": "message", "role": "assistant", "status": "completed", "content": content}
+        )
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        call = {"id": f"fc_{index}", "type": "function_call", "call_id": f"call_{index}"}
+        output.append(call | {"name": name, "arguments": arguments})
+    reply = {"id": "fake-1", "object": "response", "created_at": 1, "model": "fake", "status": "completed"}
+    reply |= {"output": output, "tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
+    return responses_events.events_of(reply, cut)
+
+
+def _messages(script: Script, cut: Cut) -> Iterator[Json]:
+    content: list[Json] = []
+    if script.reasoning:
+        content.append({"type": "thinking", "thinking": script.reasoning, "signature": ""})
+    if script.text:
+        content.append({"type": "text", "text": script.text})
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        content.append({"type": "tool_use", "id": f"call_{index}", "name": name, "input": arguments})
+    reply = {"id": "fake-1", "type": "message", "role": "assistant", "model": "fake", "content": content}
+    usage = {"input_tokens": 0, "output_tokens": 0}
+    return messages.events_of(
+        reply | {"stop_reason": "tool_use" if script.tool_calls else "end_turn", "usage": usage}, cut
+    )
+
+
+EVENTS: dict[str, Callable[[Script, Cut], Iterator[Json]]] = {
+    "chat": _chat,
+    "completions": _completions,
+    "responses": _responses,
+    "messages": _messages,
+}

@@ -1,0 +1,1 @@
+"""Characters: each module mends or regroups the text of one channel."""

@@ -1,0 +1,28 @@
+"""Transports for httpx."""
+
+import httpx
+
+from wholestream._client import pump as _pump
+from wholestream._client import transport as _transport
+
+__all__ = ["AsyncTransport", "Transport"]
+
+
+class _Stream(_pump.Pump, httpx.SyncByteStream): ...
+
+
+class _AsyncStream(_pump.AsyncPump, httpx.AsyncByteStream): ...
+
+
+class Transport(_transport.SyncShell, httpx.BaseTransport):
+    """Repairs the replies of `inner`, by default a new `httpx.HTTPTransport`."""
+
+    _library = httpx
+    _stream = _Stream
+
+
+class AsyncTransport(_transport.AsyncShell, httpx.AsyncBaseTransport):
+    """Repairs the replies of `inner`, by default a new `httpx.AsyncHTTPTransport`."""
+
+    _library = httpx
+    _stream = _AsyncStream

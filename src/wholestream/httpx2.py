@@ -1,0 +1,28 @@
+"""Transports for httpx2."""
+
+import httpx2
+
+from wholestream._client import pump as _pump
+from wholestream._client import transport as _transport
+
+__all__ = ["AsyncTransport", "Transport"]
+
+
+class _Stream(_pump.Pump, httpx2.SyncByteStream): ...
+
+
+class _AsyncStream(_pump.AsyncPump, httpx2.AsyncByteStream): ...
+
+
+class Transport(_transport.SyncShell, httpx2.BaseTransport):
+    """Repairs the replies of `inner`, by default a new `httpx2.HTTPTransport`."""
+
+    _library = httpx2
+    _stream = _Stream
+
+
+class AsyncTransport(_transport.AsyncShell, httpx2.AsyncBaseTransport):
+    """Repairs the replies of `inner`, by default a new `httpx2.AsyncHTTPTransport`."""
+
+    _library = httpx2
+    _stream = _AsyncStream

@@ -1,0 +1,5 @@
+"""Build broken streams from a text, so that an app can test itself against a bad server."""
+
+from wholestream._testing.fake import FakeStream
+
+__all__ = ["FakeStream"]
