@@ -46,7 +46,7 @@ class ChoicesApi(Api):
         return "choices" in event or bool(event.get("usage"))
 
     def mend(self, event: Json) -> None:
-        if event.get("id") or not self.envelope:
+        if event.get("id") not in ("", self.envelope.get("id")) or not self.envelope:
             self.envelope = envelope(event, "id", "object", "created", "model")
         choices = event.get("choices")
         for value in choices if isinstance(choices, list) else [choices]:
@@ -77,7 +77,7 @@ class ChoicesApi(Api):
             self.flowing.add(index)
 
     def _recover(self, choice: Json, index: int, slots: list[Slot], *, last: bool) -> None:
-        tokens = self._tokens(choice)
+        tokens = self._tokens(choice) if choice.get("logprobs") or choice.get("token_ids") else []
         if not tokens and index not in self._evidence:
             return
         evidence, owed = self._evidence.pop(index, (Evidence(), []))

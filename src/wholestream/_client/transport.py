@@ -18,7 +18,7 @@ PUMP = "wholestream_pump"
 
 
 class _Shell:
-    _library: ClassVar[ModuleType]
+    _library: ModuleType
     _default: ClassVar[str]
     _handler: ClassVar[str]
 

@@ -39,20 +39,30 @@ class Engine:
     def feed(self, chunk: bytes) -> bytes:
         if type(chunk) is not bytes:
             chunk = as_bytes(chunk)
-        if len(chunk) < self._shortcut_below and 13 not in chunk:
-            line, _, rest = chunk.partition(b"\n")
+        if len(chunk) < self._shortcut_below:
+            # The usual read is one plain event. This is `_is_plain`, without the framer.
+            line, _, rest = (chunk.replace(b"\r\n", b"\n") if 13 in chunk else chunk).partition(b"\n")
             name = b""
-            if rest != b"\n" and line[:7] == b"event: " and line != b"event: error":
+            if rest != b"\n" and line[:7] == b"event: " and line != b"event: error" and 13 not in line:
                 name = line[7:]
                 line, _, rest = rest.partition(b"\n")
-            if rest == b"\n" and line[:5] == b"data:":
-                try:  # as `_is_plain`, without the call
+            if rest == b"\n" and line[:5] == b"data:" and 13 not in line:
+                try:
                     if (chunk.isascii() or chunk.decode()) and self.mender.api.quick(line[5:], name):
                         self.reporter.event += 1
                         return chunk
                 except _NOT_PLAIN:
                     pass
-        return self._run(self._framer.feed(chunk))
+                return self._run(self._framer.feed(chunk))
+        return self._feed_by_event(chunk)
+
+    def _feed_by_event(self, chunk: bytes) -> bytes:
+        """Cuts do not matter, so cut a read of several events where the shortcut can take them."""
+        blank = b"\r\n\r\n" if 13 in chunk else b"\n\n"
+        if self._stall or not 0 <= chunk.find(blank) < len(chunk) - len(blank):  # a stall is judged by the whole read
+            return self._run(self._framer.feed(chunk))
+        *events, rest = chunk.split(blank)
+        return b"".join([self.feed(read) for read in [*(event + blank for event in events), rest] if not self.stopped])
 
     def finish(self) -> bytes:
         """The source has ended."""

@@ -18,6 +18,7 @@ _END_OF_SCALAR = re.compile(r"[ \t]*(?:data:|\n|\Z)")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 _LEADING_LOW_HALF = re.compile(rb'"\\u[dD][c-fC-F]')
 _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _read_leniently = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -73,7 +74,7 @@ def _split(text: str, values: list[Any]) -> str:
 
 def write(value: Any) -> str:
     """JSON on one line, even for readers that split lines as `str.splitlines` does."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = _encode(value)
     return text if text.isascii() else _LINE_SEPARATOR.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
