@@ -3,8 +3,10 @@
 import asyncio
 import inspect
 import json
+import statistics
 import time
 from functools import partial
+from operator import truediv
 
 import orjson
 
@@ -17,7 +19,10 @@ SSE, ORJSON, HELPER = "httpx-sse with json", "httpx-sse with orjson", "SDK .stre
 
 
 def measure(contestants, text, events, rounds):
-    """µs an event, in the best round. The readers take turns, so that a slow moment hits them all."""
+    """µs an event: the first reader's best round, times each reader's median ratio to it within a round.
+
+    The readers take turns, so that a slow moment of the machine hits them all.
+    """
     times = {name: [] for name in contestants}
     with asyncio.Runner() as runner:
         for _ in range(rounds):
@@ -28,7 +33,8 @@ def measure(contestants, text, events, rounds):
                 times[name].append((time.perf_counter() - start) / events * 1e6)
                 if result != text:
                     raise SystemExit(f"{name} read another text")
-    return {name: min(samples) for name, samples in times.items()}
+    first = next(iter(times.values()))
+    return {name: min(first) * statistics.median(map(truediv, samples, first)) for name, samples in times.items()}
 
 
 def sync_readers(reads):
@@ -68,9 +74,13 @@ def main():
     reads, text = streams.healthy(EVENTS)
     size = sum(map(len, reads)) / len(reads)
     headline = show(
-        f"Sync: {EVENTS} events of {size:.0f} bytes, one a read", measure(sync_readers(reads), text, EVENTS, 21)
+        f"Sync: {EVENTS} events of {size:.0f} bytes, one a read", measure(sync_readers(reads), text, EVENTS, 31)
     )
-    show("Async", measure(async_readers(reads), text, EVENTS, 21))
+    show("Async", measure(async_readers(reads), text, EVENTS, 31))
+
+    show(
+        "Sync, with a field that differs in every event", measure(sync_readers(streams.padded(reads)), text, EVENTS, 11)
+    )
 
     body = b"".join(reads)
     buffered = [body[start : start + 4096] for start in range(0, len(body), 4096)]

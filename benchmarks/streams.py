@@ -29,6 +29,11 @@ def healthy(count):
     return [START, *(event(word.encode()) for word in words), *END], "".join(words)
 
 
+def padded(reads):
+    """The same events with a field that differs in each, like OpenAI's `obfuscation`."""
+    return [read.replace(b"}]}\n", b'}],"obfuscation":"%x"}\n' % (n * 7919)) for n, read in enumerate(reads)]
+
+
 def faulty(count):
     """Every event holds half a character."""
     return [START, *[event(b"\xe4\xbd"), event(b"\xa0")] * (count // 2), *END], "你" * (count // 2)

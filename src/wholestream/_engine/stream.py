@@ -6,10 +6,9 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from wholestream._deltas.types import Pending
 from wholestream._engine.errors import EventTooLargeError, MalformedError, StalledError, StreamError, TruncatedError
+from wholestream._engine.fast_path import FastPath
 from wholestream._engine.mender import Mender
 from wholestream._engine.options import Settings
 from wholestream._engine.report import Reporter
@@ -17,8 +16,6 @@ from wholestream._engine.stall import Stall
 from wholestream._sse.frame import Frame
 from wholestream._sse.framer import LATE_LF, Framer, TooLarge
 from wholestream._text.printable import quote
-
-_NOT_PLAIN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class Engine:
@@ -33,31 +30,19 @@ class Engine:
         self._framer = Framer(settings.max_event_bytes, self.mender.stands_alone)
         self._stall = Stall(settings.stall_timeout) if settings.stall_timeout else None
         self._reads_all_text = bool(settings.fix or settings.token_bytes)
-        self._plain = False  # a plain delta can take the fast path
-        self._shortcut_below = 0  # a read shorter than this that is one plain event can skip the framer too
+        self._fast: FastPath | None = None  # None while the next event must be read in full
+        self._whole_below = 0  # a shorter read starts between events, and is within the limit
 
     def feed(self, chunk: bytes) -> bytes:
         if type(chunk) is not bytes:
             chunk = as_bytes(chunk)
-        if len(chunk) < self._shortcut_below:
-            # The usual read is one plain event. This is `_is_plain`, without the framer.
-            line, _, rest = (chunk.replace(b"\r\n", b"\n") if 13 in chunk else chunk).partition(b"\n")
-            name = b""
-            if rest != b"\n" and line[:7] == b"event: " and line != b"event: error" and 13 not in line:
-                name = line[7:]
-                line, _, rest = rest.partition(b"\n")
-            if rest == b"\n" and line[:5] == b"data:" and 13 not in line:
-                try:
-                    if (chunk.isascii() or chunk.decode()) and self.mender.api.quick(line[5:], name):
-                        self.reporter.event += 1
-                        return chunk
-                except _NOT_PLAIN:
-                    pass
-                return self._run(self._framer.feed(chunk))
+        if self._fast and len(chunk) < self._whole_below and self._fast.takes_read(chunk):
+            self.reporter.event += 1
+            return chunk
         return self._feed_by_event(chunk)
 
     def _feed_by_event(self, chunk: bytes) -> bytes:
-        """Cuts do not matter, so cut a read of several events where the shortcut can take them."""
+        """Cuts do not matter, so cut a read of several events where the fast path can take them."""
         blank = b"\r\n\r\n" if 13 in chunk else b"\n\n"
         if self._stall or not 0 <= chunk.find(blank) < len(chunk) - len(blank):  # a stall is judged by the whole read
             return self._run(self._framer.feed(chunk))
@@ -99,8 +84,7 @@ class Engine:
                 mender.fail(drop, in_band=False)
             elif not (isinstance(error, StalledError) and mender.api.ended):
                 mender.fail(error.with_traceback(None))
-        at_rest = self._plain and self._framer.between_events
-        self._shortcut_below = self.settings.max_event_bytes if at_rest else 0
+        self._whole_below = self.settings.max_event_bytes if self._framer.between_events else 0
         return mender.out.take()
 
     def _take(self, frames: Iterator[Frame]) -> None:
@@ -109,12 +93,13 @@ class Engine:
             for frame in frames:
                 if frame is LATE_LF:
                     mender.out.late_lf()
-                elif self._plain and self._is_plain(frame):
+                elif self._fast and self._fast.takes_frame(frame):
                     self.reporter.event += 1
                     mender.out.forward(frame)
                 else:
                     mender.take(frame)
-                    self._plain = mender.mending and not (mender.channels.holding or self._reads_all_text)
+                    plain = mender.mending and not (mender.channels.holding or self._reads_all_text)
+                    self._fast = FastPath(mender.api) if plain else None
         except TooLarge:
             raise EventTooLargeError(
                 f"event {self.reporter.event + 1} is larger than max_event_bytes ({self.settings.max_event_bytes}); "
@@ -122,15 +107,6 @@ class Engine:
             ) from None
         except RecursionError:
             raise MalformedError(f"event {self.reporter.event} cannot be read: it is nested too deeply") from None
-
-    def _is_plain(self, frame: Frame) -> bool:
-        if frame.flawed or frame.data is None or frame.name == b"error":
-            return False
-        try:
-            frame.raw.decode()  # msgspec does not check the fields that it skips
-            return self.mender.api.quick(frame.data, frame.name)
-        except _NOT_PLAIN:
-            return False
 
 
 def as_bytes(chunk: object) -> bytes:
