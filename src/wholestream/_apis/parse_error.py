@@ -9,7 +9,9 @@ from wholestream._sse import payload
 from wholestream._text.carry import REPLACEMENT
 from wholestream._text.think_tags import CLOSE, OPEN
 
-_QUOTE = re.compile(r"Failed to parse input at pos \d+: (.*)", re.DOTALL)
+PARSE_ERROR = "Failed to parse input"
+
+_QUOTE = re.compile(rf"{PARSE_ERROR} at pos \d+: (.*)", re.DOTALL)
 _TAG = re.compile(r"<[^\s\d<>=][^<>]*>|<[|/]|<\w+\Z|\[[A-Z_]{4,}\]")
 
 

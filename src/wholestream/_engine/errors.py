@@ -48,9 +48,12 @@ _CODES: dict[type[StreamError], str] = {
 }
 
 
+def code_of(error: StreamError) -> str:
+    return _CODES.get(type(error), "malformed")
+
+
 def as_event(error: StreamError) -> dict[str, Any]:
-    code = _CODES.get(type(error), "malformed")
-    return {"type": "error", "error": {"type": _EVENT_TYPE, "code": code, "message": str(error)}}
+    return {"type": "error", "error": {"type": _EVENT_TYPE, "code": code_of(error), "message": str(error)}}
 
 
 def class_of(error: Any) -> type[StreamError] | None:

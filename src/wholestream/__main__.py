@@ -1,0 +1,5 @@
+import sys
+
+from wholestream._cli import main
+
+sys.exit(main())

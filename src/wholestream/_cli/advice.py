@@ -1,0 +1,30 @@
+"""What each fault means, and what to do next."""
+
+_WRAP = "wholestream.wrap() repairs this."
+_REPORT = "Send the capture to the server's maintainers."
+
+ADVICE = {
+    "split_character": f"A character is spread over events. {_WRAP}",
+    "invalid_bytes": f"The bytes make no character. wholestream.wrap() puts U+FFFD there and keeps the rest. {_REPORT}",
+    "lone_surrogate": f"Half of a UTF-16 pair has no partner. wholestream.wrap() puts U+FFFD there. {_REPORT}",
+    "server_replacement": "The server wrote U+FFFD. Ask for logprobs or token ids, and wholestream may recover the "
+    f"character. {_REPORT}",
+    "recovered_character": f"The server wrote U+FFFD, but the token bytes explain it. {_WRAP} Keep asking for them.",
+    "framing": f"The event is framed in a way that the SDK misreads. {_WRAP}",
+    "body_mode": f"The body is not in the form that was asked for. {_WRAP}",
+    "missing_field": f"A field that the SDK needs is missing or wrong. {_WRAP}",
+    "heartbeat": f"A heartbeat crashes the SDK or the loop over it. {_WRAP}",
+    "byte_tokens": 'The text holds the names of byte tokens. Pass fix=["byte_tokens"] to wholestream.wrap().',
+    "mojibake": 'UTF-8 was read as Latin-1 on the way. Pass fix=["mojibake"] to wholestream.wrap().',
+    "special_tokens": 'A stop token leaked into the text. Pass fix=["special_tokens"] to wholestream.wrap().',
+    "parse_error": 'llama.cpp failed the reply and quoted it. On chat, fix=["parse_error"] may save it.',
+    "stripped_whitespace": f"The stream drops white space, and no client can restore it. {_REPORT}",
+    "dropped_text": f"At max_tokens the stream lacks text that the unstreamed reply has. Raise max_tokens. {_REPORT}",
+    "replacement_in_one_mode": f"U+FFFD appears only streamed or only unstreamed, so the server made it. {_REPORT}",
+    "truncated": "The reply is incomplete, and the SDK alone would not say so. Look for a crash or a proxy's timeout; "
+    "if this server never marks the end, pass require_end=False.",
+    "server_error": "The server failed. Its log should say why.",
+    "malformed": f"An event cannot be read, so nothing after it can be trusted. {_REPORT}",
+    "stalled": "A relay gave up on a server that sent only heartbeats.",
+    "event_too_large": "Raise max_event_bytes if events of this size are expected.",
+}

@@ -1,0 +1,86 @@
+"""`wholestream demo`: read a faulty local server with the stock SDK and with a wrapped one."""
+
+import threading
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from wholestream._cli.output import Unable, shown
+from wholestream._client.wrap import wrap
+from wholestream._engine.report import Repair
+from wholestream._text.printable import quote
+from wholestream.testing import FakeStream
+
+if TYPE_CHECKING:
+    import openai
+
+_REPLIES = {
+    "A healthy reply, cut inside characters between reads": FakeStream("héllo 😀", faults=["split_reads"]),
+    "A character's bytes are spread over events": FakeStream("héllo 😀", faults=["split_bytes"]),
+    "An emoji's UTF-16 halves are in two events": FakeStream("héllo 😀", faults=["split_surrogates"]),
+    "One byte is invalid": FakeStream("Hi  there!", faults=["invalid_bytes"]),
+    "The gateway sends heartbeats": FakeStream("still here", faults=["heartbeats"]),
+    "The reply is cut off": FakeStream("The safe dose is 1", faults=["cut"]),
+}
+
+
+class _FaultyServer(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        request = msgspec.json.decode(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        with suppress(ConnectionError):  # the stock SDK hangs up when it crashes
+            self.wfile.writelines(_REPLIES[request["model"]])
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+@contextmanager
+def _serving() -> Iterator[str]:
+    with ThreadingHTTPServer(("127.0.0.1", 0), _FaultyServer) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
+
+
+def run(args: Namespace) -> int:
+    try:
+        import openai
+    except ImportError:
+        raise Unable("the demo needs the OpenAI SDK: install wholestream with its [openai] extra") from None
+
+    def client(url: str) -> openai.OpenAI:
+        http = openai.DefaultHttpxClient(trust_env=False)  # a proxy cannot reach our loopback
+        return openai.OpenAI(base_url=url, api_key="none", max_retries=0, http_client=http)
+
+    repairs: list[Repair] = []
+    with _serving() as url, client(url) as stock, wrap(client(url), on_repair=repairs.append) as wrapped:
+        print(f"A faulty server is at {url}. Each reply is read by openai {openai.__version__}, twice.")
+        for title in _REPLIES:
+            print(f"\n{title}\n  stock:    {_read(stock, title)}\n  wrapped:  {_read(wrapped, title)}")
+            counts = Counter(repair.kind for repair in repairs)
+            print(f"  repairs:  {', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'}")
+            repairs.clear()
+    return 0
+
+
+def _read(client: "openai.OpenAI", title: str) -> str:
+    """The loop that every app has."""
+    text = ""
+    try:
+        with client.chat.completions.create(model=title, messages=[], stream=True) as stream:
+            for chunk in stream:
+                text += chunk.choices[0].delta.content or ""
+        text.encode()  # as the next request would
+    except Exception as error:
+        return f"{shown(text)}, then {type(error).__name__}: {quote(str(error).partition('. ')[0])}"
+    return shown(text)

@@ -1,0 +1,87 @@
+"""Ask the user's server, with the standard library, so that `check` needs no extra."""
+
+import json
+import os
+from http.client import HTTPException
+from time import monotonic
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from wholestream._apis.failures import message_of
+from wholestream._apis.parse_error import PARSE_ERROR
+from wholestream._cli.output import Unable
+from wholestream._sse import payload
+from wholestream._text.printable import quote
+
+_MAX_BODY = 8 * 1024 * 1024  # bytes; the replies that are asked for are a few hundred tokens
+_HINTS = {
+    401: "set OPENAI_API_KEY to a key that it accepts",
+    403: "set OPENAI_API_KEY to a key that it accepts",
+    404: "check --model, and that --base-url ends where /chat/completions begins (usually in /v1)",
+}
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """A redirect could take the key to another host."""
+
+    def redirect_request(self, *args: Any, **named: Any) -> None:
+        return None
+
+
+class Endpoint:
+    def __init__(self, base_url: str, timeout: float) -> None:
+        try:
+            url = urlsplit(base_url)
+        except ValueError as error:
+            raise Unable(f"--base-url is not a URL: {error}") from None
+        if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc:
+            raise Unable("--base-url must be an http or https URL without a password, such as http://localhost:8080/v1")
+        path = url.path.rstrip("/").removesuffix("/chat/completions")
+        self._url = url._replace(path=f"{path}/chat/completions").geturl()
+        self._host = url.netloc
+        self._timeout = timeout
+        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise Unable("OPENAI_API_KEY holds a character that cannot go in an HTTP header")
+
+    def ask(self, request: dict[str, Any]) -> bytes:
+        """The body of the reply, with any copy of the key blanked out."""
+        headers = {"Content-Type": "application/json", "User-Agent": "wholestream"}
+        if self._key:
+            headers["Authorization"] = f"Bearer {self._key}"
+        try:
+            post = Request(self._url, json.dumps(request).encode(), headers)
+            with build_opener(_NoRedirects).open(post, timeout=self._timeout) as response:
+                return self._read(response)
+        except HTTPError as refusal:
+            with refusal:
+                body = self._read(refusal)
+            if refusal.code == 500 and PARSE_ERROR.encode() in body:  # a fault to report, not a refusal
+                return body
+            said = message_of(next(iter(payload.read(body).values), body.decode("utf-8", "replace")))
+            hint = f"; {_HINTS[refusal.code]}" if refusal.code in _HINTS else ""
+            raise Unable(f"{self._host} answered HTTP {refusal.code}: {quote(said.strip())}{hint}") from None
+        except (OSError, HTTPException, ValueError) as error:
+            cause = self.without_key(str(getattr(error, "reason", error)))
+            raise Unable(f"cannot reach {self._host}: {quote(cause)}") from None
+
+    def without_key(self, text: str) -> str:
+        # A placeholder such as `EMPTY` or `x` is no secret, and blanking it would damage the reply.
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+    def _read(self, response: Any) -> bytes:
+        body, deadline = bytearray(), monotonic() + self._timeout
+        try:
+            while chunk := response.read1(65536):
+                body += chunk
+                if len(body) > _MAX_BODY:
+                    raise Unable(f"{self._host} sent more than {_MAX_BODY >> 20} MiB for a short reply")
+                if monotonic() > deadline:
+                    raise TimeoutError
+        except TimeoutError:
+            raise Unable(f"{self._host} did not finish a reply in {self._timeout:g} s; raise --timeout") from None
+        except (OSError, HTTPException):
+            pass  # the body shows that it was cut off
+        return self.without_key(body.decode("latin-1")).encode("latin-1")

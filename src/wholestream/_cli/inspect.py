@@ -1,0 +1,105 @@
+"""`wholestream inspect`: the reply and the faults in a captured body."""
+
+import codecs
+import re
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from wholestream._cli.examine import Examination, examine
+from wholestream._cli.output import Unable, plural, print_json, shown
+from wholestream._deltas.reply import Reply
+from wholestream._text.printable import quote
+
+_BLANK_LINES = re.compile(rb"(?:[ \t]*[\r\n])*+")
+_HTTP_HEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/[\d.]+ (\d{3}).*?(?:\r*\n\r*\n|\r\r|\Z)", re.DOTALL)
+_SHOWN_OF_A_KIND = 5
+
+
+def run(args: Namespace) -> int:
+    name = "standard input" if args.file == "-" else args.file
+    body, status = _body_of(sys.stdin.buffer.read() if args.file == "-" else Path(args.file).read_bytes(), name)
+    result = examine(body, api=args.api, fix=args.fix)
+    if status >= 300 and "server_error" not in result.counts and "parse_error" not in result.counts:
+        raise Unable(f"{name} is an HTTP {status} response, not a reply: {quote(body.strip())}")
+    if not result.events or (result.api == "other" and not re.search(rb"(?:\A|[\r\n])data:", body)):
+        raise Unable(f"{name} holds no server-sent events and no LLM reply; it starts: {quote(body, 80)}")
+    if args.output:
+        args.output.write_bytes(result.repaired)
+    if args.json:
+        print_json(_as_json(result))
+    else:
+        _print(result)
+    return 1 if result.faults else 0
+
+
+def _body_of(capture: bytes, name: str) -> tuple[bytes, int]:
+    """The body without what curl or an editor put above it, and the HTTP status."""
+    if capture.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in capture[:2]:
+        raise Unable(
+            f"{name} is UTF-16, as PowerShell's `>` saves it, so the server's bytes are gone; "
+            "capture it again with `curl -o FILE`"
+        )
+    position, status = 0, 200
+    while head := _HTTP_HEAD.match(capture, position):  # a proxy or a redirect adds one more
+        position, status = head.end(), int(head[1])
+    blank = _BLANK_LINES.match(capture, position)
+    body = capture[blank.end() if blank else position :]
+    if not body.removeprefix(codecs.BOM_UTF8).strip():
+        raise Unable(f"{name} is empty" + (f" after its headers (HTTP {status})" if position else ""))
+    if body.startswith(b"\x1f\x8b"):
+        raise Unable(f"{name} is compressed with gzip; capture it again with `curl --compressed`")
+    return body, status
+
+
+def _as_json(result: Examination) -> dict[str, Any]:
+    return {
+        "verdict": "faulty" if result.faults else "healthy",
+        "api": result.api,
+        "streamed": result.streamed,
+        "events": result.events,
+        "replies": [_fields(reply) for reply in result.replies if result.api != "other"],
+        "counts": result.counts,
+        "faults": [asdict(fault) for fault in result.faults],
+    }
+
+
+def _fields(reply: Reply) -> dict[str, Any]:
+    calls = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
+    texts = {"reasoning": reply.reasoning, "text": reply.text, "refusal": reply.refusal}
+    return texts | {"tool_calls": calls, "finish_reason": reply.finish_reason}
+
+
+def _print(result: Examination) -> None:
+    if result.api == "other":
+        print(f"{plural(result.events, 'event')} of no known LLM API; only their UTF-8 was checked")
+    else:
+        print(f"{result.api or 'unknown API'}, {plural(result.events, 'event') if result.streamed else 'not streamed'}")
+        for choice, reply in enumerate(result.replies):
+            _print_reply(reply, f"choice {choice} " if len(result.replies) > 1 else "")
+
+    for kind, count in result.counts.items():
+        faults = [fault for fault in result.faults if fault.kind == kind][:_SHOWN_OF_A_KIND]
+        print(f"\n{kind}: {'repaired' if faults[0].repaired else 'not repaired'}")
+        for fault in faults:
+            print(f"  event {fault.event}{f', {fault.channel}' if fault.channel else ''}: {fault.bytes}")
+            if fault.message:
+                print(f"  {fault.message}")
+        if count > len(faults):
+            print(f"  and {count - len(faults)} more")
+        print(f"  Next: {faults[0].advice}")
+
+    total = result.counts.total()
+    repaired = sum(result.counts[kind] for kind in {fault.kind for fault in result.faults if fault.repaired})
+    print(f"\nFaulty: {plural(total, 'fault')}, {repaired} repaired." if total else "\nHealthy: no faults.")
+
+
+def _print_reply(reply: Reply, label: str) -> None:
+    for name, text in (("reasoning", reply.reasoning), ("text", reply.text), ("refusal", reply.refusal)):
+        if text or name == "text":
+            print(f"  {label}{name}: {shown(text, 2000)}")
+    for call in reply.tool_calls:
+        print(f"  {label}tool call: {quote(call.name)}({quote(call.arguments, 2000)})")
+    print(f"  {label}finish reason: {quote(reply.finish_reason or 'none')}")
