@@ -9,6 +9,7 @@ from wholestream._engine.channels import Channels, Json, Piece
 from wholestream._engine.options import Settings
 from wholestream._engine.report import Reporter
 from wholestream._sse.frame import Frame
+from wholestream._text.carry import well_formed
 
 Cut = Callable[[str], Iterable[str]]  # divides a text into deltas
 
@@ -116,7 +117,8 @@ def is_index(value: Any) -> TypeGuard[int]:
 
 def envelope(event: Json, *keys: str) -> Json:
     """The fields that an event of ours copies from the server's. They are kept a while, so only short ones."""
-    return {key: event[key] for key in keys if type(event.get(key)) is int or 0 < len(string(event.get(key))) < 4096}
+    short = [key for key in keys if type(event.get(key)) is int or 0 < len(string(event.get(key))) < 4096]
+    return {key: well_formed(event[key]) if isinstance(event[key], str) else event[key] for key in short}
 
 
 def usage_of(raw: Json, input_key: str, output_key: str) -> Usage:

@@ -64,10 +64,9 @@ class Sender:
 
     def _carry(self, api: Api, pieces: list[Piece]) -> None:
         for event in api.carriers(pieces) if pieces else ():
-            text = well_formed(payload.write(event))
-            self.out.event(text, api.name_of(event))
+            self.out.event(payload.write(event), api.name_of(event))
             if self._deltas is not None:
-                self._deltas += api.read(json.loads(text))
+                self._deltas += api.read(event)
 
     def _rewritten(self, value: Any, frame: Frame, name: bytes, read: Payload) -> str | None:
         """The event's new data, or `None` if the bytes that came in will do."""

@@ -67,8 +67,7 @@ class Evidence:
         else:
             return Verdict(self.give_up(), text, False)
 
-        completed = bool(self.pending and truth)
-        if completed or len(truth.replace(REPLACEMENT, "")) > len(text.replace(REPLACEMENT, "")):
+        if (self.pending and truth) or _collapse(truth + REPLACEMENT * incomplete) != _collapse(text):
             self.withheld = REPLACEMENT if incomplete else ""
             return Verdict("", truth, True)
         if incomplete and text.startswith(truth) and not text[len(truth) :].strip(REPLACEMENT):

@@ -1,0 +1,43 @@
+"""`make fuzz`: run Atheris over the framing and the engine. Arguments go to libFuzzer."""
+
+import random
+import sys
+import zlib
+
+import atheris
+
+with atheris.instrument_imports(include=["wholestream"]):
+    from tests import invariants, mutations
+
+APIS = ["chat", "chat", "completions", "responses", "messages", "other", None]
+EXTRAS = [
+    {},
+    {},
+    {},
+    {"strict": True},
+    {"require_end": False},
+    {"max_event_bytes": 300},
+    {"fix": ["byte_tokens", "mojibake", "special_tokens", "parse_error"]},
+    {"token_bytes": lambda token: bytes([token % 256, 0xE4, 0xBD, 0xA0][token % 4 :])},
+]
+
+
+def run(body):
+    # The input is a plain body, so that captures are seeds. Its checksum picks the options and the cuts.
+    dice = zlib.crc32(body)
+    likely = "responses" if b'"response.' in body else "messages" if b"content_block" in body else "chat"
+    api = likely if dice & 1 else APIS[(dice >> 1) % len(APIS)]
+    points = [dice >> shift for shift in range(0, 24, 3)]
+    invariants.check(body, points, api=api, **EXTRAS[(dice >> 8) % len(EXTRAS)])
+
+
+def mutate(body, max_size, seed):
+    """Most changes to bytes only break the JSON, so half of the changes keep it whole."""
+    if seed % 2:
+        return atheris.Mutate(body, max_size)
+    return mutations.mutate(body, random.Random(seed))[:max_size]
+
+
+if __name__ == "__main__":
+    atheris.Setup(sys.argv, run, custom_mutator=mutate)
+    atheris.Fuzz()

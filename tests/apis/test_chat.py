@@ -1,0 +1,140 @@
+import json
+
+import pytest
+
+import wholestream
+from tests.support import DONE, STOP, chunk, create, data, read, repaired, replaying, sdk_helper, sdk_loop
+from wholestream import Finish, MalformedError, ServerError, TextDelta, ToolCallDelta, Usage
+
+
+def call(arguments, name=None, **fields):
+    return chunk(tool_calls=[{"function": {"name": name, "arguments": arguments}, **fields}])
+
+
+def calls_in(*events):
+    return [(c.id, c.name, c.arguments) for c in read(b"".join(events) + STOP).reply.tool_calls]
+
+
+def parse_error(quoted):
+    return data({"error": {"code": 500, "message": f"Failed to parse input at pos 22: {quoted}"}})
+
+
+def test_pieces_without_an_index_find_their_call_by_id():
+    events = call("1", "f", id="a"), call("2", "g", id="b"), call("3", id="a"), call("4", id="b")
+    assert calls_in(*events) == [("a", "f", "13"), ("b", "g", "24")]
+
+
+def test_pieces_under_a_reused_index_follow_the_latest_call():
+    first, second = call("1", "f", id="a", index=0), call("2", "f", id="b", index=0)
+    events = chunk("x"), first, call("1", index=0), second, *[call("2", index=0)] * 4, call("3", "g", id="c", index=1)
+    assert calls_in(*events) == [("a", "f", "11"), ("b", "f", "22222"), ("c", "g", "3")]
+
+
+def test_one_id_under_two_indexes_is_two_calls():
+    assert calls_in(call("1", "f", id="a", index=0), call("2", "g", id="a", index=1)) == [
+        ("a", "f", "1"),
+        ("a", "g", "2"),
+    ]
+
+
+def test_a_repeated_id_and_name_are_told_once():
+    seen = read(call("{", "f", id="a", index=0) + call("}", "f", id="a", index=0) + DONE)
+    assert (seen.deltas, seen.kinds) == ([ToolCallDelta(0, "a", "f", "{"), ToolCallDelta(0, None, None, "}")], set())
+
+
+def test_arguments_sent_as_an_object_become_json_text():
+    assert calls_in(call({"a": 1}, "f", id="a", index=0)) == [("a", "f", '{"a":1}')]
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"choices": None},
+        {"usage": {"prompt_tokens": 1}},
+        {"choices": [None]},
+        {"choices": [{"index": 0, "delta": 5}]},
+        {"choices": [{"index": 0, "delta": None}]},
+        {"choices": [{"delta": {}}]},
+        {"object": "from.the.future"},
+    ],
+)
+def test_a_missing_field_is_supplied(event):
+    body = chunk("a") + data(event) + chunk("b") + STOP
+    assert read(body).kinds == {"missing_field"}
+    assert sdk_loop(replaying([repaired(body)])) == ("ab", None)
+
+
+@pytest.mark.parametrize("event", [{"choices": "text"}, {"choices": ["text"]}, {"choices": [{"delta": "text"}]}])
+def test_text_in_a_place_that_cannot_be_read_is_not_dropped_silently(event):
+    seen = read(chunk("a") + data(event) + STOP)
+    assert (seen.text, type(seen.error)) == ("a", MalformedError)
+
+
+def test_a_message_in_place_of_a_delta_is_read_but_a_summary_is_not_read_twice():
+    message = data({"choices": [{"index": 0, "message": {"content": "ab"}, "finish_reason": "stop"}]})
+    assert read(message).text == read(chunk("a") + chunk("b") + message).text == "ab"
+
+
+def test_a_json_reply_with_tool_calls_becomes_a_stream():
+    calls = [{"id": name, "type": "function", "function": {"name": name, "arguments": "{}"}} for name in "fg"]
+    choice = {"index": 0, "message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "tool_calls"}
+    body = json.dumps({"id": "c", "object": "chat.completion", "choices": [choice]}).encode()
+    assert repaired(body).endswith(DONE)
+    message = sdk_helper(wholestream.wrap(replaying([body])), "chat").choices[0].message
+    assert [call.function.name for call in message.tool_calls] == ["f", "g"]
+
+
+def test_a_finish_reason_is_told_once_and_usage_follows():
+    usage = {"prompt_tokens": 2, "completion_tokens": 1}
+    body = chunk("a", finish="stop") + chunk(finish="stop") + data({"choices": [], "usage": usage})
+    assert read(body).deltas == [TextDelta("a"), Finish("stop"), Usage(2, 1, usage)]
+
+
+def test_a_number_for_content_is_not_lost():
+    assert read(chunk("a") + chunk(42) + STOP).text == "a42"
+
+
+@pytest.mark.parametrize(
+    ("before", "quoted", "reasoning", "text"),
+    [
+        (b"", "a\ufffd 1 < 2", "", "a\ufffd 1 < 2"),
+        (chunk(reasoning_content="hm") + chunk("a"), "<think>\nhm</think>\n\na\ufffd", "hm", "a\ufffd"),
+        (chunk("<think>h"), "<think>h\ufffd</think>a", "", "<think>h\ufffd</think>a"),
+    ],
+)
+def test_parse_error_delivers_the_rest(before, quoted, reasoning, text):
+    seen = read(before + parse_error(quoted), fix=["parse_error"])
+    assert (seen.reply.reasoning, seen.text, seen.reply.finish_reason, seen.error) == (reasoning, text, "stop", None)
+    assert "parse_error" in seen.kinds
+
+
+@pytest.mark.parametrize(
+    ("before", "quoted"),
+    [
+        (chunk("a"), "ab"),
+        (chunk("a"), "b\ufffd"),
+        (chunk("a"), "a\ufffd<tool_call>"),
+        (chunk("a"), "a\ufffd<think>b</think>"),
+        (b"", "<think>never closed\ufffd"),
+        (chunk(reasoning_content="x"), "<think>y\ufffd</think>"),
+        (chunk("a") + chunk("a", index=1), "a\ufffd"),
+        (call("{", "f", id="a", index=0), "\ufffd"),
+    ],
+)
+def test_parse_error_stands_when_the_quote_is_not_plainly_the_reply(before, quoted):
+    assert type(read(before + parse_error(quoted), fix=["parse_error"]).error) is ServerError
+
+
+@pytest.mark.anyio
+async def test_parse_error_saves_a_stream_that_failed_before_its_first_event():
+    client = replaying(
+        [parse_error("a\ufffd")[6:]], status=500, headers={"content-type": "application/json"}, is_async=True
+    )
+    async with wholestream.adeltas(await create(wholestream.wrap(client, fix=["parse_error"]))) as reader:
+        assert [text async for text in reader.text()] == ["a\ufffd"]
+
+
+def test_parse_error_leaves_any_other_500_as_it_is():
+    client = replaying([b'{"error":{"message":"boom"}}'], status=500, headers={"content-type": "application/json"})
+    error = sdk_loop(wholestream.wrap(client, fix=["parse_error"]))[1]
+    assert (error.status_code, error.body) == (500, {"message": "boom"})

@@ -1,0 +1,65 @@
+import json
+import re
+
+import pytest
+
+import wholestream
+from tests.support import read, repaired, replaying, sdk_helper, typed
+from wholestream.testing import FakeStream
+
+AGENT = bytes(FakeStream("a b", api="messages", reasoning="hm", tool_calls=[("f", '{"a":1}')]))
+STOP = typed("message_stop")
+
+
+def block(index, start, *deltas):
+    events = [typed("content_block_delta", index=index, delta=delta) for delta in deltas]
+    return b"".join(
+        [
+            typed("content_block_start", index=index, content_block=start),
+            *events,
+            typed("content_block_stop", index=index),
+        ]
+    )
+
+
+def test_events_without_names_get_them_so_that_the_sdk_does_not_skip_them():
+    assert repaired(re.sub(rb"event: .*\n", b"", AGENT), api="messages") == AGENT
+
+
+def test_a_json_reply_becomes_a_stream():
+    content = [{"type": "text", "text": "a"}, {"type": "tool_use", "id": "t", "name": "f", "input": {"a": 1}}]
+    usage = {"input_tokens": 1, "output_tokens": 2}
+    reply = {
+        "id": "m",
+        "type": "message",
+        "role": "assistant",
+        "content": content,
+        "stop_reason": "tool_use",
+        "usage": usage,
+    }
+    final = sdk_helper(wholestream.wrap(replaying([json.dumps(reply).encode()], "messages")), "messages")
+    assert (final.content[0].text, final.content[1].input, final.stop_reason) == ("a", {"a": 1}, "tool_use")
+
+
+def test_the_servers_own_tools_are_not_calls_for_the_app():
+    arguments = [{"type": "input_json_delta", "partial_json": piece} for piece in ("{", " ", " ", " ", "}")]
+    body = block(0, {"type": "server_tool_use", "id": "s", "name": "search"}, *arguments)
+    body += block(1, {"type": "tool_use", "id": "t", "name": "f", "input": {}}, *arguments)
+    assert read(body + STOP, api="messages").reply.tool_calls == [wholestream.ToolCall("t", "f", "{   }")]
+
+
+def test_what_a_block_starts_with_is_read():
+    body = block(0, {"type": "text", "text": "a"}) + block(
+        1, {"type": "tool_use", "id": "t", "name": "f", "input": {"a": 1}}
+    )
+    reply = read(body + STOP, api="messages").reply
+    assert (reply.text, reply.tool_calls[0].parse()) == ("a", {"a": 1})
+
+
+@pytest.mark.parametrize(
+    ("reason", "word"),
+    [("max_tokens", "length"), ("tool_use", "tool_calls"), ("refusal", "content_filter"), ("pause_turn", "pause_turn")],
+)
+def test_a_stop_reason_ends_the_stream_in_chats_words(reason, word):
+    seen = read(typed("message_delta", delta={"stop_reason": reason}), api="messages")
+    assert (seen.reply.finish_reason, seen.error) == (word, None)

@@ -1,0 +1,38 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from tests.server import Server
+from tests.support import HARD_TEXTS, LIBRARIES
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture(params=LIBRARIES, ids=lambda library: library.__name__)
+def library(request):
+    return request.param
+
+
+@pytest.fixture(params=["asyncio", "trio"])
+def anyio_backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    """A real byte-level BPE, with so few merges that its tokens end inside characters."""
+    trained, alphabet = Tokenizer(models.BPE()), pre_tokenizers.ByteLevel.alphabet()
+    trained.pre_tokenizer, trained.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    trained.train_from_iterator(
+        HARD_TEXTS, trainers.BpeTrainer(vocab_size=275, initial_alphabet=alphabet, show_progress=False)
+    )
+    return trained

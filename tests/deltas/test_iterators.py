@@ -1,0 +1,146 @@
+import gzip
+
+import anyio
+import pytest
+
+import wholestream
+from tests.support import APIS, SSE, STOP, URL, chunk, create, leaves_early, replaying, sdk
+from wholestream import Finish, ReasoningDelta, TextDelta, ToolCallDelta, Usage
+from wholestream._engine.stream import Engine
+from wholestream.testing import FakeStream
+
+wrapped_or_not = pytest.mark.parametrize("prepare", [wholestream.wrap, lambda client: client], ids=["wrapped", "stock"])
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_every_api_gives_the_same_deltas(api):
+    stream = FakeStream("a b", api=api, reasoning="hm", tool_calls=[("f", "{}")])
+    assert [delta for delta in wholestream.deltas(stream) if not isinstance(delta, Usage)] == [
+        ReasoningDelta("hm"),
+        TextDelta("a"),
+        TextDelta(" b"),
+        ToolCallDelta(0, "call_0", "f", ""),
+        ToolCallDelta(0, None, None, "{}"),
+        Finish("tool_calls"),
+    ]
+
+
+def test_text_is_choice_0s_and_replies_has_every_choice():
+    with wholestream.deltas([chunk("x", index=2), chunk(reasoning="hm"), chunk("a"), STOP]) as reader:
+        assert list(reader.text()) == ["a"]
+    assert [(reply.reasoning, reply.text) for reply in reader.replies] == [("hm", "a"), ("", ""), ("", "x")]
+
+
+def test_the_reply_holds_what_was_handed_out():
+    with wholestream.deltas([chunk("a") + chunk("b") + STOP]) as reader:
+        assert (next(reader), reader.reply.text) == (TextDelta("a"), "a")
+    assert (list(reader), reader.reply.text) == ([], "a")
+
+
+def test_over_a_wrapped_client_one_engine_reads_with_its_options(monkeypatch):
+    fed, feed = [], Engine.feed
+    monkeypatch.setattr(Engine, "feed", lambda self, read: (fed.append(read), feed(self, read))[1])
+    stream = create(wholestream.wrap(replaying([chunk("a"), chunk(b"\xff")]), strict=True))
+    with pytest.raises(TypeError, match=r"give strict to wrap\(\)"):
+        wholestream.deltas(stream, strict=False)
+    with wholestream.deltas(stream, think_tags=True) as reader, pytest.raises(wholestream.MalformedError) as raised:
+        list(reader)
+    assert reader.report is wholestream.report_of(stream)
+    assert (raised.value, raised.value.reply.text, len(fed)) == (reader.report.error, "a", 2)
+
+
+@wrapped_or_not
+@pytest.mark.anyio
+async def test_a_compressed_http_response_is_a_source(prepare, library, server):
+    server.serve([gzip.compress(chunk("é") + STOP)], headers=SSE | {"content-encoding": "gzip"})
+    with prepare(library.Client()) as client, client.stream("POST", server.url) as response:
+        assert list(wholestream.deltas(response).text()) == ["é"]
+    async with prepare(library.AsyncClient()) as client, client.stream("POST", server.url) as response:
+        assert [text async for text in wholestream.adeltas(response).text()] == ["é"]
+
+
+@wrapped_or_not
+def test_a_mock_response_that_was_built_whole_is_a_source(prepare, library):
+    transport = library.MockTransport(lambda _: library.Response(200, headers=SSE, content=chunk("a") + STOP))
+    with prepare(library.Client(transport=transport)).stream("POST", URL) as response:
+        assert list(wholestream.deltas(response).text()) == ["a"]
+
+
+@wrapped_or_not
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.anyio
+async def test_after_a_whole_reply_the_connection_goes_back_to_the_pool(prepare, api, server):
+    server.serve(FakeStream("a", api=api))
+    with prepare(sdk(api, url=server.url)) as client:
+        for _ in range(3):
+            assert list(wholestream.deltas(create(client, api)).text()) == ["a"]
+    async with prepare(sdk(api, url=server.url, is_async=True)) as client:
+        for _ in range(3):
+            assert [text async for text in wholestream.adeltas(await create(client, api)).text()] == ["a"]
+    assert len(server.connections) == 2
+
+
+@leaves_early
+@wrapped_or_not
+@pytest.mark.parametrize("heartbeat", [b"", b": ping\n\n"])
+@pytest.mark.anyio
+async def test_a_body_left_open_after_done_does_not_hold_the_reader(prepare, heartbeat, server):
+    server.serve_and_hang([chunk("a"), STOP], heartbeat)
+    with prepare(sdk(url=server.url)) as client:
+        assert list(wholestream.deltas(create(client)).text()) == ["a"]
+    async with prepare(sdk(url=server.url, is_async=True)) as client:
+        assert [text async for text in wholestream.adeltas(await create(client)).text()] == ["a"]
+    assert not server.outwaited
+
+
+@wrapped_or_not
+@pytest.mark.parametrize("how", ["unread", "leaving", "dropping", "failing"])
+def test_the_connection_closes_on(how, prepare, server):
+    server.serve_and_hang([chunk("a"), b"data: oops\n\n"])
+    with prepare(sdk(url=server.url)) as client:
+        stream = create(client)
+        if how == "dropping":
+            next(wholestream.deltas(stream).text())
+        elif how == "failing":
+            with pytest.raises(wholestream.MalformedError):
+                list(wholestream.deltas(stream))
+        else:
+            with wholestream.deltas(stream) as reader:
+                assert how == "unread" or next(reader) == TextDelta("a")
+        assert server.all_closed()
+        assert stream.response.is_closed
+
+
+@leaves_early
+@wrapped_or_not
+@pytest.mark.parametrize("how", ["unread", "leaving", "cancelled in a read", "cancelled between reads"])
+@pytest.mark.anyio
+async def test_the_async_connection_closes_on(how, prepare, server):
+    server.serve_and_hang([chunk("a")])
+    async with prepare(sdk(url=server.url, is_async=True)) as client:
+        with anyio.CancelScope() as scope:
+            async with wholestream.adeltas(await create(client)) as reader:
+                if how != "unread":
+                    assert await anext(reader) == TextDelta("a")
+                if "cancelled" in how:
+                    scope.deadline = anyio.current_time() + 0.01
+                    await (anext(reader) if "in a read" in how else anyio.sleep_forever())
+        assert scope.cancelled_caught == ("cancelled" in how)
+        assert await anyio.to_thread.run_sync(server.all_closed)
+
+
+@wrapped_or_not
+@pytest.mark.parametrize("api", APIS)
+def test_a_dropped_connection_is_a_truncation_only_before_the_end(prepare, api):
+    cut = FakeStream("a", api=api, faults=["cut"])
+    with pytest.raises(wholestream.TruncatedError, match="connection was lost") as raised:
+        list(wholestream.deltas(create(prepare(replaying(cut, api, drop=True)), api)))
+    assert raised.value.reply.text == "a"
+    assert "ReadError" in repr([raised.value.__cause__, raised.value.__cause__.__cause__])
+    whole = [read for read in FakeStream("a", api=api) if b"[DONE]" not in read]
+    assert list(wholestream.deltas(create(prepare(replaying(whole, api, drop=True)), api)).text()) == ["a"]
+
+
+def test_an_exception_in_on_repair_is_not_taken_for_a_truncation():
+    with pytest.raises(ZeroDivisionError):
+        list(wholestream.deltas([chunk(b"\xff")], on_repair=lambda repair: 1 / 0))

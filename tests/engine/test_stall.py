@@ -1,0 +1,46 @@
+import pytest
+
+import wholestream
+from tests.support import STOP, chunk, read_once, typed
+from wholestream._engine import stall
+
+PING = b": ping\n\n"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(stall, "monotonic", lambda: now[0])
+    return now
+
+
+def a_second_apart(clock, reads):
+    for read in reads:
+        clock[0] += 1
+        yield read
+
+
+@pytest.mark.parametrize("heartbeat", [PING, b": ping\n", b"\n", b"data:\n\n", typed("ping"), chunk("")])
+def test_heartbeats_alone_end_the_stream(clock, heartbeat):
+    seen = read_once(a_second_apart(clock, [chunk(b"a\xe4"), *[heartbeat] * 99]), stall_timeout=2.5)
+    assert (seen.text, type(seen.error), clock[0]) == ("a\ufffd", wholestream.StalledError, 4)
+    assert "stall_timeout" in str(seen.error)
+
+
+def test_each_real_event_starts_the_wait_again(clock):
+    assert read_once(a_second_apart(clock, [chunk("a"), PING, PING] * 9 + [STOP]), stall_timeout=2.5).error is None
+
+
+def test_an_event_that_arrives_slowly_is_no_stall(clock):
+    reads = [bytes([byte]) for byte in chunk("a")]
+    assert read_once(a_second_apart(clock, [*reads, STOP]), stall_timeout=2.5).error is None
+
+
+def test_a_slow_reader_is_no_stall(clock):
+    reads = [chunk("a"), PING, PING, STOP]
+    assert list(a_second_apart(clock, wholestream.repair(reads, stall_timeout=0.5))) == reads
+
+
+def test_heartbeats_after_a_whole_reply_end_it_without_an_error(clock):
+    seen = read_once(a_second_apart(clock, [chunk("a", finish="stop"), *[PING] * 99]), stall_timeout=2.5)
+    assert (seen.error, clock[0]) == (None, 4)

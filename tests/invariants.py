@@ -1,0 +1,49 @@
+"""What must hold for any bytes at all. The property tests and the fuzzer share it."""
+
+import json
+import re
+from itertools import pairwise
+
+import wholestream
+
+
+def cut_at(body, points):
+    return [body[start:end] for start, end in pairwise([0, *sorted(p % (len(body) + 1) for p in points), len(body)])]
+
+
+def outcome(reads, **options):
+    seen, error = [], None
+    reader = wholestream.deltas(reads, **options)
+    try:
+        seen.extend(reader)
+    except wholestream.StreamError as raised:
+        error = type(raised)
+        assert not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", str(raised))
+    for reply in reader.replies:
+        try:
+            json.dumps(reply.to_message(), ensure_ascii=False).encode()
+        except ValueError as refusal:
+            assert "tool call" in str(refusal)  # noqa: PT017
+    for delta in seen:
+        texts = [getattr(delta, name, None) or "" for name in ("text", "arguments", "name", "id", "reason")]
+        "".join(texts).encode()
+        assert getattr(delta, "text", None) != ""
+    return repr(seen), error
+
+
+def check(body, points, **options):
+    reads = cut_at(body, points)
+    pieces = list(wholestream.repair(reads, **options))
+    for piece in pieces:
+        piece.decode()
+    out = b"".join(pieces)
+    # When an event that ends in CR stops the stream, the LF after it may or may not have been read.
+    whole = b"".join(wholestream.repair([body], **options))
+    assert out.replace(b"\r\n", b"\r") == whole.replace(b"\r\n", b"\r"), "the cuts matter"
+
+    if options.get("api") != "other":
+        assert outcome(reads, **options) == outcome([body], **options), "the cuts matter to the iterators"
+    if options.keys() == {"api"} and options["api"]:
+        assert b"".join(wholestream.repair([out], **options)) == out, "a second repair changes more"
+        if options["api"] != "other":
+            assert outcome([out], **options) == outcome([body], **options), "the iterators and repair disagree"

@@ -1,0 +1,177 @@
+"""Ways to write an event by hand, and to read a body through each entry point."""
+
+import json
+from importlib import import_module
+from importlib.util import find_spec
+from types import SimpleNamespace
+
+import anthropic
+import openai
+import pytest
+
+import wholestream
+
+LIBRARIES = [import_module(name) for name in ("httpx", "httpx2") if find_spec(name)]
+APIS = ["chat", "completions", "responses", "messages"]
+REQUESTS = {
+    "chat": {"model": "m", "messages": []},
+    "completions": {"model": "m", "prompt": ""},
+    "responses": {"model": "m", "input": ""},
+    "messages": {"model": "m", "messages": [], "max_tokens": 9},
+}
+SDK_ERRORS = (openai.APIError, anthropic.APIError)
+SSE = {"content-type": "text/event-stream"}
+URL = "http://llm.invalid/v1/chat/completions"
+HARD_TEXTS = ["삼성전자는 안녕하세요 말했다", "鬱蒼的森林里有哈哈大笑的人", "👨‍👩‍👧 🇯🇵 héllo 😀😀"]
+DONE = b"data: [DONE]\n\n"
+# httpcore leaves its own generators for the event loop to finalise, wrapped or not, and trio says so.
+leaves_early = pytest.mark.filterwarnings("ignore:Async generator '(http|openai).*:ResourceWarning")
+
+
+def data(value, name=None):
+    """An event. U+DC80..U+DCFF go out as raw bytes, and other surrogates as escapes."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    escaped = "".join(f"\\u{ord(c):04x}" if "\ud800" <= c <= "\udc7f" or "\udd00" <= c <= "\udfff" else c for c in text)
+    return (f"event: {name}\n" * bool(name) + f"data: {escaped}\n\n").encode("utf-8", "surrogateescape")
+
+
+def typed(kind, **fields):
+    return data({"type": kind, **fields}, kind)
+
+
+def chunk(content=None, *, index=0, finish=None, extra=None, **delta):
+    if content is not None:
+        delta["content"] = content.decode("ascii", "surrogateescape") if isinstance(content, bytes) else content
+    choice = {"index": index, "delta": delta, "finish_reason": finish, **(extra or {})}
+    return data({"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]})
+
+
+STOP = chunk(finish="stop") + DONE
+
+
+def bytewise(body):
+    return [body[i : i + 1] for i in range(len(body))]
+
+
+def repaired(body, **options):
+    """The output of `repair`, which must not depend on the cuts."""
+    options.setdefault("api", "chat")
+    cuts = ([body], body.splitlines(keepends=True), bytewise(body))
+    whole, *others = (b"".join(wholestream.repair(reads, **options)) for reads in cuts)
+    assert others == [whole, whole]
+    return whole
+
+
+def read_once(reads, **options):
+    seen, error = [], None
+    with wholestream.deltas(reads, **options) as reader:
+        try:
+            seen.extend(reader)
+        except wholestream.StreamError as raised:
+            error = raised
+    kinds = set(reader.report.counts)
+    return SimpleNamespace(
+        deltas=seen, reply=reader.reply, text=reader.reply.text, error=error, kinds=kinds, reader=reader
+    )
+
+
+def read(body, **options):
+    """What `deltas` makes of a body, which must not depend on the cuts."""
+    options.setdefault("api", "chat")
+    whole, other = read_once([body], **options), read_once(bytewise(body), **options)
+    assert (whole.deltas, repr(whole.error), whole.kinds) == (other.deltas, repr(other.error), other.kinds)
+    return whole
+
+
+def responder(library, reads, status=200, headers=SSE, drop=False):
+    """A handler for a mock transport, sync or async."""
+
+    def produce():
+        yield from reads
+        if drop:
+            raise library.ReadError("connection reset")
+
+    class Body(library.SyncByteStream, library.AsyncByteStream):
+        def __init__(self):
+            self._reads = produce()
+
+        def __iter__(self):
+            return self._reads
+
+        def __aiter__(self):
+            return self
+
+        async def __anext__(self):
+            for piece in self._reads:
+                return piece
+            raise StopAsyncIteration
+
+    return lambda _: library.Response(status, headers=headers, stream=Body())
+
+
+def library_of(api):
+    """The HTTP library under the installed SDK."""
+    client = (anthropic if api == "messages" else openai).DefaultHttpxClient
+    return next(library for library in LIBRARIES if issubclass(client, library.Client))
+
+
+def sdk(api="chat", *, handler=None, url="http://llm.invalid", is_async=False, **settings):
+    library = library_of(api)
+    transport = handler and library.MockTransport(handler)
+    http = (library.AsyncClient if is_async else library.Client)(transport=transport, trust_env=False)
+    settings = {"api_key": "none", "max_retries": 0, "http_client": http} | settings
+    if api == "messages":
+        return (anthropic.AsyncAnthropic if is_async else anthropic.Anthropic)(base_url=url, **settings)
+    return (openai.AsyncOpenAI if is_async else openai.OpenAI)(base_url=f"{url}/v1", **settings)
+
+
+def replaying(reads, api="chat", *, is_async=False, **response):
+    return sdk(api, handler=responder(library_of(api), reads, **response), is_async=is_async)
+
+
+def resource(client, api):
+    return client.chat.completions if api == "chat" else getattr(client, api)
+
+
+def create(client, api="chat", **request):
+    return resource(client, api).create(**REQUESTS[api] | {"stream": True} | request)
+
+
+def text_of(event, api="chat"):
+    """The answer's text in one of the SDK's events, as an app would take it."""
+    if api == "chat":
+        return "".join(choice.delta.content or "" for choice in event.choices if choice.index == 0)
+    if api == "completions":
+        return "".join(choice.text for choice in event.choices)
+    if api == "responses":
+        return event.delta if event.type == "response.output_text.delta" else ""
+    return getattr(event.delta, "text", None) or "" if event.type == "content_block_delta" else ""
+
+
+def whole_text(reply, api):
+    if api == "messages":
+        return "".join(block.text for block in reply.content if block.type == "text")
+    if api == "responses":
+        return reply.output_text
+    return (reply.choices[0].message.content or "") if api == "chat" else reply.choices[0].text
+
+
+def sdk_loop(client, api="chat", errors=SDK_ERRORS, **request):
+    """The text that the SDK's own loop gets, and the error that ends it."""
+    text = ""
+    try:
+        with create(client, api, **request) as stream:
+            for event in stream:
+                text += text_of(event, api)
+    except errors as error:
+        return text, error
+    return text, None
+
+
+def sdk_helper(client, api, **request):
+    final = {"chat": "get_final_completion", "responses": "get_final_response", "messages": "get_final_message"}
+    helpers = resource(client, api)
+    if not hasattr(helpers, "stream"):  # openai 1 keeps chat's under `beta`
+        helpers = client.beta.chat.completions
+    with helpers.stream(**REQUESTS[api] | request) as stream:
+        return getattr(stream, final[api])()

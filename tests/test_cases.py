@@ -1,0 +1,102 @@
+"""Replay the bodies in `cases/`; its README explains `expected.json`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import wholestream
+from tests.support import (
+    LIBRARIES,
+    SDK_ERRORS,
+    bytewise,
+    create,
+    read_once,
+    repaired,
+    replaying,
+    sdk_helper,
+    sdk_loop,
+    whole_text,
+)
+
+CASES = {
+    f"{index.parent.name}/{name}": {"api": "chat", "stream": True, "body": (index.parent / name).read_bytes()} | case
+    for index in sorted(Path(__file__).parent.glob("cases/*/expected.json"))
+    for name, case in json.loads(index.read_text(encoding="utf-8")).items()
+}
+
+
+def cases(wanted):
+    chosen = {name: case for name, case in CASES.items() if wanted(case)}
+    assert chosen
+    return pytest.mark.parametrize("case", chosen.values(), ids=list(chosen))
+
+
+def options_of(case):
+    options = dict(case.get("options", {}))
+    if table := options.get("token_bytes"):
+        options["token_bytes"] = lambda token: bytes.fromhex(table[str(token)])
+    return options
+
+
+def client_for(case, reads):
+    media = case.get("content_type", "text/event-stream" if case["stream"] else "application/json")
+    response = {"status": case.get("status", 200), "headers": {"content-type": media}, "drop": case.get("drop")}
+    return replaying(reads, case["api"], **response)
+
+
+def compare(case, error, repairs, **got):
+    got |= {"reported": bool(repairs), "kinds": sorted({repair.kind for repair in repairs})}
+    assert {key: got[key] for key in got if key in case} == {key: case[key] for key in got if key in case}
+    assert (error is not None) == ("raises" in case)
+    assert case.get("message", "") in str(error)
+
+
+@cases(lambda case: case["stream"] and case["api"] != "other" and case.get("route") != "sdk")
+@pytest.mark.parametrize("cut", [bytewise, lambda body: [body]], ids=["bytewise", "whole"])
+def test_the_iterators_read_the_reply(case, cut):
+    seen = read_once(create(client_for(case, cut(case["body"])), case["api"]), **options_of(case))
+    reply, texts = seen.reply, [reply.text for reply in seen.reader.replies]
+    assert type(seen.error).__name__ == case.get("raises", "NoneType")
+    compare(
+        case,
+        seen.error,
+        seen.reader.report.repairs,
+        text=texts if len(texts) > 1 else reply.text,
+        reasoning=reply.reasoning,
+        refusal=reply.refusal,
+        tools=[[call.name, call.arguments] for call in reply.tool_calls],
+        finish=reply.finish_reason,
+        usage=reply.usage and [reply.usage.input_tokens, reply.usage.output_tokens],
+    )
+
+
+@cases(lambda case: case["api"] != "other" and case.get("route") != "deltas")
+def test_a_wrapped_sdk_reads_the_reply(case):
+    repairs, api = [], case["api"]
+    reads = case["body"].splitlines(keepends=True)
+    client = wholestream.wrap(client_for(case, reads), on_repair=repairs.append, **options_of(case))
+    if case["stream"]:  # older SDKs let the HTTP library's error through
+        text, error = sdk_loop(client, api, SDK_ERRORS + tuple(library.ReadError for library in LIBRARIES))
+    else:
+        text, error = whole_text(create(client, api, stream=False), api), None
+    if isinstance(case.get("text"), list):
+        case = case | {"text": case["text"][0]}
+    compare(case, error, repairs, text=text)
+
+
+@cases(lambda case: case.get("helper"))
+def test_the_sdks_helper_reaches_the_same_text(case):
+    client = wholestream.wrap(client_for(case, [case["body"]]), **options_of(case))
+    assert whole_text(sdk_helper(client, case["api"]), case["api"]) == case["text"]
+
+
+@cases(lambda case: case.get("untouched") and case["stream"] and "status" not in case)
+def test_a_healthy_body_passes_byte_for_byte(case):
+    assert repaired(case["body"], api=case["api"], **options_of(case)) == case["body"]
+
+
+@cases(lambda case: "keeps" in case)
+def test_a_repair_keeps_the_rest(case):
+    out = repaired(case["body"], api=case["api"]).decode()
+    assert [part for part in case["keeps"] if part not in out] == []
