@@ -28,7 +28,11 @@ def run(body):
     likely = "responses" if b'"response.' in body else "messages" if b"content_block" in body else "chat"
     api = likely if dice & 1 else APIS[(dice >> 1) % len(APIS)]
     points = [dice >> shift for shift in range(0, 24, 3)]
-    invariants.check(body, points, api=api, **EXTRAS[(dice >> 8) % len(EXTRAS)])
+    try:
+        invariants.check(body, points, api=api, **EXTRAS[(dice >> 8) % len(EXTRAS)])
+    except Exception as error:
+        error.add_note(f"api={api!r}, body={body!r}")
+        raise
 
 
 def mutate(body, max_size, seed):

@@ -18,7 +18,7 @@ def outcome(reads, **options):
         seen.extend(reader)
     except wholestream.StreamError as raised:
         error = type(raised)
-        assert not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", str(raised))
+    assert not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", str(reader.report.error))
     for reply in reader.replies:
         try:
             json.dumps(reply.to_message(), ensure_ascii=False).encode()

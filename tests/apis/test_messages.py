@@ -26,6 +26,11 @@ def test_events_without_names_get_them_so_that_the_sdk_does_not_skip_them():
     assert repaired(re.sub(rb"event: .*\n", b"", AGENT), api="messages") == AGENT
 
 
+def test_events_without_a_type_get_it_from_their_name():
+    seen = read(re.sub(rb'data: {"type":"\w+",?', b"data: {", AGENT), api="messages")
+    assert (seen.reply, seen.kinds) == (read(AGENT, api="messages").reply, {"missing_field"})
+
+
 def test_a_json_reply_becomes_a_stream():
     content = [{"type": "text", "text": "a"}, {"type": "tool_use", "id": "t", "name": "f", "input": {"a": 1}}]
     usage = {"input_tokens": 1, "output_tokens": 2}

@@ -144,3 +144,19 @@ def test_a_dropped_connection_is_a_truncation_only_before_the_end(prepare, api):
 def test_an_exception_in_on_repair_is_not_taken_for_a_truncation():
     with pytest.raises(ZeroDivisionError):
         list(wholestream.deltas([chunk(b"\xff")], on_repair=lambda repair: 1 / 0))
+
+
+@wrapped_or_not
+def test_a_response_that_was_closed_under_the_reader_is_not_an_empty_reply(prepare, library, server):
+    server.serve_and_hang([chunk("a")])
+    with prepare(library.Client()) as client, client.stream("POST", server.url) as response:
+        reader = wholestream.deltas(response)
+    with pytest.raises(wholestream.TruncatedError):
+        list(reader)
+
+
+@wrapped_or_not
+@pytest.mark.parametrize("path_api", APIS)
+def test_the_events_overrule_a_misleading_path(prepare, path_api):
+    stream = create(prepare(replaying(FakeStream("é", faults=["split_bytes"]), path_api)), path_api)
+    assert "".join(wholestream.deltas(stream).text()) == "é"

@@ -158,3 +158,19 @@ def test_the_api_is_told_from_the_events(api):
 def test_unknown_events_get_nothing_but_valid_utf8(body):
     assert repaired(body, api=None) == body
     assert repaired(body.replace(b"data:", b"data:\xff"), api=None) == body.replace(b"data:", b"data:\xef\xbf\xbd")
+
+
+@pytest.mark.parametrize(
+    ("api", "events"),
+    [
+        ("responses", typed("response.output_text.delta", delta="\udce4") + typed("error", message="boom")),
+        ("chat", chunk(b"\xe4", index=1) + chunk(extra={"error": {"message": "boom"}})),
+    ],
+)
+def test_held_text_comes_before_a_failure_that_is_forwarded(api, events):
+    out = repaired(events, api=api).decode()
+    assert out.index("\ufffd") < out.index("boom")
+
+
+def test_a_heartbeat_glued_to_the_last_event_does_not_forward_it_twice():
+    assert repaired(chunk(finish="stop") + b"data: {}" + A.strip()) == chunk(finish="stop") + A

@@ -92,6 +92,12 @@ class Api(ABC):
             heartbeat.flawed or heartbeat.name or heartbeat.has_id or heartbeat.has_retry or after_id
         )
 
+    def supply_type(self, event: Json, name: bytes) -> None:
+        """An API whose events are named repeats the name in them."""
+        kind = name.decode("latin-1")
+        if name != b"error" and self.name_of({"type": kind}):
+            self.supply(event, "type", kind)
+
     def supply(self, holder: Json, key: str, value: Any) -> None:
         if key not in holder or type(holder[key]) is not type(value) or holder[key] != value:
             self.reporter.note("missing_field")

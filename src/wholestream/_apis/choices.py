@@ -56,7 +56,7 @@ class ChoicesApi(Api):
         for index, choice in _indexed(event):
             self.seen.add(index)
             self.prepare(choice, index)
-            self._mend_choice(choice, index, last=bool(string(choice.get("finish_reason"))))
+            self._mend_choice(choice, index, last=bool(string(choice.get("finish_reason")) or _failure_of(choice)))
         self.ended = bool(self.seen) and len(self._finished) == len(self.seen)
 
     def mend_reply(self, reply: Json) -> None:
@@ -131,10 +131,7 @@ class ChoicesApi(Api):
             yield self.chunk(index, content)
 
     def failure(self, event: Json) -> Any:
-        for choice in event["choices"]:
-            if choice.get("finish_reason") == "error" or obj(choice.get("error")).get("message"):
-                return choice.get("error") or "the finish reason is 'error'"
-        return None
+        return next(filter(None, map(_failure_of, event["choices"])), None)
 
     def is_idle(self, event: Json) -> bool:
         return not event.get("usage") and not any(
@@ -162,6 +159,12 @@ def refuse_text(value: Any, field: str) -> None:
     """A value of the wrong type counts as missing, unless dropping it could lose text."""
     if value and not isinstance(value, int | float):
         raise MalformedError(f"an event cannot be read: its {field} field holds {quote(write(value))}")
+
+
+def _failure_of(choice: Json) -> Any:
+    if choice.get("finish_reason") == "error" or obj(choice.get("error")).get("message"):
+        return choice.get("error") or "the finish reason is 'error'"
+    return None
 
 
 def _indexed(event: Json) -> Iterator[tuple[int, Json]]:

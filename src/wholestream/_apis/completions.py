@@ -34,9 +34,7 @@ class Completions(ChoicesApi):
     @staticmethod
     def recognises(event: Json) -> bool:
         choices = objects(event.get("choices"))
-        return any("text" in choice and ("index" in choice or "finish_reason" in choice) for choice in choices) or (
-            event.get("object") == "text_completion"
-        )
+        return any("text" in choice and ("index" in choice or "finish_reason" in choice) for choice in choices)
 
     def quick(self, data: bytes, name: bytes) -> bool:
         chunk = _decode(data)

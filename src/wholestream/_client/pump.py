@@ -5,7 +5,6 @@ from typing import Self
 
 import anyio
 
-from wholestream._engine.report import Report
 from wholestream._engine.stream import Engine
 from wholestream._engine.unstreamed import Unstreamed
 
@@ -14,11 +13,14 @@ class BasePump:
     def __init__(self, engine: Engine | Unstreamed) -> None:
         self.engine = engine  # a delta iterator may replace it, until the first read
         self.started = False
+        self._ended = False  # the engine has had its last input
+        self._error: Exception | None = None  # the source's, to raise once the text before it is out
         self._closed = False
 
-    @property
-    def report(self) -> Report:
-        return self.engine.reporter.report
+    def _raise_any_error(self) -> None:
+        error, self._error = self._error, None
+        if error:
+            raise error
 
 
 class Pump(BasePump):
@@ -32,28 +34,28 @@ class Pump(BasePump):
         engine, chunks = self.engine, self._chunks
         feed, timed = engine.feed, engine.settings.stall_timeout
         try:
-            while not self._closed:
+            while not self._ended:
                 if timed:
                     engine.listen()
                 try:
                     chunk = next(chunks)
                 except StopIteration:
-                    break
+                    out = engine.finish()
                 except Exception as error:
-                    if out := engine.abort(error):
-                        yield out
-                    raise
-                if out := feed(chunk):
-                    if engine.stopped:
-                        self.close()
-                    yield out
-                elif engine.stopped:
-                    return
-            if not self._closed and (out := engine.finish()):
+                    out, self._error = engine.abort(error), error
+                else:
+                    out = feed(chunk)
+                    if not engine.stopped:
+                        if out:
+                            yield out
+                        continue
+                self._ended = True
                 self.close()
-                yield out
+                if out:
+                    yield out
         finally:
             self.close()
+        self._raise_any_error()
 
     def close(self) -> None:
         if self._closed:
@@ -63,8 +65,7 @@ class Pump(BasePump):
             if self._close:
                 self._close()
         finally:
-            if hasattr(self._chunks, "close") and not getattr(self._chunks, "gi_running", False):
-                self._chunks.close()
+            close_iterator(self._chunks)
 
 
 class AsyncPump(BasePump):
@@ -76,7 +77,6 @@ class AsyncPump(BasePump):
         super().__init__(engine)
         self._chunks = aiter(chunks)
         self._close = close
-        self._error: Exception | None = None  # to raise once the text before it is out
 
     def __aiter__(self) -> Self:
         return self
@@ -85,7 +85,7 @@ class AsyncPump(BasePump):
         self.started = True
         engine = self.engine
         try:
-            while not self._closed:
+            while not self._ended:
                 if engine.settings.stall_timeout:
                     engine.listen()
                 try:
@@ -100,14 +100,15 @@ class AsyncPump(BasePump):
                         if out:
                             return out
                         continue
+                self._ended = True
                 await self.aclose()
                 if out:
                     return out
         except BaseException:
             await self.aclose()
             raise
-        failure, self._error = self._error, None
-        raise failure or StopAsyncIteration
+        self._raise_any_error()
+        raise StopAsyncIteration
 
     async def aclose(self) -> None:
         if self._closed:
@@ -118,5 +119,15 @@ class AsyncPump(BasePump):
                 if self._close:
                     await self._close()
             finally:
-                if hasattr(self._chunks, "aclose") and not getattr(self._chunks, "ag_running", False):
-                    await self._chunks.aclose()
+                await aclose_iterator(self._chunks)
+
+
+def close_iterator(iterator: object) -> None:
+    """A generator in which another thread or task is waiting cannot be closed. It ends when its source does."""
+    if hasattr(iterator, "close") and not getattr(iterator, "gi_running", False):
+        iterator.close()
+
+
+async def aclose_iterator(iterator: object) -> None:
+    if hasattr(iterator, "aclose") and not getattr(iterator, "ag_running", False):
+        await iterator.aclose()

@@ -9,6 +9,7 @@ from typing import Any, Self, Unpack
 
 import anyio
 
+from wholestream._client.pump import aclose_iterator, close_iterator
 from wholestream._deltas.builder import Builder
 from wholestream._deltas.drain import adrain, drain
 from wholestream._deltas.regroup import ByGraphemes, ByThinkTags
@@ -63,15 +64,14 @@ class _Reading:
         try:
             self.owner.close()
         finally:
-            self.pieces.close()
+            close_iterator(self.pieces)
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
             try:
                 await self.owner.aclose()
             finally:
-                if hasattr(self.pieces, "aclose") and not getattr(self.pieces, "ag_running", False):
-                    await self.pieces.aclose()
+                await aclose_iterator(self.pieces)
 
 
 def _read(reading: _Reading) -> Generator[Delta, None, None]:
@@ -163,7 +163,7 @@ class Deltas(_Results):
         return (delta.text for delta in self._deltas if type(delta) is TextDelta and not delta.choice)
 
     def close(self) -> None:
-        self._deltas.close()
+        close_iterator(self._deltas)
         self._reading.close()
 
     def __enter__(self) -> Self:
@@ -191,8 +191,7 @@ class AsyncDeltas(_Results):
         return _AsyncText(self._deltas)
 
     async def aclose(self) -> None:
-        if not getattr(self._deltas, "ag_running", False):  # another task may be waiting in it
-            await self._deltas.aclose()
+        await aclose_iterator(self._deltas)
         await self._reading.aclose()
 
     async def __aenter__(self) -> Self:

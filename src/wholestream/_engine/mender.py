@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from wholestream._apis import APIS, api_of_event
-from wholestream._apis.base import Api, obj
+from wholestream._apis.base import Api, obj, string
 from wholestream._apis.failures import as_error, is_failure, message_of
 from wholestream._apis.heartbeats import is_heartbeat
 from wholestream._deltas.types import Pending
@@ -35,6 +35,9 @@ class Mender:
         self.out = self.send.out
         self.api_name = api  # None until an event tells
         self.api: Api = APIS.get(api or "", APIS["chat"])(settings, self.channels, reporter, deltas)
+        self._guessing = (
+            settings.api is None and api != "other"
+        )  # a path can mislead, so the first event may overrule it
         self.over = False  # after [DONE] or an error, nothing more is read
         self.frame = OURS  # the one in hand
         self.heartbeats = 0
@@ -66,7 +69,7 @@ class Mender:
         self._reporter.event += 1
         if not self.over and self.api_name != "other":
             read = payload.read_frame(frame)
-            if self.api_name is None:
+            if self._guessing:
                 self._recognise(read, frame)
             if self.mending:
                 self._take_values(frame, read)
@@ -78,26 +81,32 @@ class Mender:
     def _recognise(self, read: Payload, frame: Frame) -> None:
         """The first event that says anything decides the API."""
         for value in [*read.values, read.unreadable]:
-            if api := api_of_event(obj(value)):
-                self.api_name = api
-                self.api = APIS[api](self._settings, self.channels, self._reporter, self._deltas)
-                return
-            if value == DONE or obj(value).get("choices") == [] or is_heartbeat(value, frame.name):
+            if value == DONE or obj(value).get("choices") == []:
                 continue
-            if self._deltas is None:
-                self.api_name = "other"
-            elif isinstance(value, dict) and not is_failure(value, frame.name, owned=False):
-                self.api_name = "other"
-                raise MalformedError(
-                    "the first event is not from chat, completions, Responses or Messages "
-                    f"(if the stream is, name it with the option api): {quote(frame.data)}"
-                )
+            if api := self.api.name if self.api.recognises(obj(value)) else api_of_event(obj(value)):
+                self.api_name, self._guessing = api, False
+                if api != self.api.name:
+                    self.api = APIS[api](self._settings, self.channels, self._reporter, self._deltas)
+            elif is_heartbeat(value, frame.name):
+                continue
+            elif self.api_name is None:
+                self._unknown_api(value, frame)
             return
+
+    def _unknown_api(self, value: Any, frame: Frame) -> None:
+        if self._deltas is None:
+            self.api_name = "other"
+        elif not (is_failure(value, frame.name, owned=False) or string(value).startswith("{")):
+            self.api_name = "other"
+            raise MalformedError(
+                "the first event is not from chat, completions, Responses or Messages "
+                f"(if the stream is, name it with the option api): {quote(frame.data)}"
+            )
 
     def _take_values(self, frame: Frame, read: Payload) -> None:
         values = [*read.values, read.unreadable] if read.unreadable or not read.values else read.values
         if len(values) > 1 or (read.flawed and read.values):
-            frame = msgspec.structs.replace(frame, flawed=True)
+            frame = msgspec.structs.replace(frame, raw=b"", flawed=True)  # no one value may forward these bytes
         self.channels.may_pair = read.leading_half
         for position, value in enumerate(values):
             if position:
@@ -108,6 +117,8 @@ class Mender:
                 break
 
     def _take_value(self, value: Any, frame: Frame, read: Payload) -> None:
+        if isinstance(value, dict) and "type" not in value:
+            self.api.supply_type(value, frame.name)
         owned = isinstance(value, dict) and self.api.owns(value)
         if value == DONE:
             self._done(frame)
@@ -129,8 +140,10 @@ class Mender:
         self.api.mend(event)
         if self._settings.stall_timeout and frame is not OURS and self.api.is_idle(event):
             self._count_idle()
-        self.send.event(self.api, event, frame, read)
         if cause := self.api.failure(event):
+            self.api.give_up()
+        self.send.event(self.api, event, frame, read)
+        if cause:
             raise as_error(cause)
 
     def _whole_reply(self, events: list[Json], read: Payload) -> None:

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+
+from wholestream._cli import main
+
+
+def test_the_demo_shows_the_stock_sdk_failing_and_the_wrapped_one_not():
+    out = subprocess.check_output([sys.executable, "-X", "utf8", "-m", "wholestream", "demo"], encoding="utf-8")
+    stock, wrapped = ("\n".join(line for line in out.splitlines() if label in line) for label in ("stock:", "wrapped:"))
+    for symptom in ("UnicodeDecodeError", "surrogates not allowed", "JSONDecodeError"):
+        assert (symptom in stock, symptom in wrapped) == (True, False)
+    assert (wrapped.count('"héllo 😀"'), "cut off" in stock, "cut off" in wrapped) == (3, False, True)
+    assert "2 split_character" in out
+
+
+def test_the_demo_names_the_extra_that_it_needs(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    assert main(["demo"]) == 2
+    assert "[openai]" in capsys.readouterr().err

@@ -1,0 +1,123 @@
+import gzip
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import STOP, chunk, data
+from tests.test_cases import cases
+from wholestream._cli import main
+
+FAULTY = chunk("a") + chunk(b"\xc3") + chunk(b"\xa9\xff") + STOP
+HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
+
+
+@pytest.fixture
+def inspect(tmp_path, capsys):
+    def run(body, *flags):
+        (tmp_path / "capture").write_bytes(body)
+        status = main(["inspect", str(tmp_path / "capture"), *flags])
+        out, err = capsys.readouterr()
+        return status, json.loads(out) if "--json" in flags else out + err
+
+    return run
+
+
+def without_bytes(verdict):
+    return verdict | {"faults": [fault | {"bytes": None} for fault in verdict["faults"]]}
+
+
+def test_each_fault_is_shown_with_its_place_and_what_to_do(inspect):
+    status, out = inspect(FAULTY)
+    assert status == 1
+    assert 'text: "aé\ufffd"' in out
+    assert re.search(r"split_character: repaired\n  event 3, choices\[0\].content: .*\\xa9\\xff.*\n  Next: ", out)
+    assert "invalid_bytes: not repaired" in out
+
+
+@cases(lambda case: case.get("untouched") and case.get("reported") is False and "status" not in case)
+def test_a_healthy_capture_exits_0(inspect, case):
+    status, verdict = inspect(case["body"], "--json")
+    assert (status, verdict["verdict"], verdict["faults"]) == (0, "healthy", [])
+
+
+@cases(
+    lambda case: (
+        (case.get("reported") or "raises" in case)
+        and case["body"]
+        and not {"options", "status", "content_type"} & case.keys()
+    )
+)
+def test_a_faulty_capture_exits_1(inspect, case):
+    status, verdict = inspect(case["body"], "--json")
+    assert (status, verdict["verdict"]) == (1, "faulty")
+    if isinstance(case.get("text"), str):
+        assert verdict["replies"][0]["text"] == case["text"]
+
+
+@pytest.mark.parametrize("body", [FAULTY, chunk("a") + STOP, chunk("a")])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda body: HEAD + body,
+        lambda body: b"HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\nx: y\r\n\r\n" + body,
+        lambda body: body.replace(b"\n", b"\r\n"),
+        lambda body: (HEAD + body).replace(b"\n", b"\r\n"),
+        lambda body: b"\n \r\n\n" + body,
+    ],
+)
+def test_the_way_a_capture_was_saved_does_not_change_the_verdict(inspect, body, saved):
+    (status, verdict), (clean_status, clean) = inspect(saved(body), "--json"), inspect(body, "--json")
+    assert (status, without_bytes(verdict)) == (clean_status, without_bytes(clean))
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b"", "empty"),
+        (HEAD + b"\n", "empty after its headers"),
+        (STOP.decode().encode("utf-16"), "UTF-16"),
+        (STOP.decode().encode("utf-16-le"), "UTF-16"),
+        (gzip.compress(STOP), "gzip"),
+        (b"<html>\x1b[2J</html>", "no server-sent events"),
+        (b'{"hello": "world"}', "no server-sent events"),
+        (b"HTTP/1.1 502 Bad Gateway\r\n\r\n<html>", "HTTP 502"),
+    ],
+)
+def test_a_file_that_is_no_capture_gets_one_line_with_the_cause(inspect, body, cause):
+    status, out = inspect(body)
+    assert (status, cause in out, out.count("\n"), "\x1b" in out) == (2, True, 1, False)
+
+
+def test_a_missing_file_exits_2(tmp_path, capsys):
+    assert main(["inspect", str(tmp_path / "none")]) == 2
+    assert "No such file" in capsys.readouterr().err
+
+
+def test_the_repaired_stream_is_written(inspect, tmp_path):
+    inspect(chunk(b"\xc3") + chunk(b"\xa9</s>") + STOP, "--output", str(tmp_path / "out"), "--fix", "special_tokens")
+    assert (tmp_path / "out").read_bytes() == chunk("") + chunk("é") + STOP
+
+
+def test_a_heartbeat_that_crashes_the_sdk_is_a_fault(inspect):
+    assert inspect(b"data:\n\n" + chunk("a") + STOP, "--json")[1]["counts"] == {"heartbeat": 1}
+
+
+def test_thousands_of_faults_give_a_short_verdict(inspect):
+    out = inspect(chunk(b"\xff") * 3000 + STOP)[1]
+    assert "and 2995 more" in out
+    assert out.count("\n") < 20
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_server_text_from_standard_input_cannot_act_on_the_terminal(flags):
+    escape = "\x1b]0;x\x07\x9b2J\u202e\r"
+    call = {"index": 0, "function": {"name": escape, "arguments": escape}}
+    body = chunk(escape + "😀", tool_calls=[call], finish=escape) + data({"error": {"message": escape}})
+    result = subprocess.run(
+        [sys.executable, "-m", "wholestream", "inspect", "-", *flags], input=body, capture_output=True
+    )
+    assert (result.returncode, result.stderr) == (1, b"")
+    assert not set(result.stdout.decode()) & set("\x1b\x07\x9b\u202e\r")
