@@ -1,6 +1,5 @@
 import pytest
 from hypothesis import HealthCheck, settings
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from tests.server import Server
 from tests.support import HARD_TEXTS, LIBRARIES
@@ -30,6 +29,9 @@ def anyio_backend(request):
 @pytest.fixture(scope="session")
 def tokenizer():
     """A real byte-level BPE, with so few merges that its tokens end inside characters."""
+    pytest.importorskip("tokenizers", reason="it would bring httpx2 into the version matrix")
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
     trained, alphabet = Tokenizer(models.BPE()), pre_tokenizers.ByteLevel.alphabet()
     trained.pre_tokenizer, trained.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     trained.train_from_iterator(

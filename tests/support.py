@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import anthropic
 import openai
-import pytest
 
 import wholestream
 
@@ -24,8 +23,6 @@ SSE = {"content-type": "text/event-stream"}
 URL = "http://llm.invalid/v1/chat/completions"
 HARD_TEXTS = ["삼성전자는 안녕하세요 말했다", "鬱蒼的森林里有哈哈大笑的人", "👨‍👩‍👧 🇯🇵 héllo 😀😀"]
 DONE = b"data: [DONE]\n\n"
-# httpcore leaves its own generators for the event loop to finalise, wrapped or not, and trio says so.
-leaves_early = pytest.mark.filterwarnings("ignore:Async generator '(http|openai).*:ResourceWarning")
 
 
 def data(value, name=None):

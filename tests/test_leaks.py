@@ -10,7 +10,6 @@ import anyio
 import pytest
 
 import wholestream
-from tests.support import leaves_early
 from wholestream._client.pump import BasePump
 from wholestream._engine.stream import Engine
 from wholestream.testing import FakeStream
@@ -76,7 +75,6 @@ def test_threads(library, server):
     assert alive() <= before
 
 
-@leaves_early
 @pytest.mark.filterwarnings("ignore:Async generator 'wholestream._deltas:ResourceWarning")  # abandoned on purpose
 @pytest.mark.anyio
 async def test_tasks(library, server, anyio_backend):

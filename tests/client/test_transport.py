@@ -1,12 +1,13 @@
 import gzip
 import threading
+from importlib.util import find_spec
 
 import anyio
 import openai
 import pytest
 
 import wholestream
-from tests.support import SSE, STOP, URL, chunk, create, leaves_early, library_of, responder, sdk, sdk_loop, text_of
+from tests.support import SSE, STOP, URL, chunk, create, library_of, responder, sdk, sdk_loop, text_of
 from wholestream.testing import FakeStream
 
 BROKEN = FakeStream("héllo 😀", faults=["split_bytes"])
@@ -28,6 +29,8 @@ def test_the_default_inner_transport_reaches_a_server(library, server):
 
 
 def test_it_works_under_each_librarys_pytest_plugin(library, request):
+    if not find_spec(f"pytest_{library.__name__}"):
+        pytest.skip("this version of the library has no plugin here")
     request.getfixturevalue(f"{library.__name__}_mock").add_callback(BROKEN.respond)
     with wholestream.wrap(library.Client()) as client:
         assert "😀" in client.post(URL).content.decode()
@@ -64,7 +67,8 @@ async def test_async_requests_reuse_a_connection_as_they_do_unwrapped(server):
         return len(server.connections)
 
     server.serve([chunk("a"), STOP])
-    assert await connections(wholestream.wrap) == (1 if openai.__version__ >= "3" else await connections(lambda c: c))
+    sdk_drains = find_spec("openai._streaming_cleanup")  # older ones close the connection at [DONE]
+    assert await connections(wholestream.wrap) == (1 if sdk_drains else await connections(lambda client: client))
 
 
 def test_leaving_early_closes_the_connection(server):
@@ -84,7 +88,6 @@ def test_an_exception_in_on_repair_reaches_the_app_and_closes_the_connection(lib
         assert server.all_closed()
 
 
-@leaves_early
 @pytest.mark.anyio
 @pytest.mark.parametrize("how", ["leaving", "cancelling", "on_repair"])
 async def test_an_async_stream_closes_its_connection_on(how, library, server):

@@ -89,7 +89,7 @@ def test_an_sdk_takes_a_client_with_our_transport():
     assert sdk_loop(client) == ("héllo 😀", None)
 
 
-@pytest.mark.skipif(len(LIBRARIES) < 2, reason="needs httpx2")
+@pytest.mark.skipif(LIBRARIES[-1].__name__ != "httpx2", reason="needs httpx2")
 def test_it_works_when_httpx_is_an_alias_of_httpx2():
     program = """
 import httpx2; httpx2.alias_httpx()

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 import wholestream
-from tests.support import APIS, SSE, STOP, URL, chunk, create, leaves_early, replaying, sdk
+from tests.support import APIS, SSE, STOP, URL, chunk, create, replaying, sdk
 from wholestream import Finish, ReasoningDelta, TextDelta, ToolCallDelta, Usage
 from wholestream._engine.stream import Engine
 from wholestream.testing import FakeStream
@@ -80,7 +80,6 @@ async def test_after_a_whole_reply_the_connection_goes_back_to_the_pool(prepare,
     assert len(server.connections) == 2
 
 
-@leaves_early
 @wrapped_or_not
 @pytest.mark.parametrize("heartbeat", [b"", b": ping\n\n"])
 @pytest.mark.anyio
@@ -111,7 +110,6 @@ def test_the_connection_closes_on(how, prepare, server):
         assert stream.response.is_closed
 
 
-@leaves_early
 @wrapped_or_not
 @pytest.mark.parametrize("how", ["unread", "leaving", "cancelled in a read", "cancelled between reads"])
 @pytest.mark.anyio

@@ -1,0 +1,54 @@
+# Each target makes its own virtual environment, from the file of the same name in requirements/.
+PYTHON ?= python3
+VENVS ?= .venvs
+LLAMA ?= $(HOME)/.cache/wholestream/llama-9222
+FUZZ_SECONDS ?= 600
+MATRIX = test-oldest test-openai2 test-openai3
+
+.PHONY: demo test lint test-live $(MATRIX) test-install bench fuzz docs chromium
+.PRECIOUS: $(VENVS)/%/ready
+
+demo: $(VENVS)/demo/ready
+	@$(<D)/bin/wholestream demo
+
+test: $(VENVS)/test/ready
+	$(<D)/bin/pytest -q
+
+lint: $(VENVS)/test/ready
+	$(<D)/bin/ruff check
+	$(<D)/bin/ruff format --check
+	$(<D)/bin/mypy
+
+$(MATRIX): test-%: $(VENVS)/%/ready
+	! $(<D)/bin/python -c 'import httpx, httpx2' 2>/dev/null # each has only its SDK's HTTP library
+	$(<D)/bin/pytest -q
+
+test-live: $(VENVS)/live/ready $(LLAMA)/bin/llama-server chromium
+	LLAMA_SERVER=$(LLAMA)/bin/llama-server $(<D)/bin/pytest -q tests/live
+
+test-install:
+	PYTHON=$(PYTHON) bash .ci/install-check
+
+bench: $(VENVS)/bench/ready
+	$(<D)/bin/python -m benchmarks $(ARGS)
+
+fuzz: $(VENVS)/fuzz/ready
+	mkdir -p .cache/fuzz/corpus
+	$(<D)/bin/python -m fuzz.target .cache/fuzz/corpus tests/cases -dict=fuzz/words.dict -max_len=3000 \
+		-max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=1024 -artifact_prefix=.cache/fuzz/
+
+docs: $(VENVS)/docs/ready
+	PATH="$(abspath $(<D))/bin:$$PATH" zensical build --clean --strict
+
+$(VENVS)/%/ready: requirements/%.txt requirements/common.txt pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(LLAMA)/bin/llama-server:
+	@command -v micromamba >/dev/null || { echo "make test-live needs micromamba, to install llama.cpp"; exit 1; }
+	micromamba create --yes --quiet --prefix $(LLAMA) --channel conda-forge 'llama.cpp=9222=cpu*'
+
+chromium:
+	@command -v chromium >/dev/null || { apt-get update -qq && apt-get install -qq chromium; } \
+		|| { echo "make test-live needs chromium on PATH"; exit 1; }

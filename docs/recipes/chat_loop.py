@@ -1,0 +1,51 @@
+import asyncio
+import json
+
+from openai import AsyncOpenAI
+
+import wholestream
+from wholestream import ReasoningDelta, TextDelta
+
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": CITY}}]
+
+
+async def ask(client, history):
+    stream = await client.chat.completions.create(
+        model="my-model", messages=history, tools=TOOLS, stream=True
+    )
+    async with wholestream.adeltas(stream) as deltas:
+        async for delta in deltas:
+            match delta:
+                case ReasoningDelta(text):
+                    print(f"\033[2m{text}\033[0m", end="", flush=True)
+                case TextDelta(text):
+                    print(text, end="", flush=True)
+    return deltas.reply
+
+
+async def answer(client, history):
+    for _ in range(8):  # bounds both the tool calls and the retries
+        try:
+            reply = await ask(client, history)
+        except wholestream.TruncatedError as error:
+            if error.reply.text:  # keep the text, and drop any half-written tool call
+                history.append({"role": "assistant", "content": error.reply.text})
+                history.append({"role": "user", "content": "You were cut off. Go on from there."})
+            continue
+        history.append(reply.to_message())
+        if not reply.tool_calls:
+            return
+        for call in reply.tool_calls:
+            result = json.dumps({"city": call.parse()["city"], "sky": "clear"})
+            history.append({"role": "tool", "tool_call_id": call.id, "content": result})
+    raise RuntimeError("no whole answer after 8 requests")
+
+
+async def main():
+    async with wholestream.wrap(AsyncOpenAI()) as client:
+        await answer(client, [{"role": "user", "content": "What is the weather in Seoul?"}])
+    print()
+
+
+asyncio.run(main())

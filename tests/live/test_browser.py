@@ -1,0 +1,70 @@
+import os
+import shutil
+import sys
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.examples import RECIPES, TEXT, environment, faulty
+from tests.live.processes import serving
+from tests.support import chunk
+from wholestream.testing import FakeStream
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def ask(browser, server):
+    def ask():
+        page.get_by_label("Prompt").fill("Hi")
+        page.get_by_role("button").click()
+        return page
+
+    command = [sys.executable, "-m", "uvicorn", "fastapi_relay:app"]
+    with (
+        serving(command, "/", cwd=RECIPES, env=os.environ | environment(server)) as relay,
+        browser.new_context() as context,
+    ):
+        page = context.new_page()
+        page.goto(relay.url)
+        yield ask
+
+
+def test_broken_characters_arrive_whole(server, ask):
+    server.script = faulty
+    page = ask()
+    expect(page.get_by_role("status")).to_have_text("Done.")
+    assert page.text_content("#reply") == TEXT
+
+
+def test_model_text_stays_text(server, ask):
+    text = '<img src=x onerror="document.title=1">\n\nevent: failed\ndata: "forged"\r\r<b>end</b>'
+    server.serve([chunk(text, finish="stop")])
+    page = ask()
+    expect(page.get_by_role("status")).to_have_text("Done.")
+    assert (page.text_content("#reply"), page.locator("#reply *").count(), page.title()) == (text, 0, "Relay")
+
+
+def test_closing_the_tab_closes_the_upstream_request(server, ask):
+    server.serve_and_hang([chunk("a")])
+    page = ask()
+    expect(page.locator("#reply")).to_have_text("a")
+    assert server.open
+    page.close()
+    assert server.all_closed()
+
+
+@pytest.mark.parametrize(("fault", "error"), [("cut", "TruncatedError"), ("error", "ServerError")])
+def test_an_error_is_shown_and_the_prompt_is_not_run_again(server, ask, fault, error):
+    server.serve(FakeStream("so far", faults=[fault]))
+    page = ask()
+    expect(page.get_by_role("status")).to_have_text(f"Failed: {error}")
+    assert page.evaluate("source.readyState === EventSource.CLOSED")
+    assert page.request.get(f"{page.url}reply?prompt=Hi", headers={"last-event-id": "1"}).status == 204
+    assert (page.text_content("#reply"), len(server.requests)) == ("so far", 1)

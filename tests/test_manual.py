@@ -1,0 +1,59 @@
+"""Every example in the README and the manual runs. `console` blocks install and test, as `.ci/run` does."""
+
+import os
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from tests.examples import ROOT, environment, faulty, run_python
+from tests.support import LIBRARIES, STOP, chunk, read
+from wholestream._engine.options import FIXES, Options
+from wholestream._testing.fake import FAULTS
+from wholestream._text.special_tokens import STOP_TOKENS
+
+PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+
+
+def blocks(page, language):
+    return [code for code in re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL) if "--8<--" not in code]
+
+
+@pytest.mark.skipif(len(LIBRARIES) < 2 or not find_spec("pytest_httpx"), reason="the manual is for the newest versions")
+@pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "python")))
+def test_a_pages_python_runs(page, server, tmp_path):
+    server.script, code = faulty, "\n".join(blocks(page, "python"))
+    (tmp_path / "page.py").write_text(code, encoding="utf-8")
+    result = run_python(server, *["-m", "pytest"] * ("def test_" in code), "page.py", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("code", sorted({code for page in PAGES for code in blocks(page, "sh")}))
+def test_a_command_runs(code, server, tmp_path):
+    server.script = faulty
+    variables = os.environ | environment(server) | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    result = subprocess.run(
+        ["sh", "-e", "-c", code], env=variables, cwd=tmp_path, capture_output=True, encoding="utf-8"
+    )
+    assert result.returncode == (0 if "demo" in code else 1), result.stderr
+    assert "split_character" in result.stdout
+
+
+def test_each_before_and_after_is_true():
+    rows = re.findall(r"^\| `(\w+)` \| `([^`]+)` \| `([^`]+)` \|", PAGES["repairs.md"], re.MULTILINE)
+    assert len(rows) == 9
+    for kind, sent, wanted in rows:
+        pieces = re.sub(rb"\\x(..)", lambda escape: bytes([int(escape[1], 16)]), sent.encode()).split("¦".encode())
+        seen = read(b"".join(chunk("@").replace(b"@", piece) for piece in pieces) + STOP, fix={kind} & {*FIXES})
+        assert (seen.text, seen.kinds) == (wanted, {kind})
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [("options.md", Options.__annotations__), ("repairs.md", FIXES + STOP_TOKENS), ("testing.md", FAULTS)],
+)
+def test_the_manual_names_everything(page, names):
+    assert [name for name in names if f"`{name}`" not in PAGES[page]] == []

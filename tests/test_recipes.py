@@ -1,0 +1,64 @@
+"""The recipes that need no heavy install. `live/` has the others."""
+
+import asyncio
+import re
+
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+
+from docs.recipes import aiohttp_worker
+from tests.examples import RECIPES, ROOT, TEXT, faulty, run_recipe
+from tests.support import STOP, chunk, replaying, sdk_loop
+from wholestream.testing import FakeStream
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("with_requests.py", TEXT),
+        ("with_anthropic.py", TEXT),
+        ("with_azure.py", TEXT),
+        ("with_prometheus.py", 'llm_stream_repairs_total{kind="split_character",lost="False"} 4.0'),
+        ("with_opentelemetry.py", '"value": 4'),
+    ],
+)
+def test_the_recipe_reads_a_faulty_server(server, name, printed):
+    server.script = faulty
+    result = run_recipe(server, name)
+    assert result.returncode == 0, result.stderr
+    assert printed in result.stdout
+
+
+def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
+    call = FakeStream("", reasoning="hm", tool_calls=[("weather", '{"city":"서울"}')], faults=["split_bytes"])
+    turns = iter([call, FakeStream("It is", faults=["cut"]), FakeStream(" clear.")])
+    server.script = lambda exchange: exchange.reply(next(turns))
+    result = run_recipe(server, "chat_loop.py")
+    assert (result.stdout, result.stderr) == ("\x1b[2mhm\x1b[0mIt is clear.\n", "")
+    history = server.requests[-1].json["messages"]
+    assert [message["role"] for message in history] == ["user", "assistant", "tool", "assistant", "user"]
+    assert history[3]["content"] == "It is"
+
+
+def test_token_ids_recover_the_characters(server, tokenizer, tmp_path):
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    server.serve([*(chunk(tokenizer.decode([n]), extra={"token_ids": [n]}) for n in tokenizer.encode(TEXT).ids), STOP])
+    assert run_recipe(server, "vllm_token_ids.py", cwd=tmp_path).stdout == f"{TEXT}\n"
+    assert server.requests[0].json["return_token_ids"] is True
+
+
+def test_the_aiohttp_worker_relays_a_stream_that_the_stock_sdk_can_read(server, monkeypatch):
+    async def fetch():
+        async with TestClient(TestServer(aiohttp_worker.app)) as client:
+            return await (await client.post("/v1/chat/completions", json={})).read()
+
+    server.script = faulty
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+    assert sdk_loop(replaying([asyncio.run(fetch())])) == (TEXT, None)
+
+
+def test_every_recipe_is_in_the_manual_and_in_a_test():
+    names = {path.name for path in RECIPES.glob("*.py")}
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    assert set(re.findall(r'--8<-- "(\w+\.py)"', (ROOT / "docs/recipes.md").read_text(encoding="utf-8"))) == names
+    assert [name for name in names if name.removesuffix(".py") not in tests] == []
