@@ -31,6 +31,10 @@ def test_events_without_a_type_get_it_from_their_name():
     assert (seen.reply, seen.kinds) == (read(AGENT, api="messages").reply, {"missing_field"})
 
 
+def test_a_named_done_loses_its_name_so_that_the_sdk_skips_it():
+    assert repaired(AGENT + b"event: data\ndata: [DONE]\n\n", api="messages") == AGENT + b"data: [DONE]\n\n"
+
+
 def test_a_json_reply_becomes_a_stream():
     content = [{"type": "text", "text": "a"}, {"type": "tool_use", "id": "t", "name": "f", "input": {"a": 1}}]
     usage = {"input_tokens": 1, "output_tokens": 2}

@@ -143,7 +143,8 @@ def test_strict_delivers_the_text_before_a_loss_wherever_it_is_cut(pieces):
 
 @pytest.mark.parametrize("api", APIS)
 def test_the_api_is_told_from_the_events(api):
-    body = b": hello\n\n" + bytes(FakeStream("é", api=api, faults=["split_bytes", "cut"]))
+    filtered = data({"choices": [], "prompt_filter_results": []}) * (api in ("chat", "completions"))
+    body = b": hello\n\n" + filtered + bytes(FakeStream("é", api=api, faults=["split_bytes", "cut"]))
     assert repaired(body, api=None) == repaired(body, api=api)
 
 

@@ -75,9 +75,7 @@ class Chat(ChoicesApi):
 
     @staticmethod
     def recognises(event: Json) -> bool:
-        return event.get("object") in ("chat.completion.chunk", "chat.completion") or any(
-            "delta" in choice or "message" in choice for choice in objects(event.get("choices"))
-        )
+        return any("delta" in choice or "message" in choice for choice in objects(event.get("choices")))
 
     def quick(self, data: bytes, name: bytes) -> bool:
         chunk = _decode(data)

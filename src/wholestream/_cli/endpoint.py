@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from http.client import HTTPException
 from time import monotonic
 from typing import Any
@@ -68,8 +69,9 @@ class Endpoint:
             raise Unable(f"cannot reach {self._host}: {quote(cause)}") from None
 
     def without_key(self, text: str) -> str:
-        # A placeholder such as `EMPTY` or `x` is no secret, and blanking it would damage the reply.
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+        if len(self._key) < 4:  # a placeholder, and blanking out every `1` or `x` would damage the reply
+            return text
+        return re.sub(re.escape(self._key) if len(self._key) >= 8 else rf"\b{re.escape(self._key)}\b", "[key]", text)
 
     def _read(self, response: Any) -> bytes:
         body, deadline = bytearray(), monotonic() + self._timeout

@@ -123,12 +123,13 @@ class Channels:
         """The good text of an event that will not go out, and all that is held."""
         self._released += self._written
         self.close_all()
-        pieces: dict[str, Piece] = {}
-        for slot, text in self.end_event():
-            pieces[slot.name] = Piece(slot, pieces[slot.name].text + text if slot.name in pieces else text)
+        by_name: dict[str, list[Piece]] = {}
+        for piece in self.end_event():
+            by_name.setdefault(piece.slot.name, []).append(piece)
+        pieces = [Piece(same[0].slot, "".join(piece.text for piece in same)) for same in by_name.values()]
         if self._settings.strict:
-            pieces = {name: Piece(slot, text.partition(REPLACEMENT)[0]) for name, (slot, text) in pieces.items()}
-        return [piece for piece in pieces.values() if piece.text]
+            pieces = [Piece(slot, text.partition(REPLACEMENT)[0]) for slot, text in pieces]
+        return [piece for piece in pieces if piece.text]
 
     def _push(self, slot: Slot, text: str, *, last: bool = False) -> str:
         name = slot.name

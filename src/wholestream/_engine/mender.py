@@ -35,9 +35,7 @@ class Mender:
         self.out = self.send.out
         self.api_name = api  # None until an event tells
         self.api: Api = APIS.get(api or "", APIS["chat"])(settings, self.channels, reporter, deltas)
-        self._guessing = (
-            settings.api is None and api != "other"
-        )  # a path can mislead, so the first event may overrule it
+        self._guessing = settings.api is None and api != "other"  # the first event may overrule the path
         self.over = False  # after [DONE] or an error, nothing more is read
         self.frame = OURS  # the one in hand
         self.heartbeats = 0
@@ -81,13 +79,11 @@ class Mender:
     def _recognise(self, read: Payload, frame: Frame) -> None:
         """The first event that says anything decides the API."""
         for value in [*read.values, read.unreadable]:
-            if value == DONE or obj(value).get("choices") == []:
-                continue
             if api := self.api.name if self.api.recognises(obj(value)) else api_of_event(obj(value)):
                 self.api_name, self._guessing = api, False
                 if api != self.api.name:
                     self.api = APIS[api](self._settings, self.channels, self._reporter, self._deltas)
-            elif is_heartbeat(value, frame.name):
+            elif value == DONE or "choices" in obj(value) or is_heartbeat(value, frame.name):
                 continue
             elif self.api_name is None:
                 self._unknown_api(value, frame)
@@ -125,7 +121,7 @@ class Mender:
         elif is_failure(value, frame.name, owned=owned) or self.api.sdk_raises(value, frame.name):
             self._server_failure(value, frame, read)
         elif not owned and is_heartbeat(value, frame.name):
-            self.idle_events += 1
+            self._count_idle()
             self._heartbeat(frame, value)
         elif not isinstance(value, dict):
             self._unreadable(value, frame)
@@ -172,7 +168,8 @@ class Mender:
     def _done(self, frame: Frame) -> None:
         self.send.held_text(self.api)
         self._end()
-        if (frame.data or b"").startswith(DONE.encode()) and (frame.cut or not frame.flawed):
+        plain = frame.raw and (frame.data or b"").startswith(DONE.encode()) and (frame.cut or not frame.flawed)
+        if plain and not (self.api.needs_names and frame.name):  # that SDK would parse a named one as JSON
             self.send.unread(frame)
         else:
             self._reporter.note("framing")
