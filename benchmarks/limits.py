@@ -1,5 +1,6 @@
 """Memory over a long stream, and time as one event grows."""
 
+import statistics
 import time
 import tracemalloc
 
@@ -34,20 +35,21 @@ def through_transport():
 
 def seconds(body, text):
     reads = [body[start : start + 4096] for start in range(0, len(body), 4096)] + streams.END
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        result = "".join(wholestream.deltas(reads).text())
-        times.append(time.perf_counter() - start)
-        if result != text:
-            raise SystemExit("another text was read")
-    return min(times)
+    start = time.perf_counter()
+    if "".join(wholestream.deltas(reads).text()) != text:
+        raise SystemExit("another text was read")
+    return time.perf_counter() - start
+
+
+def growth(body_of, size):
+    """How much longer ten times the input takes: the median of 7 rounds."""
+    small, large = ((body_of(count), "x" * count) for count in (size, size * 10))
+    return statistics.median(seconds(*large) / seconds(*small) for _ in range(7))
 
 
 def main():
     print("\nLimits")
     print(f"  350,000 events, 50,000 faulty: peak growth {peak_memory(through_transport):.2f} MiB")
-    small, large = (seconds(streams.event(b"x" * size), "x" * size) for size in (3 * 2**20, 30 * 2**20))
-    print(f"  one event of 3 MiB, 30 MiB:    {small * 1e3:.0f} ms, {large * 1e3:.0f} ms ({large / small:.1f}x)")
-    small, large = (seconds(streams.event(b"x").strip() * count + b"\n\n", "x" * count) for count in (2_000, 20_000))
-    print(f"  2,000 and 20,000 glued events: {small * 1e3:.0f} ms, {large * 1e3:.0f} ms ({large / small:.1f}x)")
+    print(f"  one event of 30 MiB, beside 3 MiB:  {growth(lambda size: streams.event(b'x' * size), 3 * 2**20):.1f}x")
+    glued = growth(lambda count: streams.event(b"x").strip() * count + b"\n\n", 2_000)
+    print(f"  20,000 glued events, beside 2,000:  {glued:.1f}x")

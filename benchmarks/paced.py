@@ -12,7 +12,7 @@ import openai
 import wholestream
 from benchmarks import readers, streams
 
-STREAMS, EVENTS, PAUSE = 1_000, 100, 0.2
+STREAMS, EVENTS, PAUSE = 1_000, 100, 0.3
 READS, TEXT = streams.healthy(EVENTS)
 
 

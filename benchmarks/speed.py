@@ -78,9 +78,11 @@ def main():
     )
     show("Async", measure(async_readers(reads), text, EVENTS, 31))
 
-    show(
-        "Sync, with a field that differs in every event", measure(sync_readers(streams.padded(reads)), text, EVENTS, 11)
-    )
+    for title, vary in (
+        ("OpenAI's padding", streams.padded),
+        ("a number that differs in every event", streams.numbered),
+    ):
+        show(f"Sync, with {title}", measure(sync_readers(vary(reads)), text, EVENTS, 21))
 
     body = b"".join(reads)
     buffered = [body[start : start + 4096] for start in range(0, len(body), 4096)]

@@ -30,8 +30,13 @@ def healthy(count):
 
 
 def padded(reads):
-    """The same events with a field that differs in each, like OpenAI's `obfuscation`."""
+    """The same events with OpenAI's `obfuscation`, which differs in each."""
     return [read.replace(b"}]}\n", b'}],"obfuscation":"%x"}\n' % (n * 7919)) for n, read in enumerate(reads)]
+
+
+def numbered(reads):
+    """The same events with another `created` in each, so that every one must be parsed."""
+    return [read.replace(b"1741570283", b"%d" % (1741570283 + n)) for n, read in enumerate(reads)]
 
 
 def faulty(count):
@@ -41,11 +46,14 @@ def faulty(count):
 
 def respond(library, reads):
     class Body(library.SyncByteStream, library.AsyncByteStream):
+        def __init__(self):
+            self._reads = iter(reads)  # once only: after [DONE] the SDK iterates again, to drain it
+
         def __iter__(self):
-            yield from reads
+            yield from self._reads
 
         async def __aiter__(self):
-            for read in reads:
+            for read in self._reads:
                 yield read
 
     return library.MockTransport(lambda _: library.Response(200, headers=HEADERS, stream=Body()))

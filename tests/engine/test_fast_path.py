@@ -46,3 +46,12 @@ def test_a_text_that_equals_another_field_is_not_mistaken_for_it(word):
 
 def test_an_invalid_byte_in_a_skipped_field_is_found():
     assert "\ufffd" in b"".join(wholestream.repair([*WARM, chunk("w", vendor="\udcff"), STOP])).decode()
+
+
+@pytest.mark.parametrize("padding", [b"x7", b"", b"\xff", b'x","error":"boom', b"x\\", b"x\n"])
+def test_padding_that_is_not_plain_is_read_in_full(padding):
+    def padded(text):
+        return chunk("w").replace(b"}]}", b'}],"obfuscation":"%s"}' % text)
+
+    reads = [*(padded(b"%d" % number) for number in range(5)), padded(padding), STOP]
+    assert list(wholestream.repair(reads)) == list(wholestream.repair(reads, token_bytes=bytes))

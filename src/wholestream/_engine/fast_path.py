@@ -17,6 +17,7 @@ from wholestream._text.carry import REPLACEMENT
 
 _NOT_PLAIN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LEARN_EVERY = 32  # events, since a server that varies its events makes it wasted work
+_PADDING = b',"obfuscation":"'
 _decode_string = msgspec.json.Decoder(str).decode
 
 
@@ -27,10 +28,13 @@ class FastPath:
         # Most servers repeat every byte of an event but its text. Then only the text needs proof.
         self._head, self._tail, self._text = b"\xff", b"", slice(0)
         self._delta_of: Callable[[str], Delta] = TextDelta
+        self._padded = False  # OpenAI ends each event with a random string
         self._parsed = 0
 
     def takes_read(self, read: bytes) -> bool:
         """Whether a read that starts between events is exactly one plain event."""
+        if self._padded:
+            read = _without_padding(read)
         try:
             if read.startswith(self._head) and read.endswith(self._tail):
                 text = _decode_string(read[self._text])
@@ -45,7 +49,8 @@ class FastPath:
             return False
         self._parsed += 1
         if self._parsed % _LEARN_EVERY == 2:
-            self._learn(read)
+            self._padded |= _PADDING in read
+            self._learn(_without_padding(read))
         return True
 
     def takes_frame(self, frame: Frame) -> bool:
@@ -91,3 +96,9 @@ class FastPath:
         finally:
             self._api.deltas = self._deltas
         return deltas
+
+
+def _without_padding(read: bytes) -> bytes:
+    """If the result is a plain event, so is the read, with one more field."""
+    start, found, padding = read.rpartition(_PADDING)
+    return start + b"}\n\n" if found and padding[-4:] == b'"}\n\n' and padding[:-4].isalnum() else read
