@@ -82,6 +82,11 @@ def test_a_raw_line_break_inside_a_string_is_text():
     assert read(chunk("a@: b@c").replace(b"@", b"\n") + STOP).text == "a\n: b\nc"
 
 
+@pytest.mark.parametrize("junk", [b" ", b"  \t", b"\xef\xbb\xbf"])
+def test_an_event_behind_spaces_or_a_late_bom_is_not_skipped(junk):
+    assert repaired(A + junk + B + STOP) == A + B + STOP
+
+
 def test_chunks_without_a_data_prefix_are_read():
     assert read(A[6:-1] + B[6:-1] + DONE).text == "ab"
 

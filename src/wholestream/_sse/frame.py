@@ -7,6 +7,7 @@ import msgspec
 BOM = b"\xef\xbb\xbf"
 FIELDS = (b"data", b"event", b"id", b"retry", b"")  # a comment is a field without a name
 
+_BEFORE_FIELD = BOM + b" \t"  # the SDK would take the line for an unknown field, and skip its text
 _LINE = re.compile(rb"[^\r\n]+")
 _USUAL = re.compile(rb"(?:event: ?(.*)\n)?data: ?(.*)\n\n").fullmatch
 
@@ -43,8 +44,9 @@ def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
     for match in _LINE.finditer(raw.removeprefix(BOM)):
         line = match[0]
         field, value = field_of(line)
-        if field == b"data":
+        if field.lstrip(_BEFORE_FIELD) == b"data":
             data += value + b"\n"
+            frame.flawed |= field != b"data"
         elif field == b"event":
             frame.name = value
         elif field in FIELDS:
