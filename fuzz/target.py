@@ -3,6 +3,7 @@
 import random
 import sys
 import zlib
+from pathlib import Path
 
 import atheris
 
@@ -30,8 +31,8 @@ def run(body):
     points = [dice >> shift for shift in range(0, 24, 3)]
     try:
         invariants.check(body, points, api=api, **EXTRAS[(dice >> 8) % len(EXTRAS)])
-    except Exception as error:
-        error.add_note(f"api={api!r}, body={body!r}")
+    except Exception:
+        Path(f".cache/fuzz/finding-{dice:08x}").write_bytes(body)  # Atheris can die before it saves the input
         raise
 
 

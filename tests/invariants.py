@@ -33,7 +33,8 @@ def outcome(reads, **options):
 
 def check(body, points, **options):
     reads = cut_at(body, points)
-    pieces = list(wholestream.repair(reads, **options))
+    repairs = []
+    pieces = list(wholestream.repair(reads, on_repair=repairs.append, **options))
     for piece in pieces:
         piece.decode()
     out = b"".join(pieces)
@@ -43,7 +44,9 @@ def check(body, points, **options):
 
     if options.get("api") != "other":
         assert outcome(reads, **options) == outcome([body], **options), "the cuts matter to the iterators"
-    if options.keys() == {"api"} and options["api"]:
+    # A second pass cannot tell our U+FFFD from a server's, and weighs it against the token bytes beside it.
+    new_evidence = b'"bytes"' in body and any(repair.kind in ("invalid_bytes", "lone_surrogate") for repair in repairs)
+    if options.keys() == {"api"} and options["api"] and not new_evidence:
         assert b"".join(wholestream.repair([out], **options)) == out, "a second repair changes more"
         if options["api"] != "other":
             assert outcome([out], **options) == outcome([body], **options), "the iterators and repair disagree"
