@@ -33,9 +33,9 @@ bench: $(VENVS)/bench/ready
 	$(<D)/bin/python -m benchmarks $(ARGS)
 
 fuzz: $(VENVS)/fuzz/ready
-	mkdir -p .cache/fuzz/corpus
-	$(<D)/bin/python -m fuzz.target .cache/fuzz/corpus tests/cases -dict=fuzz/words.dict -max_len=3000 \
-		-max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=1024 -artifact_prefix=.cache/fuzz/
+	mkdir -p .fuzz/corpus
+	$(<D)/bin/python -m fuzz.target .fuzz/corpus tests/cases -dict=fuzz/words.dict -max_len=3000 \
+		-max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=1024 -artifact_prefix=.fuzz/
 
 docs: $(VENVS)/docs/ready
 	PATH="$(abspath $(<D))/bin:$$PATH" zensical build --clean --strict

@@ -32,7 +32,7 @@ def run(body):
     try:
         invariants.check(body, points, api=api, **EXTRAS[(dice >> 8) % len(EXTRAS)])
     except Exception:
-        Path(f".cache/fuzz/finding-{dice:08x}").write_bytes(body)  # Atheris can die before it saves the input
+        Path(f".fuzz/finding-{dice:08x}").write_bytes(body)  # Atheris can die before it saves the input
         raise
 
 
