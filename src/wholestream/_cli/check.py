@@ -66,9 +66,9 @@ def run(args: Namespace) -> int:
 
 def _judge(prompt: str, max_tokens: int, stream_body: bytes, whole_body: bytes, endpoint: Endpoint) -> Probe:
     results = [examine(stream_body, api="chat", streamed=True), examine(whole_body, api="chat")]
-    _require_replies(results, whole_body)
     streamed, whole = (result.replies[0] for result in results)
     errors = [fault.message for result in results for fault in result.faults if fault.message]
+    _require_replies(results, errors, whole_body)
     kinds = [kind for result in results for kind in result.counts if errors or kind != "server_replacement"]
     if not errors:
         kinds += faults_between(streamed, whole)
@@ -78,11 +78,10 @@ def _judge(prompt: str, max_tokens: int, stream_body: bytes, whole_body: bytes, 
     return Probe(prompt, max_tokens, verdict, list(dict.fromkeys(kinds)), list(dict.fromkeys(errors)), *texts)
 
 
-def _require_replies(results: list[Examination], body: bytes) -> None:
+def _require_replies(results: list[Examination], errors: list[str], body: bytes) -> None:
     """A web page, or the same refusal in both modes, says nothing about how the server streams."""
-    failures = [fault.message for result in results for fault in result.faults if fault.message]
     said = any(reply.text or reply.reasoning for result in results for reply in result.replies)
-    if len(failures) == len(results) and not said and PARSE_ERROR.encode() not in body:
+    if len(errors) == len(results) and not said and PARSE_ERROR.encode() not in body:
         raise Unable(f"the server gave no chat reply (check --base-url and --model); it sent: {quote(body.strip())}")
 
 

@@ -121,7 +121,7 @@ class Mender:
         elif is_failure(value, frame.name, owned=owned) or self.api.sdk_raises(value, frame.name):
             self._server_failure(value, frame, read)
         elif not owned and is_heartbeat(value, frame.name):
-            self._count_idle()
+            self.idle_events += 1
             self._heartbeat(frame, value)
         elif not isinstance(value, dict):
             self._unreadable(value, frame)
