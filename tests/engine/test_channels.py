@@ -58,3 +58,8 @@ def test_too_many_channels_are_refused_by_name(api, event):
     assert type(error) is wholestream.MalformedError
     assert f"more than {MAX_CHANNELS}" in str(error)
     assert next(events) == MAX_CHANNELS + 1
+
+
+def test_an_ill_formed_id_is_mended_in_our_own_events_too():
+    body = chunk(b"\xe4").replace(b'"id":"c"', b'"id":"\xff"')
+    assert repaired(body).count('"id":"\ufffd"'.encode()) == 2
