@@ -18,6 +18,7 @@ lint: $(VENVS)/test/ready
 	$(<D)/bin/ruff check
 	$(<D)/bin/ruff format --check
 	$(<D)/bin/mypy
+	$(<D)/bin/lint-imports --no-cache
 
 $(MATRIX): test-%: $(VENVS)/%/ready
 	! $(<D)/bin/python -c 'import httpx, httpx2' 2>/dev/null # each has only its SDK's HTTP library

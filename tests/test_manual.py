@@ -11,7 +11,7 @@ import pytest
 
 from tests.examples import ROOT, environment, faulty, run_python
 from tests.support import LIBRARIES, STOP, chunk, read
-from wholestream._engine.options import FIXES, Options
+from wholestream._model.options import FIXES, Options
 from wholestream._testing.fake import FAULTS
 from wholestream._text.special_tokens import STOP_TOKENS
 

@@ -6,9 +6,8 @@ from importlib import import_module as _import_module
 from wholestream._client.relay import arepair, repair
 from wholestream._client.wrap import report_of, wrap
 from wholestream._deltas.iterators import adeltas, deltas
-from wholestream._deltas.reply import Reply, ToolCall
-from wholestream._deltas.types import Finish, ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, Usage
-from wholestream._engine.errors import (
+from wholestream._model.deltas import Finish, ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, Usage
+from wholestream._model.errors import (
     EventTooLargeError,
     MalformedError,
     ServerError,
@@ -16,7 +15,8 @@ from wholestream._engine.errors import (
     StreamError,
     TruncatedError,
 )
-from wholestream._engine.report import Repair, Report
+from wholestream._model.reply import Reply, ToolCall
+from wholestream._model.report import Repair, Report
 
 __all__ = [
     "EventTooLargeError",

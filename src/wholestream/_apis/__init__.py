@@ -5,7 +5,7 @@ from wholestream._apis.chat import Chat
 from wholestream._apis.completions import Completions
 from wholestream._apis.messages import Messages
 from wholestream._apis.responses import Responses
-from wholestream._engine.channels import Json
+from wholestream._channels import Json
 
 _BY_PATH: dict[str, type[Api]] = {
     "/chat/completions": Chat,

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, TypeGuard
 
-from wholestream._deltas.types import Delta, Pending, Usage, VendorField
-from wholestream._engine.channels import Channels, Json, Piece
-from wholestream._engine.options import Settings
-from wholestream._engine.report import Reporter
+from wholestream._channels import Channels, Json, Piece
+from wholestream._model.deltas import Delta, Pending, Usage, VendorField
+from wholestream._model.options import Settings
+from wholestream._model.report import Reporter
 from wholestream._sse.frame import Frame
 from wholestream._text.carry import well_formed
 

@@ -9,7 +9,8 @@ from wholestream._apis import chat_slots, parse_error
 from wholestream._apis.base import obj, objects, string
 from wholestream._apis.choices import ChoicesApi, read_usage, refuse_text
 from wholestream._apis.tool_indexes import ToolIndexes
-from wholestream._deltas.types import (
+from wholestream._channels import Json, Slot
+from wholestream._model.deltas import (
     TEXT_DELTAS,
     Delta,
     ReasoningDelta,
@@ -17,7 +18,6 @@ from wholestream._deltas.types import (
     ToolCallDelta,
     VendorField,
 )
-from wholestream._engine.channels import Json, Slot
 from wholestream._sse.payload import write
 from wholestream._text.carry import REPLACEMENT
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from wholestream._apis.base import envelope, is_index, obj, objects
-from wholestream._engine.channels import Json, Kind, Slot
+from wholestream._channels import Json, Kind, Slot
 
 
 def of(delta: Json, choice: int) -> Iterator[Slot]:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from wholestream._apis.base import Api, envelope, is_index, obj, objects, string, usage_of
-from wholestream._deltas.types import Delta, Finish, Usage, VendorField
-from wholestream._engine.channels import MAX_CHANNELS, Json, Piece, Slot
-from wholestream._engine.errors import MalformedError
+from wholestream._channels import MAX_CHANNELS, Json, Piece, Slot
+from wholestream._model.deltas import Delta, Finish, Usage, VendorField
+from wholestream._model.errors import MalformedError
 from wholestream._sse.payload import write
 from wholestream._text.carry import REPLACEMENT
 from wholestream._text.evidence import Evidence

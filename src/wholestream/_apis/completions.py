@@ -7,8 +7,8 @@ import msgspec
 
 from wholestream._apis.base import objects, string
 from wholestream._apis.choices import ChoicesApi, read_usage
-from wholestream._deltas.types import Delta, TextDelta
-from wholestream._engine.channels import Json, Slot
+from wholestream._channels import Json, Slot
+from wholestream._model.deltas import Delta, TextDelta
 from wholestream._text.carry import REPLACEMENT
 
 

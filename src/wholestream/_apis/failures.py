@@ -3,7 +3,7 @@
 from typing import Any
 
 from wholestream._apis.base import obj, string
-from wholestream._engine.errors import ServerError, StreamError, class_of
+from wholestream._model.errors import ServerError, StreamError, class_of
 from wholestream._sse.payload import write
 from wholestream._text.printable import quote
 

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from wholestream._apis.base import Api, Cut, in_one_piece, is_index, obj, objects, string, usage_of
-from wholestream._deltas.types import TEXT_DELTAS, Delta, Finish, ReasoningDelta, TextDelta, ToolCallDelta
-from wholestream._engine.channels import Json, Kind, Slot, check_room
+from wholestream._channels import Json, Kind, Slot, check_room
+from wholestream._model.deltas import TEXT_DELTAS, Delta, Finish, ReasoningDelta, TextDelta, ToolCallDelta
 from wholestream._sse.frame import Frame
 from wholestream._sse.payload import write
 from wholestream._text.carry import REPLACEMENT

@@ -3,7 +3,7 @@
 from typing import Any
 
 from wholestream._apis.base import is_index
-from wholestream._engine.channels import check_room
+from wholestream._channels import check_room
 
 
 class OutputIndexes:

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from wholestream._apis.base import obj, string
-from wholestream._engine.channels import Json
+from wholestream._channels import Json
 from wholestream._sse import payload
 from wholestream._text.carry import REPLACEMENT
 from wholestream._text.think_tags import CLOSE, OPEN

@@ -11,8 +11,8 @@ from wholestream._apis import responses_events
 from wholestream._apis.base import Api, envelope, is_index, obj, objects, string, usage_of
 from wholestream._apis.output_indexes import OutputIndexes
 from wholestream._apis.responses_events import KINDS, statements
-from wholestream._deltas.types import TEXT_DELTAS, Delta, Finish, ToolCallDelta
-from wholestream._engine.channels import Json, Slot, check_room
+from wholestream._channels import Json, Slot, check_room
+from wholestream._model.deltas import TEXT_DELTAS, Delta, Finish, ToolCallDelta
 from wholestream._sse.frame import Frame
 from wholestream._text.carry import REPLACEMENT
 

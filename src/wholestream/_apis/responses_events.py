@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wholestream._apis.base import Cut, in_one_piece, obj, objects, string
-from wholestream._engine.channels import Json, Kind
+from wholestream._channels import Json, Kind
 
 # A text's stem is the middle of its events' types, as in `response.output_text.delta`.
 _TEXTS: dict[str, tuple[str, str, Kind]] = {  # by stem: the type of its part or item, its field, its kind

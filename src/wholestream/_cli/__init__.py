@@ -10,7 +10,7 @@ from pathlib import Path
 from wholestream._apis import APIS
 from wholestream._cli import check, demo, inspect
 from wholestream._cli.output import Unable, print_json
-from wholestream._engine.options import FIXES
+from wholestream._model.options import FIXES
 from wholestream._text.printable import printable
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wholestream._deltas.reply import Reply
+from wholestream._model.reply import Reply
 from wholestream._text.carry import REPLACEMENT
 from wholestream._text.special_tokens import STOP_TOKENS
 

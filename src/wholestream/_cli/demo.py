@@ -12,9 +12,9 @@ import msgspec
 
 from wholestream._cli.output import Unable, shown
 from wholestream._client.wrap import wrap
-from wholestream._engine.report import Repair
+from wholestream._model.report import Repair
+from wholestream._testing.fake import FakeStream
 from wholestream._text.printable import quote
-from wholestream.testing import FakeStream
 
 if TYPE_CHECKING:
     import openai

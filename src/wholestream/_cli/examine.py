@@ -10,13 +10,13 @@ from wholestream._apis.base import obj
 from wholestream._apis.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
 from wholestream._deltas.builder import Builder
-from wholestream._deltas.reply import Reply
-from wholestream._deltas.types import Pending
-from wholestream._engine.errors import code_of
-from wholestream._engine.options import Settings
-from wholestream._engine.report import KEPT_REPAIRS, Repair, Reporter
 from wholestream._engine.stream import Engine
 from wholestream._engine.unstreamed import mend_reply
+from wholestream._model.deltas import Pending
+from wholestream._model.errors import code_of
+from wholestream._model.options import Settings
+from wholestream._model.reply import Reply
+from wholestream._model.report import KEPT_REPAIRS, Repair, Reporter
 from wholestream._sse import payload
 from wholestream._sse.frame import BOM
 from wholestream._text.printable import printable

@@ -10,7 +10,7 @@ from typing import Any
 
 from wholestream._cli.examine import Examination, examine
 from wholestream._cli.output import Unable, plural, print_json, shown
-from wholestream._deltas.reply import Reply
+from wholestream._model.reply import Reply
 from wholestream._text.printable import quote
 
 _BLANK_LINES = re.compile(rb"(?:[ \t]*[\r\n])*+")

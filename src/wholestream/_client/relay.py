@@ -6,9 +6,9 @@ from contextlib import aclosing
 from typing import Any, Unpack
 
 from wholestream._client.pump import AsyncPump, Pump
-from wholestream._engine.options import Options, Settings
-from wholestream._engine.report import Reporter
 from wholestream._engine.stream import Engine
+from wholestream._model.options import Options, Settings
+from wholestream._model.report import Reporter
 
 
 def repair(chunks: Iterable[bytes], **options: Unpack[Options]) -> Generator[bytes, None, None]:

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from wholestream._apis import api_of_path
-from wholestream._engine.options import Settings
-from wholestream._engine.report import Reporter
 from wholestream._engine.stream import Engine
 from wholestream._engine.unstreamed import Unstreamed
+from wholestream._model.options import Settings
+from wholestream._model.report import Reporter
 
 EVENT_STREAM = "text/event-stream"
 

@@ -8,10 +8,10 @@ import anyio
 from wholestream._apis.parse_error import saved_reply
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.routing import EVENT_STREAM, asked_by, engine_for, is_plain, may_quote_reply
-from wholestream._engine.options import Options, Settings
-from wholestream._engine.report import Reporter
 from wholestream._engine.stream import Engine
 from wholestream._engine.unstreamed import Unstreamed, forgiving
+from wholestream._model.options import Options, Settings
+from wholestream._model.report import Reporter
 
 REPORT = "wholestream"  # keys in `response.extensions`
 PUMP = "wholestream_pump"

@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
 from wholestream._client.transport import REPORT
-from wholestream._engine.options import Options, Settings
-from wholestream._engine.report import Report
+from wholestream._model.options import Options, Settings
+from wholestream._model.report import Report
 
 _Client = TypeVar("_Client")
 _LIBRARIES = ("httpx2", "httpx")  # in this order, since `httpx2.alias_httpx()` makes them one

@@ -4,8 +4,7 @@ from collections import defaultdict
 from io import StringIO
 from typing import Any
 
-from wholestream._deltas.reply import Reply, ToolCall
-from wholestream._deltas.types import (
+from wholestream._model.deltas import (
     Delta,
     Finish,
     ReasoningDelta,
@@ -15,6 +14,7 @@ from wholestream._deltas.types import (
     Usage,
     VendorField,
 )
+from wholestream._model.reply import Reply, ToolCall
 
 _STREAMED_DETAILS = ("text", "summary")
 

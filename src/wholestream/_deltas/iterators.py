@@ -13,11 +13,11 @@ from wholestream._client.pump import aclose_iterator, close_iterator
 from wholestream._deltas.builder import Builder
 from wholestream._deltas.drain import adrain, drain
 from wholestream._deltas.regroup import ByGraphemes, ByThinkTags
-from wholestream._deltas.reply import Reply
 from wholestream._deltas.sources import open_source
-from wholestream._deltas.types import Delta, Pending, TextDelta, VendorField
-from wholestream._engine.options import Options
-from wholestream._engine.report import Report
+from wholestream._model.deltas import Delta, Pending, TextDelta, VendorField
+from wholestream._model.options import Options
+from wholestream._model.reply import Reply
+from wholestream._model.report import Report
 from wholestream._text.graphemes import splitter
 
 

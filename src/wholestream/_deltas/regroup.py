@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from wholestream._deltas.types import (
+from wholestream._model.deltas import (
     Delta,
     Finish,
     Pending,

@@ -10,11 +10,11 @@ from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.routing import is_plain
 from wholestream._client.transport import PUMP
 from wholestream._client.wrap import response_of
-from wholestream._deltas.types import Pending
-from wholestream._engine.errors import ServerError
-from wholestream._engine.options import Settings
-from wholestream._engine.report import Reporter
 from wholestream._engine.stream import Engine
+from wholestream._model.deltas import Pending
+from wholestream._model.errors import ServerError
+from wholestream._model.options import Settings
+from wholestream._model.report import Reporter
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
 

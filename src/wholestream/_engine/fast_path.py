@@ -11,7 +11,7 @@ from functools import partial
 import msgspec
 
 from wholestream._apis.base import Api
-from wholestream._deltas.types import Delta, Pending, ReasoningDelta, TextDelta, ToolCallDelta
+from wholestream._model.deltas import Delta, Pending, ReasoningDelta, TextDelta, ToolCallDelta
 from wholestream._sse.frame import Frame
 from wholestream._text.carry import REPLACEMENT
 

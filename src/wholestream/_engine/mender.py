@@ -13,12 +13,12 @@ from wholestream._apis import APIS, api_of_event
 from wholestream._apis.base import Api, obj, string
 from wholestream._apis.failures import as_error, is_failure, message_of
 from wholestream._apis.heartbeats import is_heartbeat
-from wholestream._deltas.types import Pending
-from wholestream._engine.channels import Channels, Json
-from wholestream._engine.errors import MalformedError, StreamError, TruncatedError, as_event
-from wholestream._engine.options import Settings
-from wholestream._engine.report import Reporter
+from wholestream._channels import Channels, Json
 from wholestream._engine.sender import OURS, Sender
+from wholestream._model.deltas import Pending
+from wholestream._model.errors import MalformedError, StreamError, TruncatedError, as_event
+from wholestream._model.options import Settings
+from wholestream._model.report import Reporter
 from wholestream._sse import payload
 from wholestream._sse.frame import Frame
 from wholestream._sse.payload import DONE, Payload

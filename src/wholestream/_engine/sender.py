@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 
 from wholestream._apis.base import Api
-from wholestream._deltas.types import Pending
-from wholestream._engine.channels import Channels, Json, Piece
-from wholestream._engine.errors import MalformedError
-from wholestream._engine.report import Reporter
+from wholestream._channels import Channels, Json, Piece
+from wholestream._model.deltas import Pending
+from wholestream._model.errors import MalformedError
+from wholestream._model.report import Reporter
 from wholestream._sse import payload
 from wholestream._sse.frame import Frame
 from wholestream._sse.payload import Payload

@@ -5,7 +5,7 @@ Only time spent waiting for the server counts, so a slow reader cannot cause a s
 
 from time import monotonic
 
-from wholestream._engine.errors import StalledError
+from wholestream._model.errors import StalledError
 
 
 class Stall:

@@ -6,13 +6,13 @@
 
 from collections.abc import Iterator
 
-from wholestream._deltas.types import Pending
-from wholestream._engine.errors import EventTooLargeError, MalformedError, StalledError, StreamError, TruncatedError
 from wholestream._engine.fast_path import FastPath
 from wholestream._engine.mender import Mender
-from wholestream._engine.options import Settings
-from wholestream._engine.report import Reporter
 from wholestream._engine.stall import Stall
+from wholestream._model.deltas import Pending
+from wholestream._model.errors import EventTooLargeError, MalformedError, StalledError, StreamError, TruncatedError
+from wholestream._model.options import Settings
+from wholestream._model.report import Reporter
 from wholestream._sse.frame import Frame
 from wholestream._sse.framer import LATE_LF, Framer, TooLarge
 from wholestream._text.printable import quote

@@ -9,12 +9,12 @@ from contextlib import suppress
 import msgspec
 
 from wholestream._apis import APIS
-from wholestream._engine.channels import Channels
-from wholestream._engine.errors import StreamError
-from wholestream._engine.options import Settings
-from wholestream._engine.report import Repair, Reporter, logger
+from wholestream._channels import Channels
 from wholestream._engine.sender import mend_outside_channels
 from wholestream._engine.stream import Engine, as_bytes
+from wholestream._model.errors import StreamError
+from wholestream._model.options import Settings
+from wholestream._model.report import Repair, Reporter, logger
 from wholestream._sse import payload
 from wholestream._sse.frame import BOM
 from wholestream._text.carry import REPLACEMENT

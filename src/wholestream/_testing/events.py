@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wholestream._apis import messages, responses_events
 from wholestream._apis.base import Cut
-from wholestream._engine.channels import Json
+from wholestream._channels import Json
 
 
 class Script(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wholestream._deltas.reply import Reply
+from wholestream._model.reply import Reply
 
 _EVENT_TYPE = "wholestream_error"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypedDict, get_args
 
-from wholestream._engine.report import Repair
+from wholestream._model.report import Repair
 
 ApiName = Literal["chat", "completions", "responses", "messages", "other"]
 FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error")

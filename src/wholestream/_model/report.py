@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from wholestream._engine.errors import StreamError
+from wholestream._model.errors import StreamError
 
 KEPT_REPAIRS = 100
 LOSSES = frozenset({"invalid_bytes", "lone_surrogate", "server_replacement"})

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from wholestream._deltas.types import Usage
+from wholestream._model.deltas import Usage
 from wholestream._text.carry import well_formed
 
 

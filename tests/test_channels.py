@@ -2,7 +2,7 @@ import pytest
 
 import wholestream
 from tests.support import STOP, chunk, read, read_once, repaired, typed
-from wholestream._engine.channels import MAX_CHANNELS
+from wholestream._channels import MAX_CHANNELS
 
 
 def test_half_a_character_never_leaks_into_another_channel():

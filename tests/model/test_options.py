@@ -4,7 +4,7 @@ import pytest
 
 import wholestream
 from tests.support import LIBRARIES
-from wholestream._engine.options import Options, Settings
+from wholestream._model.options import Options, Settings
 
 
 async def coroutine_function(_): ...

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Sized
 from typing import Any, Literal, NamedTuple, Protocol
 
-from wholestream._engine.errors import MalformedError
-from wholestream._engine.options import Settings
-from wholestream._engine.report import Reporter
+from wholestream._model.errors import MalformedError
+from wholestream._model.options import Settings
+from wholestream._model.report import Reporter
 from wholestream._text.byte_tokens import ByteTokens
 from wholestream._text.carry import REPLACEMENT, Carry, Note
 from wholestream._text.mojibake import Mojibake
