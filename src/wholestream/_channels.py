@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sized
 from typing import Any, Literal, NamedTuple, Protocol
 
 from wholestream._model.errors import MalformedError
-from wholestream._model.options import Settings
+from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._text.byte_tokens import ByteTokens
 from wholestream._text.carry import REPLACEMENT, Carry, Note
@@ -62,7 +62,7 @@ class Piece(NamedTuple):
 
 
 class Channels:
-    def __init__(self, settings: Settings, reporter: Reporter) -> None:
+    def __init__(self, settings: Options, reporter: Reporter) -> None:
         self._settings = settings
         self._reporter = reporter
         self._all: dict[str, Channel] = {}
@@ -90,7 +90,7 @@ class Channels:
                 self._reporter.note(fault)
 
         if isinstance(text := holder.get(key), str):
-            self.rewrite(holder, key, Channel(kind, self._settings.fix, note).push(text, last=True))
+            self.rewrite(holder, key, Channel(kind, self._settings["fix"], note).push(text, last=True))
 
     def rewrite(self, holder: Json, key: str, value: Any) -> None:
         self.changed |= key not in holder or holder[key] != value
@@ -127,7 +127,7 @@ class Channels:
         for piece in self.end_event():
             by_name.setdefault(piece.slot.name, []).append(piece)
         pieces = [Piece(same[0].slot, "".join(piece.text for piece in same)) for same in by_name.values()]
-        if self._settings.strict:
+        if self._settings["strict"]:
             pieces = [Piece(slot, text.partition(REPLACEMENT)[0]) for slot, text in pieces]
         return [piece for piece in pieces if piece.text]
 
@@ -136,7 +136,7 @@ class Channels:
         if not (channel := self._all.get(name)):
             check_room(self._all, "channels")
             note = self._reporter.note
-            channel = self._all[name] = Channel(slot.kind, self._settings.fix, lambda kind: note(kind, name))
+            channel = self._all[name] = Channel(slot.kind, self._settings["fix"], lambda kind: note(kind, name))
         text = channel.push(text, last=last, may_pair=self.may_pair)
         if channel.held:
             self.holding.setdefault(slot.group, {})[name] = slot._replace(holder={})

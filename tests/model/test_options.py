@@ -1,10 +1,7 @@
-import dataclasses
-
 import pytest
 
 import wholestream
 from tests.support import LIBRARIES
-from wholestream._model.options import Options, Settings
 
 
 async def coroutine_function(_): ...
@@ -18,10 +15,6 @@ ENTRY_POINTS = [
     lambda **options: wholestream.deltas([], **options),
     lambda **options: wholestream.adeltas([], **options),
 ]
-
-
-def test_the_typed_keywords_are_the_settings():
-    assert Options.__annotations__ == {field.name: field.type for field in dataclasses.fields(Settings)}
 
 
 @pytest.mark.parametrize("call", ENTRY_POINTS)

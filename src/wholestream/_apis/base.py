@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeGuard
 
 from wholestream._channels import Channels, Json, Piece
 from wholestream._model.deltas import Delta, Pending, Usage, VendorField
-from wholestream._model.options import Settings
+from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._sse.frame import Frame
 from wholestream._text.carry import well_formed
@@ -22,7 +22,7 @@ class Api(ABC):
     ends_with_done: ClassVar[bool] = False
     needs_names: ClassVar[bool] = False  # whether the SDK silently skips an event without an `event:` line
 
-    def __init__(self, settings: Settings, channels: Channels, reporter: Reporter, deltas: Pending | None) -> None:
+    def __init__(self, settings: Options, channels: Channels, reporter: Reporter, deltas: Pending | None) -> None:
         self.settings = settings
         self.channels = channels
         self.reporter = reporter

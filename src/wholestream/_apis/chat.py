@@ -71,7 +71,7 @@ class Chat(ChoicesApi):
         self._tools = ToolIndexes()
         self._streams_deltas: set[int] = set()  # choices that have sent text in a `delta`
         self._named: dict[tuple[int, int], int | None] = {}  # the calls that were read, with their name's hash
-        self._delivered = parse_error.Delivered() if "parse_error" in self.settings.fix else None
+        self._delivered = parse_error.Delivered() if "parse_error" in self.settings["fix"] else None
 
     @staticmethod
     def recognises(event: Json) -> bool:

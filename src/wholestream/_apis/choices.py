@@ -100,7 +100,7 @@ class ChoicesApi(Api):
 
     def _tokens(self, choice: Json) -> list[bytes]:
         """The bytes of a choice's tokens, or none if any is unknown."""
-        ids, token_bytes = choice.get("token_ids"), self.settings.token_bytes
+        ids, token_bytes = choice.get("token_ids"), self.settings["token_bytes"]
         if token_bytes and isinstance(ids, list) and ids and all(map(is_index, ids)):
             with suppress(LookupError, ValueError):
                 return [token_bytes(token) or b"" for token in ids]

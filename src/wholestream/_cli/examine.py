@@ -14,7 +14,7 @@ from wholestream._engine.stream import Engine
 from wholestream._engine.unstreamed import mend_reply
 from wholestream._model.deltas import Pending
 from wholestream._model.errors import code_of
-from wholestream._model.options import Settings
+from wholestream._model.options import DEFAULTS, Options, resolve
 from wholestream._model.reply import Reply
 from wholestream._model.report import KEPT_REPAIRS, Repair, Reporter
 from wholestream._sse import payload
@@ -59,7 +59,7 @@ class Examination:
 
 def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), streamed: bool = False) -> Examination:
     """Unless `streamed` is certain, a body that is one JSON reply is taken for an unstreamed one."""
-    settings = Settings.of({"fix": fix})
+    settings = resolve({"fix": fix})
     whole = [] if streamed or not body.lstrip(BOM).lstrip().startswith(b"{") else payload.read(body.lstrip(BOM)).values
     if whole and whole[1:] in ([], [payload.DONE]) and (reply_api := api_of_event(obj(whole[0]))):
         return _examine_reply(body, api or reply_api, settings)
@@ -67,14 +67,14 @@ def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), s
     return _examine_stream(body, "other", settings) if result.api == "other" != api else result
 
 
-def _examine_reply(body: bytes, api: str, settings: Settings) -> Examination:
+def _examine_reply(body: bytes, api: str, settings: Options) -> Examination:
     result = Examination(api, streamed=False, events=1)
     result.repaired = mend_reply(body, settings, api, Reporter(lambda repair: result.add_repair(repair, body)))
-    result.replies = _examine_stream(result.repaired.replace(b"\n", b" ").replace(b"\r", b" "), api, Settings()).replies
+    result.replies = _examine_stream(result.repaired.replace(b"\n", b" ").replace(b"\r", b" "), api, DEFAULTS).replies
     return result
 
 
-def _examine_stream(body: bytes, api: str | None, settings: Settings) -> Examination:
+def _examine_stream(body: bytes, api: str | None, settings: Options) -> Examination:
     result, deltas, builder, out = Examination(), Pending(), Builder(), bytearray()
     reporter = Reporter(lambda repair: result.add_repair(repair, engine.mender.frame.raw))
     engine = Engine(settings, api, reporter, deltas)
@@ -94,7 +94,7 @@ def _examine_stream(body: bytes, api: str | None, settings: Settings) -> Examina
         place = body[-4 * _AROUND :] if code_of(error) == "truncated" else engine.mender.frame.raw[: 4 * _AROUND]
         result.faults[-1].bytes = printable(place.decode("utf-8", "surrogateescape"))
         result.faults[-1].message = str(error)
-        if PARSE_ERROR in str(error) and "parse_error" not in settings.fix:
+        if PARSE_ERROR in str(error) and "parse_error" not in settings["fix"]:
             result.faults[-1].advice = ADVICE["parse_error"]
     result.api, result.events, result.repaired = engine.mender.api_name, reporter.event, bytes(out)
     result.replies = builder.replies()

@@ -32,7 +32,7 @@ class Pump(BasePump):
     def __iter__(self) -> Iterator[bytes]:
         self.started = True
         engine, chunks = self.engine, self._chunks
-        feed, timed = engine.feed, engine.settings.stall_timeout
+        feed, timed = engine.feed, engine.settings["stall_timeout"]
         try:
             while not self._ended:
                 if timed:
@@ -86,7 +86,7 @@ class AsyncPump(BasePump):
         engine = self.engine
         try:
             while not self._ended:
-                if engine.settings.stall_timeout:
+                if engine.settings["stall_timeout"]:
                     engine.listen()
                 try:
                     chunk = await self._chunks.__anext__()

@@ -11,7 +11,7 @@ import msgspec
 from wholestream._apis import api_of_path
 from wholestream._engine.stream import Engine
 from wholestream._engine.unstreamed import Unstreamed
-from wholestream._model.options import Settings
+from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 
 EVENT_STREAM = "text/event-stream"
@@ -28,12 +28,12 @@ def asked_by(request: Any) -> Asked:
     return Asked()
 
 
-def engine_for(request: Any, response: Any, settings: Settings, reporter: Reporter) -> Engine | Unstreamed | None:
+def engine_for(request: Any, response: Any, settings: Options, reporter: Reporter) -> Engine | Unstreamed | None:
     if not response.is_success or response.status_code == 204 or request.method == "HEAD":
         return None
     media = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     by_path = api_of_path(request.url.path) if request.method == "POST" else None
-    api = settings.api or by_path
+    api = settings["api"] or by_path
     if api is None or api == "other" or request.method != "POST":
         return Engine(settings, api, reporter) if media == EVENT_STREAM else None
 
@@ -43,14 +43,14 @@ def engine_for(request: Any, response: Any, settings: Settings, reporter: Report
     if not is_text:
         return None
     # Other services have a `/messages` too, so without `"stream": true` the events must tell.
-    certain = settings.api or (api if api == "chat" else None)
+    certain = settings["api"] or (api if api == "chat" else None)
     return Unstreamed(settings, api, reporter, Engine(settings, certain, reporter) if media == EVENT_STREAM else None)
 
 
-def may_quote_reply(request: Any, response: Any, settings: Settings) -> bool:
+def may_quote_reply(request: Any, response: Any, settings: Options) -> bool:
     """Whether `fix=["parse_error"]` has to read this error response."""
-    api = settings.api or api_of_path(request.url.path)
-    return "parse_error" in settings.fix and response.status_code == 500 and api == "chat"
+    api = settings["api"] or api_of_path(request.url.path)
+    return "parse_error" in settings["fix"] and response.status_code == 500 and api == "chat"
 
 
 def is_plain(response: Any) -> bool:

@@ -10,7 +10,7 @@ from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.routing import EVENT_STREAM, asked_by, engine_for, is_plain, may_quote_reply
 from wholestream._engine.stream import Engine
 from wholestream._engine.unstreamed import Unstreamed, forgiving
-from wholestream._model.options import Options, Settings
+from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
 
 REPORT = "wholestream"  # keys in `response.extensions`
@@ -23,7 +23,7 @@ class _Shell:
     _handler: ClassVar[str]
 
     def __init__(self, inner: Any = None, **options: Unpack[Options]) -> None:
-        self._settings = Settings.of(options)
+        self._settings = resolve(options)
         if inner is not None and not hasattr(inner, self._handler):
             raise TypeError(f"inner must be a transport with {self._handler}(), not {type(inner).__name__}")
         if inner is None:
@@ -60,7 +60,7 @@ class SyncShell(_Shell):
     _handler = "handle_request"
 
     def handle_request(self, request: Any) -> Any:
-        response, reporter = self._inner.handle_request(request), Reporter(self._settings.on_repair)
+        response, reporter = self._inner.handle_request(request), Reporter(self._settings["on_repair"])
         if may_quote_reply(request, response, self._settings):
             try:
                 response.read()
@@ -89,7 +89,7 @@ class AsyncShell(_Shell):
     _handler = "handle_async_request"
 
     async def handle_async_request(self, request: Any) -> Any:
-        response, reporter = await self._inner.handle_async_request(request), Reporter(self._settings.on_repair)
+        response, reporter = await self._inner.handle_async_request(request), Reporter(self._settings["on_repair"])
         if may_quote_reply(request, response, self._settings):
             try:
                 await response.aread()

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
 from wholestream._client.transport import REPORT
-from wholestream._model.options import Options, Settings
+from wholestream._model.options import Options, resolve
 from wholestream._model.report import Report
 
 _Client = TypeVar("_Client")
@@ -19,7 +19,7 @@ def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
     Clients that share its HTTP client, such as `with_options()` copies, are protected too.
     Wrapping again replaces the options.
     """
-    Settings.of(options)
+    resolve(options)
     is_sdk = any(base.__module__.partition(".")[0] in _SDKS for base in type(client).__mro__)
     http: Any = getattr(client, "_client", None) if is_sdk else client
     transport = _transport_for(http)

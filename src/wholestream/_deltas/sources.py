@@ -13,7 +13,7 @@ from wholestream._client.wrap import response_of
 from wholestream._engine.stream import Engine
 from wholestream._model.deltas import Pending
 from wholestream._model.errors import ServerError
-from wholestream._model.options import Settings
+from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
@@ -27,7 +27,7 @@ class Source(NamedTuple):
 
 
 def open_source(source: Any, options: Mapping[str, Any], deltas: Pending, *, is_async: bool) -> Source:
-    settings, response = Settings.of(options), response_of(source)
+    settings, response = resolve(options), response_of(source)
     if response is None:
         chunks, api, close = _checked_chunks(source, is_async=is_async), None, None
     else:
@@ -41,12 +41,12 @@ def open_source(source: Any, options: Mapping[str, Any], deltas: Pending, *, is_
             wrapped.engine = _engine(old.settings, old.api, old.reporter, deltas)
             return Source(wrapped.engine, _claim(response, chunks), response, response)
         _claim(response, chunks)
-    engine = _engine(settings, settings.api or api, Reporter(settings.on_repair), deltas)
+    engine = _engine(settings, settings["api"] or api, Reporter(settings["on_repair"]), deltas)
     pump = AsyncPump(engine, chunks, close) if is_async else Pump(engine, chunks, close)
     return Source(engine, pump, pump, response)
 
 
-def _engine(settings: Settings, api: str | None, reporter: Reporter, deltas: Pending) -> Engine:
+def _engine(settings: Options, api: str | None, reporter: Reporter, deltas: Pending) -> Engine:
     if api == "other":
         raise ValueError("deltas need an api of chat, completions, responses or messages; for other, use repair()")
     return Engine(settings, api, reporter, deltas)

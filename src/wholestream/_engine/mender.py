@@ -17,7 +17,7 @@ from wholestream._channels import Channels, Json
 from wholestream._engine.sender import OURS, Sender
 from wholestream._model.deltas import Pending
 from wholestream._model.errors import MalformedError, StreamError, TruncatedError, as_event
-from wholestream._model.options import Settings
+from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._sse import payload
 from wholestream._sse.frame import Frame
@@ -26,16 +26,16 @@ from wholestream._text.printable import quote
 
 
 class Mender:
-    def __init__(self, settings: Settings, api: str | None, reporter: Reporter, deltas: Pending | None) -> None:
+    def __init__(self, settings: Options, api: str | None, reporter: Reporter, deltas: Pending | None) -> None:
         self._settings = settings
         self._reporter = reporter
         self._deltas = deltas
         self.channels = Channels(settings, reporter)
-        self.send = Sender(self.channels, reporter, deltas, strict=settings.strict)
+        self.send = Sender(self.channels, reporter, deltas, strict=settings["strict"])
         self.out = self.send.out
         self.api_name = api  # None until an event tells
         self.api: Api = APIS.get(api or "", APIS["chat"])(settings, self.channels, reporter, deltas)
-        self._guessing = settings.api is None and api != "other"  # the first event may overrule the path
+        self._guessing = settings["api"] is None and api != "other"  # the first event may overrule the path
         self.over = False  # after [DONE] or an error, nothing more is read
         self.frame = OURS  # the one in hand
         self.heartbeats = 0
@@ -72,7 +72,7 @@ class Mender:
             if self.mending:
                 self._take_values(frame, read)
                 return
-        if self._settings.stall_timeout and _is_heartbeat_frame(frame):
+        if self._settings["stall_timeout"] and _is_heartbeat_frame(frame):
             self._count_idle()
         self.send.unread(frame)
 
@@ -134,7 +134,7 @@ class Mender:
 
     def _event(self, event: Json, frame: Frame, read: Payload) -> None:
         self.api.mend(event)
-        if self._settings.stall_timeout and frame is not OURS and self.api.is_idle(event):
+        if self._settings["stall_timeout"] and frame is not OURS and self.api.is_idle(event):
             self._count_idle()
         if cause := self.api.failure(event):
             self.api.give_up()
@@ -205,7 +205,7 @@ class Mender:
         """The body has ended cleanly."""
         if not self.mending:
             return
-        if self._settings.require_end and not self.api.ended:
+        if self._settings["require_end"] and not self.api.ended:
             event, ignored = self._ignored
             raise TruncatedError(
                 f"the stream was cut off: it stopped without {self.api.ending}, after {self._reporter.event} events"

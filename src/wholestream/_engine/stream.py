@@ -11,7 +11,7 @@ from wholestream._engine.mender import Mender
 from wholestream._engine.stall import Stall
 from wholestream._model.deltas import Pending
 from wholestream._model.errors import EventTooLargeError, MalformedError, StalledError, StreamError, TruncatedError
-from wholestream._model.options import Settings
+from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._sse.frame import Frame
 from wholestream._sse.framer import LATE_LF, Framer, TooLarge
@@ -19,7 +19,7 @@ from wholestream._text.printable import quote
 
 
 class Engine:
-    def __init__(self, settings: Settings, api: str | None, reporter: Reporter, deltas: Pending | None = None) -> None:
+    def __init__(self, settings: Options, api: str | None, reporter: Reporter, deltas: Pending | None = None) -> None:
         """If `deltas` is a list, the deltas of each event that goes out are appended to it."""
         self.settings = settings
         self.api = api
@@ -27,9 +27,9 @@ class Engine:
         self.mender = Mender(settings, api, reporter, deltas)
         self.stopped = False  # the source should be closed
         self.dropped: Exception | None = None  # what the source raised
-        self._framer = Framer(settings.max_event_bytes, self.mender.stands_alone)
-        self._stall = Stall(settings.stall_timeout) if settings.stall_timeout else None
-        self._reads_all_text = bool(settings.fix or settings.token_bytes)
+        self._framer = Framer(settings["max_event_bytes"], self.mender.stands_alone)
+        self._stall = Stall(settings["stall_timeout"]) if settings["stall_timeout"] else None
+        self._reads_all_text = bool(settings["fix"] or settings["token_bytes"])
         self._fast: FastPath | None = None  # None while the next event must be read in full
         self._whole_below = 0  # a shorter read starts between events, and is within the limit
 
@@ -84,7 +84,7 @@ class Engine:
                 mender.fail(drop, in_band=False)
             elif not (isinstance(error, StalledError) and mender.api.ended):
                 mender.fail(error.with_traceback(None))
-        self._whole_below = self.settings.max_event_bytes if self._framer.between_events else 0
+        self._whole_below = self.settings["max_event_bytes"] if self._framer.between_events else 0
         return mender.out.take()
 
     def _take(self, frames: Iterator[Frame]) -> None:
@@ -102,7 +102,7 @@ class Engine:
                     self._fast = FastPath(mender.api) if plain else None
         except TooLarge:
             raise EventTooLargeError(
-                f"event {self.reporter.event + 1} is larger than max_event_bytes ({self.settings.max_event_bytes}); "
+                f"event {self.reporter.event + 1} is larger than max_event_bytes ({self.settings['max_event_bytes']}); "
                 "raise that option if such events are expected"
             ) from None
         except RecursionError:

@@ -13,7 +13,7 @@ from wholestream._channels import Channels
 from wholestream._engine.sender import mend_outside_channels
 from wholestream._engine.stream import Engine, as_bytes
 from wholestream._model.errors import StreamError
-from wholestream._model.options import Settings
+from wholestream._model.options import Options
 from wholestream._model.report import Repair, Reporter, logger
 from wholestream._sse import payload
 from wholestream._sse.frame import BOM
@@ -24,7 +24,7 @@ _SNIFFED = 4096  # bytes; a body that starts with more white space than this is 
 
 
 class Unstreamed:
-    def __init__(self, settings: Settings, api: str, reporter: Reporter, if_events: Engine | None) -> None:
+    def __init__(self, settings: Options, api: str, reporter: Reporter, if_events: Engine | None) -> None:
         """`if_events` takes over when the body turns out not to be JSON."""
         self.settings = settings
         self.api = api
@@ -47,7 +47,7 @@ class Unstreamed:
         if start not in b"{" and self._if_events:
             self._events = self._if_events
             return self._events.feed(self._take())
-        if start not in b"{" or len(self._body) > self.settings.max_event_bytes:
+        if start not in b"{" or len(self._body) > self.settings["max_event_bytes"]:
             return self._take()
         return b""
 
@@ -68,9 +68,9 @@ class Unstreamed:
         return body
 
 
-def mend_reply(body: bytes, settings: Settings, api: str, reporter: Reporter) -> bytes:
+def mend_reply(body: bytes, settings: Options, api: str, reporter: Reporter) -> bytes:
     """A body that cannot be read is returned as it is, for the SDK to judge."""
-    if not settings.fix and payload.is_utf8(body) and not any(sign in body for sign in _SIGNS_OF_LOSS):
+    if not settings["fix"] and payload.is_utf8(body) and not any(sign in body for sign in _SIGNS_OF_LOSS):
         with suppress(msgspec.DecodeError, RecursionError):
             msgspec.json.decode(body, type=msgspec.Raw)
             return body

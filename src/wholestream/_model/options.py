@@ -1,9 +1,8 @@
-"""The options that every entry point takes, their defaults and their checks."""
+"""The options that every entry point takes. Each is declared once, with its type, its default and its check."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, Self, TypedDict, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_args
 
 from wholestream._model.report import Repair
 
@@ -11,63 +10,70 @@ ApiName = Literal["chat", "completions", "responses", "messages", "other"]
 FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error")
 
 
-class Options(TypedDict, total=False):
-    """The keywords, for type checkers."""
+class _Rule(NamedTuple):
+    """An option's default, a test for its values, and the words that say what passes the test."""
 
-    api: ApiName | None
-    on_repair: Callable[[Repair], object] | None
-    strict: bool
-    require_end: bool
-    stall_timeout: float | None
-    max_event_bytes: int
-    fix: Collection[str]
-    token_bytes: Callable[[int], bytes] | None
+    default: Any
+    allows: Callable[[Any], bool]
+    allowed: str
 
 
-@dataclass(frozen=True)
-class Settings:
-    api: ApiName | None = None
-    on_repair: Callable[[Repair], object] | None = None
-    strict: bool = False
-    require_end: bool = True
-    stall_timeout: float | None = None
-    max_event_bytes: int = 64 * 1024 * 1024
-    fix: Collection[str] = ()
-    token_bytes: Callable[[int], bytes] | None = None
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        for name, value in options.items():
-            if name not in _CHECKS:
-                raise TypeError(
-                    f"unknown option {name!r}; the options are {', '.join(_CHECKS)}, "
-                    "and for deltas() and adeltas() also think_tags and graphemes"
-                )
-            is_valid, accepted = _CHECKS[name]
-            if not is_valid(value):
-                raise ValueError(f"{name} must be {accepted}, not {value!r}")
-        return cls(**{**options, "fix": frozenset(options.get("fix") or ())})
+def _switch(*, default: bool) -> _Rule:
+    return _Rule(default, lambda value: isinstance(value, bool), "True or False")
 
 
-def _is_function(value: object) -> bool:
-    return value is None or (callable(value) and not inspect.iscoroutinefunction(value))
+def _function(purpose: str) -> _Rule:
+    def allows(value: object) -> bool:
+        return value is None or (callable(value) and not inspect.iscoroutinefunction(value))
+
+    return _Rule(None, allows, f"None or a plain (not async) callable {purpose}")
 
 
-def _is_positive(value: Any, kind: Any) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool) and value > 0
+def _is_api_name(value: object) -> bool:
+    return value is None or value in get_args(ApiName)
+
+
+def _is_seconds(value: object) -> bool:
+    return value is None or (isinstance(value, int | float) and not isinstance(value, bool) and value > 0)
+
+
+def _is_size(value: object) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool) and value > 0
 
 
 def _names_fixes(value: object) -> bool:
     return value is None or (isinstance(value, Collection) and all(name in FIXES for name in value))
 
 
-_CHECKS: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "api": (lambda value: value in (None, *get_args(ApiName)), f"None or one of {', '.join(get_args(ApiName))}"),
-    "on_repair": (_is_function, "None or a plain (not async) callable that takes a Repair"),
-    "strict": (lambda value: isinstance(value, bool), "True or False"),
-    "require_end": (lambda value: isinstance(value, bool), "True or False"),
-    "stall_timeout": (lambda value: value is None or _is_positive(value, int | float), "None or seconds above 0"),
-    "max_event_bytes": (lambda value: _is_positive(value, int), "a positive integer"),
-    "fix": (_names_fixes, f"a list of names from {', '.join(FIXES)}"),
-    "token_bytes": (_is_function, "None or a plain (not async) callable from a token id to its bytes"),
-}
+class Options(TypedDict, total=False):
+    """The keywords that every entry point takes."""
+
+    api: Annotated[ApiName | None, _Rule(None, _is_api_name, f"None or one of {', '.join(get_args(ApiName))}")]
+    on_repair: Annotated[Callable[[Repair], object] | None, _function("that takes a Repair")]
+    strict: Annotated[bool, _switch(default=False)]
+    require_end: Annotated[bool, _switch(default=True)]
+    stall_timeout: Annotated[float | None, _Rule(None, _is_seconds, "None or seconds above 0")]
+    max_event_bytes: Annotated[int, _Rule(64 * 1024 * 1024, _is_size, "a positive integer")]
+    fix: Annotated[Collection[str], _Rule(frozenset(), _names_fixes, f"a list of names from {', '.join(FIXES)}")]
+    token_bytes: Annotated[Callable[[int], bytes] | None, _function("from a token id to its bytes")]
+
+
+_RULES: dict[str, _Rule] = {name: get_args(hint)[1] for name, hint in Options.__annotations__.items()}
+DEFAULTS = cast(Options, {name: rule.default for name, rule in _RULES.items()})
+
+
+def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
+    """Check the options that a user gave, and take the others from `base`. The result has every key."""
+    if not given:
+        return base
+    for name, value in given.items():
+        if name not in _RULES:
+            raise TypeError(
+                f"unknown option {name!r}; the options are {', '.join(_RULES)}, "
+                "and for deltas() and adeltas() also think_tags and graphemes"
+            )
+        if not _RULES[name].allows(value):
+            raise ValueError(f"{name} must be {_RULES[name].allowed}, not {value!r}")
+    options = cast(Options, {**base, **given})
+    options["fix"] = frozenset(options["fix"] or ())
+    return options
