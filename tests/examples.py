@@ -15,7 +15,7 @@ TEXT = "héllo 😀 삼성"
 
 def faulty(exchange):
     if exchange.json.get("stream"):
-        api = api_of_path(exchange.path.partition("?")[0])
+        api = api_of_path(exchange.path.partition("?")[0]).name
         exchange.reply(FakeStream(TEXT, api=api, faults=["split_bytes", "split_surrogates", "heartbeats"]))
     else:
         exchange.reply_json({"choices": [{"index": 0, "message": {"content": TEXT}, "finish_reason": "stop"}]})

@@ -2,7 +2,7 @@ import pytest
 
 import wholestream
 from tests.support import STOP, chunk, read, read_once, repaired, typed
-from wholestream._channels import MAX_CHANNELS
+from wholestream._model.limits import MOST_OF_A_KIND
 
 
 def test_half_a_character_never_leaks_into_another_channel():
@@ -53,11 +53,11 @@ def test_every_place_for_text_is_a_channel(delta):
     ],
 )
 def test_too_many_channels_are_refused_by_name(api, event):
-    events = iter(range(MAX_CHANNELS * 2))
+    events = iter(range(MOST_OF_A_KIND * 2))
     error = read_once(map(event, events), api=api).error
     assert type(error) is wholestream.MalformedError
-    assert f"more than {MAX_CHANNELS}" in str(error)
-    assert next(events) == MAX_CHANNELS + 1
+    assert f"more than {MOST_OF_A_KIND}" in str(error)
+    assert next(events) == MOST_OF_A_KIND + 1
 
 
 def test_an_ill_formed_id_is_mended_in_our_own_events_too():

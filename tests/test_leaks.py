@@ -11,7 +11,7 @@ import pytest
 
 import wholestream
 from wholestream._client.pump import BasePump
-from wholestream._engine.stream import Engine
+from wholestream._engine.engine import Engine
 from wholestream.testing import FakeStream
 
 STREAMS, WORKERS = 500, 8

@@ -1,41 +1,33 @@
 """Keep each run of text apart, so that what one holds back never reaches another."""
 
-from collections.abc import Callable, Collection, Iterable, Sized
-from typing import Any, Literal, NamedTuple, Protocol
+from collections.abc import Collection, Iterable
+from typing import Protocol
 
-from wholestream._model.errors import MalformedError
-from wholestream._model.options import Options
-from wholestream._model.report import Reporter
+from wholestream._model.edit import Edit, Piece, Slot, TextKind
+from wholestream._model.json import Json
+from wholestream._model.limits import check_room
 from wholestream._text.byte_tokens import ByteTokens
-from wholestream._text.carry import REPLACEMENT, Carry, Note
+from wholestream._text.carry import Carry
 from wholestream._text.mojibake import Mojibake
 from wholestream._text.special_tokens import SpecialTokens
 
-MAX_CHANNELS = 16_384
-
-Json = dict[str, Any]
-Kind = Literal["text", "reasoning", "refusal", "arguments"]
-
-
-class Slot(NamedTuple):
-    """Where an event holds a piece of a channel's text: `holder[key]`."""
-
-    holder: Json
-    key: str
-    kind: Kind
-    group: int  # the choice, item or block; its channels end together
-    name: str
-    wrap: Callable[[str], Json]  # builds the JSON that would carry another piece
+TEXT_FIXES = frozenset({"byte_tokens", "mojibake", "special_tokens"})
 
 
 class Fix(Protocol):
+    """An opt-in rule about text. It may hold back a suffix until it has seen more."""
+
     held: str
 
     def push(self, text: str, *, last: bool) -> str: ...
 
 
 class Channel:
-    def __init__(self, kind: Kind, fix: Collection[str], note: Note) -> None:
+    """Passes one run of text through the rules that apply to it."""
+
+    def __init__(self, kind: TextKind, fix: Collection[str]) -> None:
+        self._faults: list[str] = []
+        note = self._faults.append
         self._carry = Carry(note)
         self._fixes: list[Fix] = []
         if "byte_tokens" in fix:
@@ -46,105 +38,88 @@ class Channel:
             self._fixes.append(SpecialTokens(note))
 
     @property
-    def held(self) -> bool:
+    def holds_text(self) -> bool:
         return self._carry.held or any(fix.held for fix in self._fixes)
 
-    def push(self, text: str, *, last: bool, may_pair: bool = True) -> str:
+    def push(self, text: str, *, last: bool, may_pair: bool = True) -> tuple[str, list[str]]:
+        """The text that can go out now, and the kinds of fault that were found."""
         text = self._carry.push(text, last=last, may_pair=may_pair)
         for fix in self._fixes:
             text = fix.push(text, last=last)
-        return text
-
-
-class Piece(NamedTuple):
-    slot: Slot
-    text: str
+        faults = list(dict.fromkeys(self._faults))
+        self._faults.clear()
+        return text, faults
 
 
 class Channels:
-    def __init__(self, settings: Options, reporter: Reporter) -> None:
-        self._settings = settings
-        self._reporter = reporter
-        self._all: dict[str, Channel] = {}
-        self.holding: dict[int, dict[str, Slot]] = {}  # by group and name, those that hold something back
-        # The rest is about the event in hand.
-        self.changed = False
-        self.may_pair = True
-        self._written: list[Piece] = []  # into the event
-        self._released: list[Piece] = []  # to go out before it
+    """The channels of one stream. Each method records what it did in the `Edit` that it is given."""
 
-    def mend(self, slot: Slot) -> None:
-        text = self._push(slot, slot.holder[slot.key])
-        self.rewrite(slot.holder, slot.key, text)
-        self._written.append(Piece(slot, text))
+    def __init__(self, fix: Collection[str]) -> None:
+        self._fix = TEXT_FIXES.intersection(fix)
+        self._by_name: dict[str, Channel] = {}
+        self._holding: dict[int, dict[str, Slot]] = {}  # the channels that hold text back, by group and name
+        self._noted: set[str] = set()
+        self.busy = bool(self._fix)  # while false, well-formed text would come out as it went in
 
-    def release(self, slot: Slot, text: str) -> None:
-        """Add text to a channel, in an event of its own."""
-        self._released.append(Piece(slot, self._push(slot, text)))
+    @property
+    def hold_text(self) -> bool:
+        return bool(self._holding)
 
-    def restate(self, holder: Json, key: str, kind: Kind) -> None:
-        """Mend a text that repeats a channel whole, by the same rules, without reporting its faults twice."""
+    def repair(self, edit: Edit, slot: Slot) -> None:
+        """Repair the text in a slot of the event."""
+        text = self._push(edit, slot, slot.holder[slot.key])
+        edit.set(slot.holder, slot.key, text)
+        edit.written.append(Piece(slot, text))
 
-        def note(fault: str) -> None:
-            if fault not in self._reporter.report.counts:
-                self._reporter.note(fault)
+    def release(self, edit: Edit, slot: Slot, text: str) -> None:
+        """Add text to a channel ahead of the event."""
+        edit.released.append(Piece(slot, self._push(edit, slot, text)))
 
-        if isinstance(text := holder.get(key), str):
-            self.rewrite(holder, key, Channel(kind, self._settings["fix"], note).push(text, last=True))
+    def repair_whole(self, edit: Edit, holder: Json, key: str, kind: TextKind) -> None:
+        """Repair a text that is complete. It may repeat a channel, so only new kinds of fault are noted."""
+        if isinstance(holder.get(key), str):
+            text, faults = Channel(kind, self._fix).push(holder[key], last=True)
+            edit.set(holder, key, text)
+            edit.faults += [(fault, None) for fault in faults if fault not in self._noted]
+            self._noted.update(faults)
 
-    def rewrite(self, holder: Json, key: str, value: Any) -> None:
-        self.changed |= key not in holder or holder[key] != value
-        holder[key] = value
+    def close(self, edit: Edit, group: int, names: Iterable[str] | None = None, ending: Iterable[Slot] = ()) -> None:
+        """Give up what a group's channels hold, or only those with these names.
 
-    def close(self, group: int, names: Iterable[str] | None = None, ending: Iterable[Slot] = ()) -> None:
-        """Give up what a group holds: after its text in the `ending` slots, or else before the event."""
-        if not (holding := self.holding.get(group)):
+        The text is appended to the channel's slot if that is among `ending`. Otherwise it is released.
+        """
+        if not (holding := self._holding.get(group)):
             return
-        last = {slot.name: slot for slot in ending}
+        in_event = {slot.name: slot for slot in ending}
         for name in list(holding) if names is None else names:
             if not (slot := holding.get(name)):
                 continue
-            text = self._push(slot, "", last=True)
-            if name in last:
-                self.rewrite(last[name].holder, last[name].key, last[name].holder[last[name].key] + text)
-            (self._written if name in last else self._released).append(Piece(slot, text))
+            text = self._push(edit, slot, "", last=True)
+            if last := in_event.get(name):
+                edit.set(last.holder, last.key, last.holder[last.key] + text)
+                edit.written.append(Piece(slot, text))
+            else:
+                edit.released.append(Piece(slot, text))
 
-    def close_all(self) -> None:
-        for group in list(self.holding):
-            self.close(group)
+    def close_all(self, edit: Edit) -> None:
+        for group in list(self._holding):
+            self.close(edit, group)
 
-    def end_event(self) -> list[Piece]:
-        """The pieces that must go out before the event in hand."""
-        released = [piece for piece in self._released if piece.text]
-        self._written, self._released, self.changed = [], [], False
-        return released
+    def _push(self, edit: Edit, slot: Slot, text: str, *, last: bool = False) -> str:
+        if not (channel := self._by_name.get(slot.name)):
+            check_room(self._by_name, "channels")
+            channel = self._by_name[slot.name] = Channel(slot.kind, self._fix)
+        text, faults = channel.push(text, last=last, may_pair=edit.may_pair)
+        for fault in faults:
+            edit.note(fault, slot.name)
+            self._noted.add(fault)
 
-    def abandon_event(self) -> list[Piece]:
-        """The good text of an event that will not go out, and all that is held."""
-        self._released += self._written
-        self.close_all()
-        by_name: dict[str, list[Piece]] = {}
-        for piece in self.end_event():
-            by_name.setdefault(piece.slot.name, []).append(piece)
-        pieces = [Piece(same[0].slot, "".join(piece.text for piece in same)) for same in by_name.values()]
-        if self._settings["strict"]:
-            pieces = [Piece(slot, text.partition(REPLACEMENT)[0]) for slot, text in pieces]
-        return [piece for piece in pieces if piece.text]
-
-    def _push(self, slot: Slot, text: str, *, last: bool = False) -> str:
-        name = slot.name
-        if not (channel := self._all.get(name)):
-            check_room(self._all, "channels")
-            note = self._reporter.note
-            channel = self._all[name] = Channel(slot.kind, self._settings["fix"], lambda kind: note(kind, name))
-        text = channel.push(text, last=last, may_pair=self.may_pair)
-        if channel.held:
-            self.holding.setdefault(slot.group, {})[name] = slot._replace(holder={})
-        elif (holding := self.holding.get(slot.group)) and holding.pop(name, None) and not holding:
-            del self.holding[slot.group]
+        holding = self._holding.setdefault(slot.group, {})
+        if channel.holds_text:
+            holding[slot.name] = slot._replace(holder={})  # without the event, which may be large
+        else:
+            holding.pop(slot.name, None)
+        if not holding:
+            del self._holding[slot.group]
+        self.busy = bool(self._fix or self._holding)
         return text
-
-
-def check_room(collection: Sized, what: str) -> None:
-    if len(collection) >= MAX_CHANNELS:
-        raise MalformedError(f"the stream has more than {MAX_CHANNELS} {what}, which is wholestream's limit")

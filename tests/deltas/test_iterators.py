@@ -6,7 +6,7 @@ import pytest
 import wholestream
 from tests.support import APIS, SSE, STOP, URL, chunk, create, replaying, sdk
 from wholestream import Finish, ReasoningDelta, TextDelta, ToolCallDelta, Usage
-from wholestream._engine.stream import Engine
+from wholestream._engine.engine import Engine
 from wholestream.testing import FakeStream
 
 wrapped_or_not = pytest.mark.parametrize("prepare", [wholestream.wrap, lambda client: client], ids=["wrapped", "stock"])

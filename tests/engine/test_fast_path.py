@@ -1,24 +1,100 @@
+import re
+from unittest.mock import patch
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import wholestream
-from tests.support import APIS, STOP, chunk, read_once
-from wholestream._engine.mender import Mender
+from tests import mutations
+from tests.support import APIS, STOP, chunk, read_once, typed
+from tests.test_cases import CASES
+from wholestream._engine.engine import Engine
+from wholestream._sse import payload
 from wholestream.testing import FakeStream
 
 WARM = [chunk("w")] * 5
 
 
+def outcome(reads, **options):
+    repairs = []
+    out = b"".join(wholestream.repair(reads, on_repair=repairs.append, **options))
+    seen = read_once(reads, **options)
+    return out, repairs, repr(seen.deltas), seen.reader.replies, repr(seen.error)
+
+
+def assert_both_paths_agree(reads, **options):
+    with patch.object(Engine, "uses_fast_path", False):
+        in_full = outcome(reads, **options)
+    assert outcome(reads, **options) == in_full
+
+
+def frames_read_in_full(reads, **options):
+    with patch.object(payload, "read_frame", wraps=payload.read_frame) as read_frame:
+        assert read_once(reads, **options).error is None
+    return read_frame.call_count
+
+
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("cut", [list, lambda events: [b"".join(events)]], ids=["an event a read", "one read"])
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
-def test_healthy_deltas_are_not_rebuilt(api, cut, line_end, monkeypatch):
-    slow, take = [], Mender.take
-    monkeypatch.setattr(Mender, "take", lambda self, frame: (slow.append(frame), take(self, frame)))
+def test_healthy_deltas_are_not_parsed(api, cut, line_end):
     text = "word 你好 😀 " * 100
     more = {} if api == "completions" else {"reasoning": text, "tool_calls": [("f", f'["{text}"]')]}
     events = [event.replace(b"\n", line_end) for event in FakeStream(text, api=api, **more)]
     assert read_once(cut(events), api=api).text == text
-    assert len(slow) < 20
+    assert frames_read_in_full(cut(events), api=api) < 20
+
+
+def test_the_switch_turns_the_fast_path_off():
+    with patch.object(Engine, "uses_fast_path", False):
+        assert frames_read_in_full([*WARM, STOP]) == len(WARM) + 2
+
+
+@pytest.mark.parametrize(
+    "vary",
+    [
+        lambda event, n: event.replace(b"}]}", b'}],"obfuscation":"x%d"}' % n),
+        lambda event, n: event.replace(b'"created":1', b'"created":%d' % n),
+        lambda event, n: event.replace(b"}]}", b'}],"x":{}%s}' % (b" " * n)),
+        lambda event, n: chunk(reasoning=f"é{n}", reasoning_content=f"é{n}"),
+        lambda event, n: chunk(f"é{n}").replace("é".encode(), b"\\u00e9"),
+    ],
+    ids=["padding", "time", "spaces", "two names", "escapes"],
+)
+def test_what_real_servers_vary_stays_on_the_fast_path(vary):
+    reads = [*(vary(chunk("w"), n) for n in range(50)), STOP]
+    assert frames_read_in_full(reads) == 3
+    assert_both_paths_agree(reads)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(sorted(name for name in CASES if name.endswith(".sse"))), st.randoms(use_true_random=True))
+def test_both_paths_agree_on_any_stream(name, random):
+    """Each event is repeated first, so that a changed one follows a template that it resembles."""
+    api = CASES[name]["api"]
+    events = re.split(rb"(?<=\n\n)", CASES[name]["body"])[:40]
+    body = b"".join(event * (3 if b"delta" in event else 1) for event in events)
+    for _ in range(3):
+        body = mutations.mutate(body, random)
+    assert_both_paths_agree(re.split(rb"(?<=\n\n)", body), api=None if api == "other" else api)
+
+
+def test_a_replacement_in_reasoning_details_is_reported():
+    def thought(detail):
+        return chunk(reasoning="a", reasoning_details=[{"type": "reasoning.text", "text": detail}])
+
+    assert read_once([*[thought("a")] * 5, thought("\ufffd"), STOP]).kinds == {"server_replacement"}
+
+
+def test_a_call_id_decides_which_call_a_responses_delta_belongs_to():
+    def piece(call_id):
+        return typed("response.function_call_arguments.delta", call_id=call_id, output_index=0, delta="1")
+
+    items = [{"type": "function_call", "call_id": name, "name": name, "arguments": ""} for name in "ab"]
+    reads = [typed("response.output_item.added", output_index=0, item=item) for item in items]
+    reads += [piece("a"), piece("a"), piece("a"), piece("b")]
+    assert [call.arguments for call in read_once(reads).reply.tool_calls] == ["111", "1"]
 
 
 @pytest.mark.parametrize(
@@ -33,9 +109,7 @@ def test_healthy_deltas_are_not_rebuilt(api, cut, line_end, monkeypatch):
     ],
 )
 def test_an_event_that_only_resembles_the_last_is_read_in_full(text):
-    reads = [*WARM, chunk("@").replace(b"@", text), chunk("z"), STOP]
-    fast, slow = read_once(reads), read_once(reads, token_bytes=bytes)  # that option reads every event in full
-    assert (fast.deltas, fast.kinds, repr(fast.error)) == (slow.deltas, slow.kinds, repr(slow.error))
+    assert_both_paths_agree([*WARM, chunk("@").replace(b"@", text), chunk("z"), STOP])
 
 
 @pytest.mark.parametrize("word", ["m", "content", "c", "a"])
@@ -54,4 +128,4 @@ def test_padding_that_is_not_plain_is_read_in_full(padding):
         return chunk("w").replace(b"}]}", b'}],"obfuscation":"%s"}' % text)
 
     reads = [*(padded(b"%d" % number) for number in range(5)), padded(padding), STOP]
-    assert list(wholestream.repair(reads)) == list(wholestream.repair(reads, token_bytes=bytes))
+    assert_both_paths_agree(reads)

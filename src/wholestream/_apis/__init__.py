@@ -1,24 +1,26 @@
-"""What each API's JSON looks like, and how to tell which API a stream speaks."""
+"""The APIs, a folder each, and how to tell which one a stream speaks."""
 
-from wholestream._apis.base import Api
-from wholestream._apis.chat import Chat
-from wholestream._apis.completions import Completions
-from wholestream._apis.messages import Messages
-from wholestream._apis.responses import Responses
-from wholestream._channels import Json
+from wholestream._apis.api import Api
+from wholestream._apis.chat import CHAT
+from wholestream._apis.completions import COMPLETIONS
+from wholestream._apis.messages import MESSAGES
+from wholestream._apis.responses import RESPONSES
+from wholestream._model.json import Json
 
-_BY_PATH: dict[str, type[Api]] = {
-    "/chat/completions": Chat,
-    "/completions": Completions,
-    "/responses": Responses,
-    "/messages": Messages,
-}
-APIS = {api.name: api for api in _BY_PATH.values()}
+# Chat comes before completions, since its path ends in theirs.
+APIS = {api.name: api for api in (CHAT, COMPLETIONS, RESPONSES, MESSAGES)}
 
 
-def api_of_path(path: str) -> str | None:
-    return next((api.name for suffix, api in _BY_PATH.items() if path.rstrip("/").endswith(suffix)), None)
+def api_of_path(path: str) -> Api | None:
+    path = path.rstrip("/")
+    for api in APIS.values():
+        if path.endswith(api.paths):
+            return api
+    return None
 
 
-def api_of_event(event: Json) -> str | None:
-    return next((api.name for api in APIS.values() if api.recognises(event)), None)
+def api_of_event(event: Json) -> Api | None:
+    for api in APIS.values():
+        if api.recognises(event):
+            return api
+    return None

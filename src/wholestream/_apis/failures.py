@@ -2,22 +2,21 @@
 
 from typing import Any
 
-from wholestream._apis.base import obj, string
 from wholestream._model.errors import ServerError, StreamError, class_of
+from wholestream._model.json import obj, string
 from wholestream._sse.payload import write
 from wholestream._text.printable import quote
 
 _MESSAGE_KEYS = ("error", "message", "msg", "detail", "errors", "error_message")
 
 
-def is_failure(value: Any, name: bytes, *, owned: bool) -> bool:
-    """`owned` says that the value has the API's own shape, where only an `error` field is out of place."""
+def is_failure(value: Any, name: bytes) -> bool:
+    """Whether a value that is no event of the API says that the server has failed."""
     event = obj(value[0] if isinstance(value, list) and value else value)
-    if event.get("error") or owned:
-        return bool(event.get("error"))
     status = next((event[key] for key in ("code", "status", "status_code", "statusCode") if key in event), None)
     return (
         name == b"error"
+        or bool(event.get("error"))
         or any(string(event.get(key)).lower().endswith("error") for key in ("type", "object", "status"))
         or bool(event.get("errors") or event.get("error_message"))
         or (event.keys() == {"detail"} and bool(event["detail"]))

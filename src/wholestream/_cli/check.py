@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from wholestream._apis.parse_error import PARSE_ERROR
+from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
 from wholestream._cli.compare import faults_between, texts_of
 from wholestream._cli.endpoint import Endpoint

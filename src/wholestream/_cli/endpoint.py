@@ -10,8 +10,8 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
+from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._apis.failures import message_of
-from wholestream._apis.parse_error import PARSE_ERROR
 from wholestream._cli.output import Unable
 from wholestream._sse import payload
 from wholestream._text.printable import quote

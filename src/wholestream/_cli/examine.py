@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from wholestream._apis import api_of_event
-from wholestream._apis.base import obj
-from wholestream._apis.parse_error import PARSE_ERROR
+from wholestream._apis import APIS, api_of_event
+from wholestream._apis.api import Api
+from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
 from wholestream._deltas.builder import Builder
-from wholestream._engine.stream import Engine
-from wholestream._engine.unstreamed import mend_reply
-from wholestream._model.deltas import Pending
-from wholestream._model.errors import code_of
-from wholestream._model.options import DEFAULTS, Options, resolve
+from wholestream._engine.engine import STOPPED, Engine
+from wholestream._engine.unstreamed import repair_reply
+from wholestream._model.errors import StreamError, code_of
+from wholestream._model.json import obj
+from wholestream._model.options import resolve
 from wholestream._model.reply import Reply
 from wholestream._model.report import KEPT_REPAIRS, Repair, Reporter
 from wholestream._sse import payload
@@ -29,6 +29,8 @@ _AROUND = 36  # characters on each side
 
 @dataclass
 class Fault:
+    """One fault, as the command shows it."""
+
     kind: str
     event: int
     channel: str | None
@@ -40,6 +42,8 @@ class Fault:
 
 @dataclass
 class Examination:
+    """All that was found in one body."""
+
     api: str | None = None
     streamed: bool = True
     events: int = 0
@@ -56,47 +60,61 @@ class Examination:
     def add_repair(self, repair: Repair, raw: bytes) -> None:
         self.add(repair.kind, repair.event, raw, channel=repair.channel, repaired=not repair.lost)
 
+    def add_error(self, error: StreamError, event: int, raw: bytes) -> None:
+        kind, shown = code_of(error), printable(raw.decode("utf-8", "surrogateescape"))
+        self.counts[kind] += 1
+        self.faults.append(Fault(kind, event, None, False, shown, ADVICE[kind], str(error)))
+
 
 def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), streamed: bool = False) -> Examination:
     """Unless `streamed` is certain, a body that is one JSON reply is taken for an unstreamed one."""
-    settings = resolve({"fix": fix})
-    whole = [] if streamed or not body.lstrip(BOM).lstrip().startswith(b"{") else payload.read(body.lstrip(BOM)).values
-    if whole and whole[1:] in ([], [payload.DONE]) and (reply_api := api_of_event(obj(whole[0]))):
-        return _examine_reply(body, api or reply_api, settings)
-    result = _examine_stream(body, api, settings)
-    return _examine_stream(body, "other", settings) if result.api == "other" != api else result
+    reply_api = None if streamed else _api_of_reply(body)
+    if reply_api and api != "other":
+        return _examine_reply(body, APIS[api] if api else reply_api, fix)
+    result = _examine_stream(body, api, fix)
+    return _examine_stream(body, "other", fix) if result.api == "other" != api else result
 
 
-def _examine_reply(body: bytes, api: str, settings: Options) -> Examination:
-    result = Examination(api, streamed=False, events=1)
-    result.repaired = mend_reply(body, settings, api, Reporter(lambda repair: result.add_repair(repair, body)))
-    result.replies = _examine_stream(result.repaired.replace(b"\n", b" ").replace(b"\r", b" "), api, DEFAULTS).replies
+def _api_of_reply(body: bytes) -> Api | None:
+    body = body.lstrip(BOM)
+    values = payload.read(body).values if body.lstrip().startswith(b"{") else []
+    return api_of_event(obj(values[0])) if values and values[1:] in ([], [payload.DONE]) else None
+
+
+def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
+    result = Examination(api.name, streamed=False, events=1)
+    reporter = Reporter(lambda repair: result.add_repair(repair, body))
+    result.repaired = repair_reply(body, resolve({"fix": fix}), api, reporter)
+    on_one_line = result.repaired.replace(b"\n", b" ").replace(b"\r", b" ")
+    result.replies = _examine_stream(on_one_line, api.name, ()).replies
     return result
 
 
-def _examine_stream(body: bytes, api: str | None, settings: Options) -> Examination:
-    result, deltas, builder, out = Examination(), Pending(), Builder(), bytearray()
-    reporter = Reporter(lambda repair: result.add_repair(repair, engine.mender.frame.raw))
-    engine = Engine(settings, api, reporter, deltas)
+def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Examination:
+    """The body is fed a line at a time, so that the engine's latest frame is the one that a fault is in."""
+    result, builder, out = Examination(), Builder(), bytearray()
+    reporter = Reporter(lambda repair: result.add_repair(repair, engine.last_read))
+    engine = Engine(resolve({"api": api, "fix": fix}), reporter)
+    engine.uses_fast_path = False
+    if api != "other":
+        engine.tap()
     for line in [*body.splitlines(keepends=True), None]:
-        muted = engine.mender.muted
         out += engine.finish() if line is None else engine.feed(line)
-        if engine.mender.muted > muted:
-            result.add("heartbeat", reporter.event, engine.mender.frame.raw)
-        for delta in deltas:
-            builder.add(delta)
-        deltas.clear()
-        if engine.stopped:
+        if engine.muted_heartbeats > result.counts["heartbeat"]:
+            result.add("heartbeat", engine.events, engine.last_read)
+        for deltas in engine.translations:
+            for delta in () if isinstance(deltas, str) else deltas:
+                builder.add(delta)
+        engine.translations.clear()
+        if engine.state is STOPPED:
             break
 
     if error := reporter.report.error:
-        result.add(code_of(error), reporter.event, b"", repaired=False)
-        place = body[-4 * _AROUND :] if code_of(error) == "truncated" else engine.mender.frame.raw[: 4 * _AROUND]
-        result.faults[-1].bytes = printable(place.decode("utf-8", "surrogateescape"))
-        result.faults[-1].message = str(error)
-        if PARSE_ERROR in str(error) and "parse_error" not in settings["fix"]:
+        place = body[-4 * _AROUND :] if code_of(error) == "truncated" else engine.last_read[: 4 * _AROUND]
+        result.add_error(error, engine.events, place)
+        if PARSE_ERROR in str(error) and "parse_error" not in fix:
             result.faults[-1].advice = ADVICE["parse_error"]
-    result.api, result.events, result.repaired = engine.mender.api_name, reporter.event, bytes(out)
+    result.api, result.events, result.repaired = engine.api_name, engine.events, bytes(out)
     result.replies = builder.replies()
     return result
 

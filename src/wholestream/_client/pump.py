@@ -5,25 +5,35 @@ from typing import Self
 
 import anyio
 
-from wholestream._engine.stream import Engine
+from wholestream._engine.engine import STOPPED, Engine
 from wholestream._engine.unstreamed import Unstreamed
 
 
 class BasePump:
+    """What the sync and async pumps share."""
+
     def __init__(self, engine: Engine | Unstreamed) -> None:
-        self.engine = engine  # a delta iterator may replace it, until the first read
+        self._engine = engine
         self.started = False
+        self._tapped = False
         self._ended = False  # the engine has had its last input
         self._error: Exception | None = None  # the source's, to raise once the text before it is out
         self._closed = False
 
+    def tap(self) -> Engine:
+        """Hand the engine to a delta iterator, which learns of a lost connection from the report."""
+        self._tapped = self.started = True
+        return self._engine.tap()
+
     def _raise_any_error(self) -> None:
         error, self._error = self._error, None
-        if error:
+        if error and not self._tapped:
             raise error
 
 
 class Pump(BasePump):
+    """Iterates over the engine's output."""
+
     def __init__(self, engine: Engine | Unstreamed, chunks: Iterable[bytes], close: Callable[[], None] | None) -> None:
         super().__init__(engine)
         self._chunks = iter(chunks)
@@ -31,12 +41,12 @@ class Pump(BasePump):
 
     def __iter__(self) -> Iterator[bytes]:
         self.started = True
-        engine, chunks = self.engine, self._chunks
-        feed, timed = engine.feed, engine.settings["stall_timeout"]
+        engine, chunks = self._engine, self._chunks
+        feed, timed = engine.feed, engine.options["stall_timeout"]
         try:
             while not self._ended:
                 if timed:
-                    engine.listen()
+                    engine.start_read()
                 try:
                     chunk = next(chunks)
                 except StopIteration:
@@ -45,7 +55,7 @@ class Pump(BasePump):
                     out, self._error = engine.abort(error), error
                 else:
                     out = feed(chunk)
-                    if not engine.stopped:
+                    if engine.state is not STOPPED:
                         if out:
                             yield out
                         continue
@@ -69,7 +79,7 @@ class Pump(BasePump):
 
 
 class AsyncPump(BasePump):
-    """Its own iterator: after `[DONE]` the OpenAI SDK iterates again, to drain the connection for reuse."""
+    """As `Pump`. It is no generator, since after `[DONE]` the OpenAI SDK iterates again to drain the connection."""
 
     def __init__(
         self, engine: Engine | Unstreamed, chunks: AsyncIterable[bytes], close: Callable[[], Awaitable[None]] | None
@@ -83,11 +93,11 @@ class AsyncPump(BasePump):
 
     async def __anext__(self) -> bytes:
         self.started = True
-        engine = self.engine
+        engine = self._engine
         try:
             while not self._ended:
-                if engine.settings["stall_timeout"]:
-                    engine.listen()
+                if engine.options["stall_timeout"]:
+                    engine.start_read()
                 try:
                     chunk = await self._chunks.__anext__()
                 except StopAsyncIteration:
@@ -96,7 +106,7 @@ class AsyncPump(BasePump):
                     out, self._error = engine.abort(error), error
                 else:
                     out = engine.feed(chunk)
-                    if not engine.stopped:
+                    if engine.state is not STOPPED:
                         if out:
                             return out
                         continue

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from typing import Any, Unpack
 
 from wholestream._client.pump import AsyncPump, Pump
-from wholestream._engine.stream import Engine
+from wholestream._engine.engine import Engine
 from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
 
@@ -36,8 +36,8 @@ async def _apieces(pump: AsyncPump) -> AsyncGenerator[bytes, None]:
 
 
 def _engine(options: Options) -> Engine:
-    settings = resolve(options)
-    return Engine(settings, settings["api"], Reporter(settings["on_repair"]))
+    options = resolve(options)
+    return Engine(options, Reporter(options["on_repair"]))
 
 
 def checked(chunks: Any, *, is_async: bool) -> Any:

@@ -8,8 +8,10 @@ from typing import Any
 
 import msgspec
 
-from wholestream._apis import api_of_path
-from wholestream._engine.stream import Engine
+from wholestream._apis import APIS, api_of_path
+from wholestream._apis.chat import CHAT
+from wholestream._engine.detect import Guess
+from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
@@ -18,6 +20,8 @@ EVENT_STREAM = "text/event-stream"
 
 
 class Asked(msgspec.Struct):
+    """The fields of a request's body that matter here."""
+
     stream: Any = None
     model: Any = ""
 
@@ -28,29 +32,31 @@ def asked_by(request: Any) -> Asked:
     return Asked()
 
 
-def engine_for(request: Any, response: Any, settings: Options, reporter: Reporter) -> Engine | Unstreamed | None:
+def engine_for(request: Any, response: Any, options: Options, reporter: Reporter) -> Engine | Unstreamed | None:
     if not response.is_success or response.status_code == 204 or request.method == "HEAD":
         return None
     media = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     by_path = api_of_path(request.url.path) if request.method == "POST" else None
-    api = settings["api"] or by_path
-    if api is None or api == "other" or request.method != "POST":
-        return Engine(settings, api, reporter) if media == EVENT_STREAM else None
+    api = APIS.get(options["api"]) if options["api"] else by_path
+    guess = None if options["api"] else Guess(api, firm=True) if api else Guess()
+    if api is None or request.method != "POST":
+        return Engine(options, reporter, guess) if media == EVENT_STREAM else None
 
     is_text = media.endswith("json") or media in ("", "text/plain", EVENT_STREAM)
     if asked_by(request).stream is True:
-        return Engine(settings, api, reporter) if by_path or is_text else None
+        return Engine(options, reporter, guess) if by_path or is_text else None
     if not is_text:
         return None
     # Other services have a `/messages` too, so without `"stream": true` the events must tell.
-    certain = settings["api"] or (api if api == "chat" else None)
-    return Unstreamed(settings, api, reporter, Engine(settings, certain, reporter) if media == EVENT_STREAM else None)
+    if_events = Guess(api, firm=True) if options["api"] or api is CHAT else Guess()
+    return Unstreamed(options, reporter, api, if_events if media == EVENT_STREAM else None)
 
 
-def may_quote_reply(request: Any, response: Any, settings: Options) -> bool:
+def may_quote_reply(request: Any, response: Any, options: Options) -> bool:
     """Whether `fix=["parse_error"]` has to read this error response."""
-    api = settings["api"] or api_of_path(request.url.path)
-    return "parse_error" in settings["fix"] and response.status_code == 500 and api == "chat"
+    if "parse_error" not in options["fix"] or response.status_code != 500:
+        return False
+    return options["api"] == "chat" if options["api"] else api_of_path(request.url.path) is CHAT
 
 
 def is_plain(response: Any) -> bool:

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self, Unpack
 
 import anyio
 
-from wholestream._apis.parse_error import saved_reply
+from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.routing import EVENT_STREAM, asked_by, engine_for, is_plain, may_quote_reply
-from wholestream._engine.stream import Engine
-from wholestream._engine.unstreamed import Unstreamed, forgiving
+from wholestream._engine.engine import Engine
+from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
 
@@ -18,12 +18,14 @@ PUMP = "wholestream_pump"
 
 
 class _Shell:
+    """What the sync and async transports share."""
+
     _library: ModuleType
     _default: ClassVar[str]
     _handler: ClassVar[str]
 
     def __init__(self, inner: Any = None, **options: Unpack[Options]) -> None:
-        self._settings = resolve(options)
+        self._options = resolve(options)
         if inner is not None and not hasattr(inner, self._handler):
             raise TypeError(f"inner must be a transport with {self._handler}(), not {type(inner).__name__}")
         if inner is None:
@@ -32,36 +34,38 @@ class _Shell:
 
     def _route(self, request: Any, response: Any, reporter: Reporter) -> Engine | Unstreamed | None:
         response.extensions = {**response.extensions, REPORT: reporter.report}
-        return engine_for(request, response, self._settings, reporter)
+        return engine_for(request, response, self._options, reporter)
 
     def _rescue(self, request: Any, failed: Any, reporter: Reporter) -> Any:
         """The reply that an error response quotes, or else that response, unread again."""
         headers, status = _headers(failed), failed.status_code
         extensions = dict(failed.extensions)
         if reply := saved_reply(failed.content, str(asked_by(request).model)):
-            reporter.on_repair = forgiving(reporter.on_repair)
-            reporter.note("parse_error")
+            reporter.record([("parse_error", None)], event=1)
+            reporter.announce_without_raising()
             status = 200
             extensions.pop("reason_phrase", None)
         stream = self._library.ByteStream(reply or failed.content)
         return self._library.Response(status, headers=headers, stream=stream, extensions=extensions)
 
-    def _respond(self, inner: Any, pump: BasePump) -> Any:
+    def _respond(self, inner: Any, engine: Engine | Unstreamed, pump: BasePump) -> Any:
         headers = _headers(inner)
-        if isinstance(pump.engine, Engine) and EVENT_STREAM not in headers.get("content-type", "").lower():
+        if isinstance(engine, Engine) and EVENT_STREAM not in headers.get("content-type", "").lower():
             headers["content-type"] = EVENT_STREAM
         extensions = {**inner.extensions, PUMP: pump}
         return self._library.Response(inner.status_code, headers=headers, stream=pump, extensions=extensions)
 
 
 class SyncShell(_Shell):
+    """Sends a request through the inner transport, and puts a pump under the response."""
+
     _stream: ClassVar[type[Pump]]
     _default = "HTTPTransport"
     _handler = "handle_request"
 
     def handle_request(self, request: Any) -> Any:
-        response, reporter = self._inner.handle_request(request), Reporter(self._settings["on_repair"])
-        if may_quote_reply(request, response, self._settings):
+        response, reporter = self._inner.handle_request(request), Reporter(self._options["on_repair"])
+        if may_quote_reply(request, response, self._options):
             try:
                 response.read()
             finally:
@@ -70,7 +74,7 @@ class SyncShell(_Shell):
         if not (engine := self._route(request, response, reporter)):
             return response
         chunks = response.stream if is_plain(response) else response.iter_bytes()
-        return self._respond(response, self._stream(engine, chunks, response.close))
+        return self._respond(response, engine, self._stream(engine, chunks, response.close))
 
     def __enter__(self) -> Self:
         self._inner.__enter__()
@@ -84,13 +88,15 @@ class SyncShell(_Shell):
 
 
 class AsyncShell(_Shell):
+    """As `SyncShell`, for an async client."""
+
     _stream: ClassVar[type[AsyncPump]]
     _default = "AsyncHTTPTransport"
     _handler = "handle_async_request"
 
     async def handle_async_request(self, request: Any) -> Any:
-        response, reporter = await self._inner.handle_async_request(request), Reporter(self._settings["on_repair"])
-        if may_quote_reply(request, response, self._settings):
+        response, reporter = await self._inner.handle_async_request(request), Reporter(self._options["on_repair"])
+        if may_quote_reply(request, response, self._options):
             try:
                 await response.aread()
             finally:
@@ -100,7 +106,7 @@ class AsyncShell(_Shell):
         if not (engine := self._route(request, response, reporter)):
             return response
         chunks = response.stream if is_plain(response) else response.aiter_bytes()
-        return self._respond(response, self._stream(engine, chunks, response.aclose))
+        return self._respond(response, engine, self._stream(engine, chunks, response.aclose))
 
     async def __aenter__(self) -> Self:
         await self._inner.__aenter__()

@@ -1,6 +1,7 @@
 """Join deltas into replies, in linear time."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from io import StringIO
 from typing import Any
 
@@ -20,6 +21,8 @@ _STREAMED_DETAILS = ("text", "summary")
 
 
 class _Call:
+    """One tool call so far."""
+
     def __init__(self) -> None:
         self.id = ""
         self.name, self.arguments = StringIO(), StringIO()
@@ -30,6 +33,8 @@ class _Call:
 
 
 class _Choice:
+    """One choice so far."""
+
     def __init__(self) -> None:
         self.texts = {kind: StringIO() for kind in (TextDelta, ReasoningDelta, RefusalDelta)}
         self.calls: defaultdict[int, _Call] = defaultdict(_Call)
@@ -67,11 +72,20 @@ class _Choice:
 
 
 class Builder:
+    """Takes deltas, and gives the replies so far."""
+
     def __init__(self) -> None:
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
         self._usage: Usage | None = None
         self.failed = False
-        self.add_text = self._choices[0].texts[TextDelta].write  # the usual case, without a Python call
+        self._choices[0] = _Choice()
+
+    def writer_for(self, delta: TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta) -> Callable[[str], object]:
+        """A function that adds more text to where this delta's went."""
+        choice = self._choices[delta.choice]
+        if isinstance(delta, ToolCallDelta):
+            return choice.calls[delta.index].arguments.write
+        return choice.texts[type(delta)].write
 
     def add(self, delta: Delta | VendorField) -> None:
         if isinstance(delta, Usage):

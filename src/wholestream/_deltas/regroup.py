@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from wholestream._model.deltas import (
     Delta,
     Finish,
-    Pending,
     ReasoningDelta,
     RefusalDelta,
     TextDelta,
     ToolCallDelta,
+    Translation,
     VendorField,
 )
 from wholestream._text.graphemes import Graphemes
@@ -20,10 +20,12 @@ _Text = TextDelta | ReasoningDelta | RefusalDelta
 
 
 class ByThinkTags:
+    """Turns the text inside a leading think block into reasoning."""
+
     def __init__(self) -> None:
         self._choices: defaultdict[int, ThinkTags] = defaultdict(ThinkTags)
 
-    def push(self, deltas: Pending, *, last: bool) -> Iterator[Delta | VendorField]:
+    def push(self, deltas: Translation, *, last: bool) -> Iterator[Delta | VendorField]:
         for delta in deltas:
             if isinstance(delta, TextDelta):
                 yield from self._route(delta.choice, delta.text, last=False)
@@ -41,10 +43,12 @@ class ByThinkTags:
 
 
 class ByGraphemes:
+    """Holds back each text's last grapheme until it is known to be whole."""
+
     def __init__(self) -> None:
         self._choices: defaultdict[int, dict[type[_Text], Graphemes]] = defaultdict(dict)
 
-    def push(self, deltas: Pending, *, last: bool) -> Iterator[Delta | VendorField]:
+    def push(self, deltas: Translation, *, last: bool) -> Iterator[Delta | VendorField]:
         for delta in deltas:
             if isinstance(delta, _Text):
                 kind, held = type(delta), self._choices[delta.choice]

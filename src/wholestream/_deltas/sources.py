@@ -5,29 +5,31 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from wholestream._apis import api_of_path
-from wholestream._client.pump import AsyncPump, Pump
+from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.routing import is_plain
 from wholestream._client.transport import PUMP
 from wholestream._client.wrap import response_of
-from wholestream._engine.stream import Engine
-from wholestream._model.deltas import Pending
+from wholestream._engine.detect import Guess
+from wholestream._engine.engine import Engine
 from wholestream._model.errors import ServerError
-from wholestream._model.options import Options, resolve
+from wholestream._model.options import resolve
 from wholestream._model.report import Reporter
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
 
 
 class Source(NamedTuple):
+    """An engine that translates, and what drives it."""
+
     engine: Engine
     pieces: Any  # iterating them drives the engine
     owner: Any  # what to close
     response: Any
 
 
-def open_source(source: Any, options: Mapping[str, Any], deltas: Pending, *, is_async: bool) -> Source:
-    settings, response = resolve(options), response_of(source)
+def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Source:
+    options, response = resolve(given), response_of(source)
     if response is None:
         chunks, api, close = _checked_chunks(source, is_async=is_async), None, None
     else:
@@ -35,21 +37,21 @@ def open_source(source: Any, options: Mapping[str, Any], deltas: Pending, *, is_
         chunks, close = _body_of(response, is_async=is_async), response.aclose if is_async else response.close
         api = api_of_path(response._request.url.path) if response._request else None
         if (wrapped := response.extensions.get(PUMP)) and not wrapped.started:
-            if options:
-                raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(options)} to wrap()")
-            old = wrapped.engine
-            wrapped.engine = _engine(old.settings, old.api, old.reporter, deltas)
-            return Source(wrapped.engine, _claim(response, chunks), response, response)
+            if given:
+                raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
+            return Source(_tap(wrapped), _claim(response, chunks), response, response)
         _claim(response, chunks)
-    engine = _engine(settings, settings["api"] or api, Reporter(settings["on_repair"]), deltas)
+    guess = Guess(api, firm=True) if api and not options["api"] else None
+    engine = Engine(options, Reporter(options["on_repair"]), guess)
     pump = AsyncPump(engine, chunks, close) if is_async else Pump(engine, chunks, close)
-    return Source(engine, pump, pump, response)
+    return Source(_tap(pump), pump, pump, response)
 
 
-def _engine(settings: Options, api: str | None, reporter: Reporter, deltas: Pending) -> Engine:
-    if api == "other":
+def _tap(pump: BasePump) -> Engine:
+    engine = pump.tap()
+    if engine.api_name == "other":
         raise ValueError("deltas need an api of chat, completions, responses or messages; for other, use repair()")
-    return Engine(settings, api, reporter, deltas)
+    return engine
 
 
 def _checked_chunks(source: Any, *, is_async: bool) -> Any:

@@ -1,1 +1,1 @@
-"""The pipeline. Nothing here does I/O."""
+"""The engine: bytes in, repaired bytes out, and no I/O. Start at `engine.py`."""

@@ -1,104 +1,75 @@
-"""Prove an event a plain, healthy delta, so that its bytes go out untouched.
+"""Prove that an event only adds text to the event before it, so that its bytes can go out unparsed.
 
-Saying no is always safe: the slow path then gives the same result. Yes is said only where the
-stream's state does not change, so the engine drops its `FastPath` when any other event comes.
+Servers repeat every byte of a delta but its text. So once the repairer has passed one such event, that event
+is a template, and only the text of the next needs proof. Saying no is always safe: the event is then read in
+full, with the same result.
 """
 
 import json
-from collections.abc import Callable
-from functools import partial
+import re
 
 import msgspec
 
-from wholestream._apis.base import Api
-from wholestream._model.deltas import Delta, Pending, ReasoningDelta, TextDelta, ToolCallDelta
-from wholestream._sse.frame import Frame
+from wholestream._model.edit import Run
 from wholestream._text.carry import REPLACEMENT
 
-_NOT_PLAIN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_LEARN_EVERY = 32  # events, since a server that varies its events makes it wasted work
-_PADDING = b',"obfuscation":"'
+# What else may differ between two such events, and means nothing to us. None can match inside a JSON string.
+_NOISE = [
+    re.compile(rb'"obfuscation": ?"\w*"'),  # OpenAI's random padding
+    re.compile(rb'"p": ?"\w*"'),  # the same, from Cloudflare and DeepSeek
+    re.compile(rb'"sequence_number": ?(?:0|[1-9]\d{0,17})'),
+    re.compile(rb'"created": ?(?:0|[1-9]\d{0,17})'),
+    re.compile(rb"\} *\}(?=\r?\n)"),  # Anthropic's random padding
+]
 _decode_string = msgspec.json.Decoder(str).decode
+_encode = msgspec.json.Encoder().encode
 
 
-class FastPath:
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._deltas = api.deltas
-        # Most servers repeat every byte of an event but its text. Then only the text needs proof.
-        self._head, self._tail, self._text = b"\xff", b"", slice(0)
-        self._delta_of: Callable[[str], Delta] = TextDelta
-        self._padded = False  # OpenAI ends each event with a random string
-        self._parsed = 0
+class Template:
+    """The bytes of an event around its text."""
 
-    def takes_read(self, read: bytes) -> bool:
-        """Whether a read that starts between events is exactly one plain event."""
-        if self._padded:
-            read = _without_padding(read)
+    def __init__(self, parts: list[bytes]) -> None:
+        self._parts = parts
+        self._head, self._tail = parts[0] + b'"', b'"' + parts[-1]
+        self._text = slice(len(parts[0]), -len(parts[-1]))
+        self._has_copies = len(parts) > 2
+        self._noise: list[tuple[re.Pattern[bytes], bytes]] = []  # what has differed so far, and our spelling of it
+        self._unused_noise = _NOISE
+
+    def text_of(self, raw: bytes) -> str | None:
+        """The text, if these bytes are the template around a sound one."""
+        for pattern, spelling in self._noise:
+            raw = pattern.sub(spelling, raw)
+        if not (raw.startswith(self._head) and raw.endswith(self._tail)):
+            return self.text_of(raw) if self._find_noise(raw) else None
+        quoted = raw[self._text]
+        if self._has_copies:
+            quoted = quoted.partition(self._parts[1])[0]
+            if quoted.join(self._parts) != raw:
+                return None
         try:
-            if read.startswith(self._head) and read.endswith(self._tail):
-                text = _decode_string(read[self._text])
-                if not text or REPLACEMENT in text:
-                    return False
-                if self._deltas is not None:
-                    self._deltas.append(self._delta_of(text))
+            text: str = _decode_string(quoted)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None
+        return text if text and REPLACEMENT not in text else None
+
+    def _find_noise(self, raw: bytes) -> bool:
+        """Whether the bytes differ from the template by a kind of noise that has not differed before."""
+        own = b'""'.join(self._parts)
+        for pattern in self._unused_noise:
+            if (found := pattern.search(own)) and found[0] not in raw and pattern.search(raw):
+                self._noise.append((pattern, found[0]))
+                self._unused_noise = [other for other in self._unused_noise if other is not pattern]
                 return True
-        except _NOT_PLAIN:
-            pass
-        if not self._parse(read):
-            return False
-        self._parsed += 1
-        if self._parsed % _LEARN_EVERY == 2:
-            self._padded |= _PADDING in read
-            self._learn(_without_padding(read))
-        return True
-
-    def takes_frame(self, frame: Frame) -> bool:
-        return frame.data is not None and not frame.flawed and self._prove(frame.raw, frame.data, frame.name)
-
-    def _parse(self, read: bytes) -> bool:
-        line, _, rest = (read.replace(b"\r\n", b"\n") if 13 in read else read).partition(b"\n")
-        name = b""
-        if rest != b"\n" and line[:7] == b"event: " and 13 not in line:
-            name = line[7:]
-            line, _, rest = rest.partition(b"\n")
-        return rest == b"\n" and line[:5] == b"data:" and 13 not in line and self._prove(read, line[5:], name)
-
-    def _prove(self, raw: bytes, data: bytes, name: bytes) -> bool:
-        try:
-            if not raw.isascii():
-                raw.decode()  # msgspec does not check the fields that it skips
-            return name != b"error" and self._api.quick(data, name)
-        except _NOT_PLAIN:
-            return False
-
-    def _learn(self, read: bytes) -> None:
-        """Find the text in a plain event, and make sure of the place by reading another text there."""
-        match self._deltas_in(read):
-            case [TextDelta(text, choice) | ReasoningDelta(text, choice) as delta]:
-                delta_of: Callable[[str], Delta] = partial(type(delta), choice=choice) if choice else type(delta)
-            case [ToolCallDelta(index, _, _, text, choice)]:
-                delta_of = partial(ToolCallDelta, index, None, None, choice=choice)
-            case _:
-                return
-        other = "a" if text != "a" else "b"
-        for spelling in (json.dumps(text, ensure_ascii=False), json.dumps(text)):
-            head, found, tail = read.partition(spelling.encode())
-            if found and self._deltas_in(b'%s"%s"%s' % (head, other.encode(), tail)) == [delta_of(other)]:
-                self._head, self._tail, self._text = head + b'"', b'"' + tail, slice(len(head), -len(tail))
-                self._delta_of = delta_of
-                return
-
-    def _deltas_in(self, read: bytes) -> Pending:
-        self._api.deltas = deltas = Pending()
-        try:
-            self._parse(read)
-        finally:
-            self._api.deltas = self._deltas
-        return deltas
+        return False
 
 
-def _without_padding(read: bytes) -> bytes:
-    """If the result is a plain event, so is the read, with one more field."""
-    start, found, padding = read.rpartition(_PADDING)
-    return start + b"}\n\n" if found and padding[-4:] == b'"}\n\n' and padding[:-4].isalnum() else read
+def template_of(raw: bytes, run: Run) -> Template | None:
+    """Cut an event's bytes around its text, if the place of the text is certain."""
+    parts = raw.split(_encode(run.text))
+    if len(parts) == 1:
+        parts = raw.split(json.dumps(run.text).encode())  # the server may escape all but ASCII
+    # With neither an escape nor anything but ASCII in the rest, the text cannot be there in another spelling.
+    rest = b"".join(parts)
+    certain = len(parts) == run.copies + 1 and rest.isascii() and b"\\" not in rest
+    return Template(parts) if certain and raw.endswith(b"\n") else None

@@ -9,20 +9,30 @@ from wholestream._model.errors import StalledError
 
 
 class Stall:
+    """Is told when each read starts, and what it brought."""
+
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
-        self._waited = 0.0
-        self._asked = monotonic()
-        self._progress = 0  # the number of real events at the last read
+        self._read_started = monotonic()
+        self._since_progress = 0.0  # seconds
+        self._progress = False  # the read in hand has brought an event that says something
+        self._heartbeat = False  # it has brought a heartbeat
 
-    def listen(self, progress: int) -> None:
-        if progress != self._progress:
-            self._progress, self._waited = progress, 0.0
-        self._asked = monotonic()
+    def start_read(self) -> None:
+        self._read_started = monotonic()
 
-    def heard(self, progress: int, *, heartbeat: bool) -> None:
-        self._waited += monotonic() - self._asked
-        if heartbeat and progress == self._progress and self._waited > self._timeout:
-            raise StalledError(
-                f"the stream stalled: the server sent only heartbeats for more than {self._timeout:g} s (stall_timeout)"
-            )
+    def note_progress(self) -> None:
+        self._progress = True
+
+    def note_heartbeat(self) -> None:
+        self._heartbeat = True
+
+    def end_read(self) -> StalledError | None:
+        self._since_progress = 0.0 if self._progress else self._since_progress + monotonic() - self._read_started
+        stalled = self._heartbeat and self._since_progress > self._timeout
+        self._progress = self._heartbeat = False
+        if not stalled:
+            return None
+        return StalledError(
+            f"the stream stalled: the server sent only heartbeats for more than {self._timeout:g} s (stall_timeout)"
+        )

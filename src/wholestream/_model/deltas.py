@@ -85,9 +85,14 @@ class VendorField(msgspec.Struct, frozen=True):
 
 
 Delta = TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta | Finish | Usage
-Pending = list[Delta | VendorField]
+Translation = list[Delta | VendorField]  # what a translator makes of one event
 TEXT_DELTAS: dict[str, type[TextDelta | ReasoningDelta | RefusalDelta]] = {
     "text": TextDelta,
     "reasoning": ReasoningDelta,
     "refusal": RefusalDelta,
 }
+
+
+def usage_of(raw: dict[str, Any], input_key: str, output_key: str) -> Usage:
+    sent, received = raw.get(input_key), raw.get(output_key)
+    return Usage(sent if type(sent) is int else 0, received if type(received) is int else 0, raw)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from wholestream._model.edit import Fault
 from wholestream._model.errors import StreamError
 
 KEPT_REPAIRS = 100
@@ -51,31 +52,53 @@ class Reporter:
 
     def __init__(self, on_repair: Callable[[Repair], object] | None) -> None:
         self.report = Report()
-        self.on_repair = on_repair
-        self.event = 0
-        self.first_loss: Repair | None = None
-        self._noted: set[tuple[str, str | None]] = set()  # in the event `_noted_in`
-        self._noted_in = 0
+        self._on_repair = on_repair
+        self._unannounced: list[Repair] = []
+        self._event = 0  # the event that was last recorded
+        self._in_event: set[Fault] = set()  # its faults, each of which counts once
 
-    def note(self, kind: str, channel: str | None = None) -> None:
-        if self._noted_in != self.event:
-            self._noted_in, self._noted = self.event, set()
-        if (kind, channel) in self._noted:
-            return
-        self._noted.add((kind, channel))
+    def record(self, faults: list[Fault], event: int) -> Repair | None:
+        """Add an event's faults to the report. Returns the first that lost a character."""
+        if event != self._event:
+            self._event, self._in_event = event, set()
+        loss = None
+        for kind, channel in faults:
+            repair = Repair(kind, max(event, 1), channel, kind in LOSSES)
+            loss = loss or (repair if repair.lost else None)
+            if (kind, channel) not in self._in_event:
+                self._in_event.add((kind, channel))
+                self._add(repair)
+        return loss
 
-        repair = Repair(kind, max(self.event, 1), channel, kind in LOSSES)
-        if repair.lost and not self.first_loss:
-            self.first_loss = repair
-        if len(self.report.repairs) < KEPT_REPAIRS:
-            self.report.repairs.append(repair)
-        self.report.counts[kind] += 1
-        if self.report.counts[kind] == 1:
-            level = logging.WARNING if repair.lost else logging.INFO
-            logger.log(level, "%s in event %d (%s); more are only counted", kind, repair.event, channel or "no channel")
-        if self.on_repair:
-            self.on_repair(repair)
-
-    def fail(self, error: StreamError) -> None:
+    def fail(self, error: StreamError, events: int) -> None:
         self.report.error = error
-        logger.warning("the stream failed after %d events: %s", self.event, type(error).__name__)
+        logger.warning("the stream failed after %d events: %s", events, type(error).__name__)
+
+    def announce(self) -> None:
+        """Call `on_repair` with each repair that it has not had. That is the app's code, so this may raise."""
+        if self._unannounced and self._on_repair:
+            repairs, self._unannounced = self._unannounced, []
+            for repair in repairs:
+                self._on_repair(repair)
+
+    def announce_without_raising(self) -> None:
+        """For an unstreamed reply, where an exception would make the SDK send the request again."""
+        repairs, self._unannounced = self._unannounced, []
+        for repair in repairs:
+            try:
+                if self._on_repair:
+                    self._on_repair(repair)
+            except Exception:
+                logger.exception("on_repair raised on an unstreamed reply, which is delivered all the same")
+
+    def _add(self, repair: Repair) -> None:
+        report = self.report
+        if len(report.repairs) < KEPT_REPAIRS:
+            report.repairs.append(repair)
+        report.counts[repair.kind] += 1
+        if report.counts[repair.kind] == 1:
+            level = logging.WARNING if repair.lost else logging.INFO
+            place = repair.channel or "no channel"
+            logger.log(level, "%s in event %d (%s); more are only counted", repair.kind, repair.event, place)
+        if self._on_repair:
+            self._unannounced.append(repair)

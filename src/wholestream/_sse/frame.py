@@ -8,11 +8,14 @@ BOM = b"\xef\xbb\xbf"
 FIELDS = (b"data", b"event", b"id", b"retry", b"")  # a comment is a field without a name
 
 _BEFORE_FIELD = BOM + b" \t"  # the SDK would take the line for an unknown field, and skip its text
+_CR = ord("\r")
 _LINE = re.compile(rb"[^\r\n]+")
 _USUAL = re.compile(rb"(?:event: ?(.*)\n)?data: ?(.*)\n\n").fullmatch
 
 
 class Frame(msgspec.Struct, gc=False):
+    """The bytes of one event or heartbeat, and the fields in them."""
+
     raw: bytes
     name: bytes = b""
     data: bytes | None = None
@@ -34,10 +37,17 @@ def field_of(line: bytes) -> tuple[bytes, bytes]:
     return field, value.removeprefix(b" ")
 
 
+def parse_usual(raw: bytes) -> Frame | None:
+    """The frame, if these bytes are one event in the usual form: perhaps a name, one line of data, a blank line."""
+    found = None if _CR in raw else _USUAL(raw)
+    return Frame(raw, found[1] or b"", found[2]) if found else None
+
+
 def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
     """Read a block's fields. An `error:` field or bare JSON stands in for missing data."""
-    if 13 not in raw and (usual := _USUAL(raw)):
-        return Frame(raw, usual[1] or b"", usual[2], flawed=flawed)
+    if usual := parse_usual(raw):
+        usual.flawed = flawed
+        return usual
 
     frame = Frame(raw, flawed=flawed or raw.startswith(BOM), cut=cut)
     data, fields, stray = bytearray(), bytearray(), bytearray()

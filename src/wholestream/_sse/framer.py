@@ -5,9 +5,9 @@
 - Each byte is scanned a fixed number of times, and at most `limit` bytes are held.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from wholestream._sse.frame import BOM, FIELDS, Frame, field_of, parse, starts_json
+from wholestream._sse.frame import BOM, FIELDS, Frame, field_of, parse, parse_usual, starts_json
 
 LATE_LF = Frame(b"\n")  # the second half of a CRLF whose frame is already out
 
@@ -17,6 +17,8 @@ class TooLarge(Exception):
 
 
 class Framer:
+    """Turns reads into frames. It is lazy, since one event can decide how the next in the same read is framed."""
+
     def __init__(self, limit: int, stands_alone: Callable[[bytes], bool]) -> None:
         """`stands_alone` tells a whole event that lacks its blank line from the first of several data lines."""
         self._limit = limit
@@ -34,7 +36,24 @@ class Framer:
     def between_events(self) -> bool:
         return not (self._line or self._block or self._after_cr or self._at_start)
 
-    def feed(self, chunk: bytes) -> Iterator[Frame]:
+    def feed(self, chunk: bytes) -> Iterable[Frame]:
+        holds_nothing = not (self._line or self._block or self._after_cr)
+        if holds_nothing and len(chunk) <= self._limit and (frame := parse_usual(chunk)):
+            self._at_start = False
+            return (frame,)
+        return self._feed_events(chunk)
+
+    def _feed_events(self, chunk: bytes) -> Iterator[Frame]:
+        """Cuts do not matter, so cut a longer read where most of its events can be taken in one step."""
+        *events, rest = chunk.split(b"\n\n")
+        if len(events) + bool(rest) <= 1:
+            yield from self._feed_lines(chunk)
+            return
+        for event in events:
+            yield from self.feed(event + b"\n\n")
+        yield from self._feed_lines(rest)
+
+    def _feed_lines(self, chunk: bytes) -> Iterator[Frame]:
         if self._after_cr and chunk.startswith(b"\n"):
             chunk, self._after_cr = chunk[1:], False
             if self._block:

@@ -16,25 +16,47 @@ DONE = "[DONE]"
 _BETWEEN_VALUES = re.compile(r"(?:\s+|data:|(?:event:|id:|retry:|:).*?(?=data:|\n|\Z))*+")
 _END_OF_SCALAR = re.compile(r"[ \t]*(?:data:|\n|\Z)")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_BACKSLASH = ord("\\")
+_REPLACEMENT = "\ufffd".encode()
+_ESCAPED_REPLACEMENT = re.compile(rb"\\u[fF]{3}[dD]")
 _LEADING_LOW_HALF = re.compile(rb'"\\u[dD][c-fC-F]')
 _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_read_strictly = msgspec.json.Decoder().decode
 _read_leniently = json.JSONDecoder(strict=False).raw_decode
 
 
 class Payload(msgspec.Struct, gc=False):
+    """The JSON values in an event's data, and what was wrong with it."""
+
     values: list[Any]
     unreadable: str = ""  # the text after the values, if it is not JSON
     flawed: bool = False  # the SDK's JSON parser would refuse it
     invalid: bool = False  # it is not UTF-8
-    suspect: bool = False  # some string may be ill formed
+    ill_formed: bool = False  # some string may hold invalid bytes, or half of a UTF-16 pair
+    suspect: bool = False  # that, or some string may hold U+FFFD
     leading_half: bool = False  # some string starts with an escaped second half of a UTF-16 pair
 
 
 def read(data: bytes) -> Payload:
     """Parse data that may hold glued values or raw control characters."""
+    try:
+        values = [_read_strictly(data)]  # msgspec refuses every string that is ill formed
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return _read_flawed(data)
+    return Payload(values, suspect=may_hold_replacement(data))
+
+
+def may_hold_replacement(data: bytes) -> bool:
+    return (not data.isascii() and _REPLACEMENT in data) or (
+        _BACKSLASH in data and bool(_ESCAPED_REPLACEMENT.search(data))
+    )
+
+
+def _read_flawed(data: bytes) -> Payload:
     payload = Payload([], invalid=not is_utf8(data), leading_half=bool(_LEADING_LOW_HALF.search(data)))
-    payload.suspect = payload.invalid or bool(_SURROGATE_ESCAPE.search(data))
+    payload.ill_formed = payload.invalid or bool(_SURROGATE_ESCAPE.search(data))
+    payload.suspect = payload.ill_formed or may_hold_replacement(data)
     text = data.decode("utf-8", "surrogateescape")
     try:
         payload.values.append(json.loads(text))

@@ -4,6 +4,8 @@ from wholestream._sse.frame import Frame
 
 
 class Writer:
+    """Collects bytes until they are taken."""
+
     def __init__(self) -> None:
         self._pieces: list[bytes] = []
         self._owes_lf = False  # the last frame went out as it came, so a late LF belongs to it
@@ -18,22 +20,29 @@ class Writer:
         if self._owes_lf:
             self._pieces.append(b"\n")
 
-    def event(self, data: str, name: bytes = b"", replacing: Frame | None = None) -> None:
+    def replace(self, frame: Frame, data: str | None, name: bytes) -> None:
+        """Write new data in a frame's place, or with `None`, the frame as it came."""
+        if data is None:
+            self.forward(frame)
+        else:
+            self.write(data, name, frame)
+
+    def write(self, data: str, name: bytes = b"", replacing: Frame | None = None) -> None:
         head = b"event: %s\n" % name if name else b""
         if replacing:
             head += replacing.fields
             self.after_id |= replacing.has_id
-        self._write(f"{head.decode('utf-8', 'replace')}data: {data}\n\n".encode())
+        self._add(f"{head.decode('utf-8', 'replace')}data: {data}\n\n".encode())
 
     def heartbeat(self, *, blank: bool = False) -> None:
         """A comment keeps a relay's connection alive. With no blank line, no SDK takes it for an event."""
-        self._write(b"" if blank else b": heartbeat\n")
+        self._add(b"" if blank else b": heartbeat\n")
 
     def take(self) -> bytes:
         out = b"".join(self._pieces)
         self._pieces.clear()
         return out
 
-    def _write(self, piece: bytes) -> None:
+    def _add(self, piece: bytes) -> None:
         self._pieces.append(piece)
         self._owes_lf = False

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wholestream._apis import messages, responses_events
-from wholestream._apis.base import Cut
-from wholestream._channels import Json
+from wholestream._apis.api import Cut
+from wholestream._apis.messages import events as messages
+from wholestream._apis.responses import events as responses
+from wholestream._model.json import Json
 
 
 class Script(NamedTuple):
+    """What a reply says."""
+
     text: str
     reasoning: str
     tool_calls: Sequence[tuple[str, str]]
@@ -54,7 +57,7 @@ def _responses(script: Script, cut: Cut) -> Iterator[Json]:
         output.append(call | {"name": name, "arguments": arguments})
     reply = {"id": "fake-1", "object": "response", "created_at": 1, "model": "fake", "status": "completed"}
     reply |= {"output": output, "tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
-    return responses_events.events_of(reply, cut)
+    return responses.reply_to_events(reply, cut)
 
 
 def _messages(script: Script, cut: Cut) -> Iterator[Json]:
@@ -67,7 +70,7 @@ def _messages(script: Script, cut: Cut) -> Iterator[Json]:
         content.append({"type": "tool_use", "id": f"call_{index}", "name": name, "input": arguments})
     reply = {"id": "fake-1", "type": "message", "role": "assistant", "model": "fake", "content": content}
     usage = {"input_tokens": 0, "output_tokens": 0}
-    return messages.events_of(
+    return messages.reply_to_events(
         reply | {"stop_reason": "tool_use" if script.tool_calls else "end_turn", "usage": usage}, cut
     )
 

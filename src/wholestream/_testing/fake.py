@@ -6,7 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from typing import Any, Literal
 
-from wholestream._channels import Json
+from wholestream._model.json import Json
 from wholestream._testing.events import EVENTS, Script
 
 FAULTS = ("split_reads", "split_bytes", "split_surrogates", "invalid_bytes", "heartbeats", "cut", "error")

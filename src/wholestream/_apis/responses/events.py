@@ -1,13 +1,19 @@
-"""How a Responses item's texts appear in events: as deltas, and whole in the events that close them."""
+"""The shape of Responses events. A text appears twice: as deltas, and whole in the events that close it."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wholestream._apis.base import Cut, in_one_piece, obj, objects, string
-from wholestream._channels import Json, Kind
+from wholestream._apis.api import Cut, in_one_piece
+from wholestream._model.edit import TextKind
+from wholestream._model.json import Json, is_index, obj, objects, string
+
+FINAL_STEPS = ("completed", "incomplete", "failed", "cancelled", "done")
+
+_TYPE = re.compile(r"response\.([\w.]{1,80})", re.ASCII)  # safe on an `event:` line, and in a channel's name
 
 # A text's stem is the middle of its events' types, as in `response.output_text.delta`.
-_TEXTS: dict[str, tuple[str, str, Kind]] = {  # by stem: the type of its part or item, its field, its kind
+_TEXTS: dict[str, tuple[str, str, TextKind]] = {  # by stem: the type of its part or item, its field, its kind
     "output_text": ("output_text", "text", "text"),
     "refusal": ("refusal", "refusal", "refusal"),
     "reasoning_text": ("reasoning_text", "text", "reasoning"),
@@ -28,6 +34,48 @@ class Statement(NamedTuple):
     stem: str
 
 
+def recognises(event: Json) -> bool:
+    if event.get("object") == "response" and isinstance(event.get("output"), list):
+        return True
+    return string(event.get("type")).startswith("response.")
+
+
+def is_event(event: Json) -> bool:
+    kind = event.get("type")
+    return type(kind) is str and (kind.startswith("response.") or kind == "error")
+
+
+def is_idle(event: Json) -> bool:
+    return not is_event(event)
+
+
+def is_reply(value: Json) -> bool:
+    return value.get("object") == "response" and "type" not in value
+
+
+def event_name(event: Json) -> bytes:
+    kind = string(event.get("type"))
+    return kind.encode() if _TYPE.fullmatch(kind) else b""
+
+
+def stem_and_step(event: Json) -> tuple[str, str]:
+    """`response.output_text.delta` is the step `delta` of `output_text`. The response's own steps have no stem."""
+    found = _TYPE.fullmatch(string(event.get("type")))
+    stem, _, step = (found[1] if found else "").rpartition(".")
+    return stem, step
+
+
+def ids_of(event: Json) -> list[str]:
+    item = obj(event.get("item"))
+    ids = (event.get("item_id"), item.get("id"), item.get("call_id"), event.get("call_id"))
+    return [value for value in ids if value and type(value) is str]
+
+
+def part_of(event: Json) -> int:
+    part = event.get("content_index", event.get("summary_index"))
+    return part if is_index(part) else 0
+
+
 def statements(event: Json, stem: str) -> Iterator[Statement]:
     """The texts that a `done` event repeats."""
     if stem in _TEXTS and isinstance(event.get(key := _TEXTS[stem][1]), str):
@@ -38,7 +86,7 @@ def statements(event: Json, stem: str) -> Iterator[Statement]:
             yield statement
 
 
-def events_of(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
+def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
     """The stream that would have built a reply."""
     for number, (step, fields) in enumerate(_steps(reply, cut)):
         yield {"type": f"response.{step}", "sequence_number": number, **fields}

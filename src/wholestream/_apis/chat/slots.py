@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from wholestream._apis.base import envelope, is_index, obj, objects
-from wholestream._channels import Json, Kind, Slot
+from wholestream._model.edit import Slot, TextKind
+from wholestream._model.json import Json, copy_fields, is_index, obj, objects
 
 
 def of(delta: Json, choice: int) -> Iterator[Slot]:
@@ -42,15 +42,15 @@ def of_answer(delta: Json, choice: int) -> Iterator[Slot]:
         yield _field(delta, "refusal", "refusal", choice)
 
 
-def _field(delta: Json, key: str, kind: Kind, choice: int) -> Slot:
+def _field(delta: Json, key: str, kind: TextKind, choice: int) -> Slot:
     return Slot(delta, key, kind, choice, f"choices[{choice}].{key}", lambda text: {key: text})
 
 
-def _nested(delta: Json, key: str, field: str, kind: Kind, choice: int) -> Slot:
+def _nested(delta: Json, key: str, field: str, kind: TextKind, choice: int) -> Slot:
     return Slot(delta[key], field, kind, choice, f"choices[{choice}].{key}", lambda text: {key: {field: text}})
 
 
-def _part(part: Json, key: str, kind: Kind, choice: int, name: str, build: Callable[[str], Json]) -> Slot:
+def _part(part: Json, key: str, kind: TextKind, choice: int, name: str, build: Callable[[str], Json]) -> Slot:
     return Slot(part, key, kind, choice, f"choices[{choice}].{name}", lambda text: {"content": [build(text)]})
 
 
@@ -70,7 +70,7 @@ def _call(call: Json, key: str, field: str, choice: int, index: int) -> Slot:
 
 
 def _detail(detail: Json, key: str, choice: int) -> Slot:
-    address = envelope(detail, "type", "index")
+    address = copy_fields(detail, "type", "index")
     index = detail["index"] if is_index(detail.get("index")) else 0
     name = f"choices[{choice}].reasoning_details[{index}].{key}"
     return Slot(detail, key, "reasoning", choice, name, lambda text: {"reasoning_details": [address | {key: text}]})

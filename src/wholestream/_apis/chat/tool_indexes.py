@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from wholestream._apis.base import is_index
-from wholestream._channels import check_room
+from wholestream._model.json import is_index
+from wholestream._model.limits import check_room
 
 
 class _Calls:
@@ -19,14 +19,11 @@ class _Calls:
 
 
 class ToolIndexes:
+    """Decides which call each piece belongs to."""
+
     def __init__(self) -> None:
         self._choices: defaultdict[int, _Calls] = defaultdict(_Calls)
         self._taken: set[tuple[int, int]] = set()
-
-    def continues(self, choice: int, sent: int) -> bool:
-        """Whether a piece without id or name belongs to the latest call, under the right index."""
-        calls = self._choices[choice]
-        return calls.last == sent == calls.by_sent.get(sent)
 
     def place(self, choice: int, sent: Any, call_id: str, name: str) -> int:
         calls, sent = self._choices[choice], sent if is_index(sent) else None

@@ -3,6 +3,9 @@
 import re
 from typing import Any
 
+from wholestream._sse import payload
+from wholestream._sse.frame import Frame
+
 _WORD = re.compile(r"\W{0,3}(?:ping|pong|keep[-_ ]?alive|heart[-_ ]?beat|noop)\W{0,3}", re.IGNORECASE)
 _WORD_AND_TIME = re.compile(rf"{_WORD.pattern}[\d\s:.+TZ-]*", re.IGNORECASE)
 
@@ -16,3 +19,8 @@ def is_heartbeat(value: Any, name: bytes) -> bool:
     if isinstance(value, dict):
         return any(isinstance(word, str) and _WORD.fullmatch(word) for pair in value.items() for word in pair)
     return isinstance(value, str) and bool(_WORD_AND_TIME.fullmatch(value))
+
+
+def is_heartbeat_frame(frame: Frame) -> bool:
+    read = payload.read(frame.data or b"")
+    return is_heartbeat(read.values[0] if read.values else read.unreadable, frame.name)

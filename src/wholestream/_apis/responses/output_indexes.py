@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from wholestream._apis.base import is_index
-from wholestream._channels import check_room
+from wholestream._apis.responses.events import ids_of
+from wholestream._model.json import Json, is_index
+from wholestream._model.limits import check_room
 
 
 class OutputIndexes:
+    """Decides which item each event belongs to."""
+
     def __init__(self) -> None:
         self.parts: dict[int, int] = {}  # for each item that was added, its number of parts so far
         self._by_sent: dict[int, int] = {}  # the server's index to ours, for the latest item that used it
@@ -39,3 +42,18 @@ class OutputIndexes:
             if (index := self._by_id.get((None, hash(item_id)))) is not None:
                 return index
         return sent if sent is not None or ids else self._last
+
+
+class ItemNumbers:
+    """Numbers the items of a repaired stream: by `output_index`, or below 0 for an item that was never added."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[int, int] = {}
+
+    def of(self, event: Json) -> int:
+        if is_index(index := event.get("output_index")):
+            return index
+        key = hash(next(iter(ids_of(event)), ""))
+        if key not in self._by_id:
+            check_room(self._by_id, "output items")
+        return self._by_id.setdefault(key, -1 - len(self._by_id))

@@ -3,8 +3,7 @@
 import hashlib
 import re
 
-from wholestream._apis.base import obj, string
-from wholestream._channels import Json
+from wholestream._model.json import Json, obj, string
 from wholestream._sse import payload
 from wholestream._text.carry import REPLACEMENT
 from wholestream._text.think_tags import CLOSE, OPEN
@@ -34,6 +33,8 @@ class _Prefix:
 
 
 class Delivered:
+    """What a stream has delivered, so that the rest can be taken from the quote."""
+
     def __init__(self) -> None:
         self._reasoning, self._content = _Prefix(), _Prefix()
         self._only_text = True

@@ -1,0 +1,24 @@
+"""OpenAI's chat completions API."""
+
+from wholestream._apis.api import Api
+from wholestream._apis.chat import events
+from wholestream._apis.chat.repair import ChatRepairer
+from wholestream._apis.chat.translate import ChatTranslator
+from wholestream._apis.choices import events as chunks
+from wholestream._apis.sdks import OpenAiSdk
+
+CHAT = Api(
+    name="chat",
+    paths=("/chat/completions",),
+    ending=chunks.ENDING,
+    ends_with_done=True,
+    sdk=OpenAiSdk(),
+    recognises=events.recognises,
+    is_event=chunks.is_event,
+    is_idle=chunks.is_idle,
+    is_reply=events.is_reply,
+    reply_to_events=events.reply_to_events,
+    event_name=chunks.event_name,
+    repairer=ChatRepairer,
+    translator=ChatTranslator,
+)

@@ -1,0 +1,49 @@
+"""The shape of a chunk of `choices`."""
+
+from typing import Any
+
+from wholestream._model.errors import MalformedError
+from wholestream._model.json import Json, is_index, obj, objects
+from wholestream._model.limits import MOST_OF_A_KIND, too_many
+from wholestream._sse.payload import write
+from wholestream._text.printable import quote
+
+ENDING = "[DONE] or a finish reason"
+
+
+def is_event(event: Json) -> bool:
+    return "choices" in event or bool(event.get("usage"))
+
+
+def is_idle(event: Json) -> bool:
+    return not event.get("usage") and not any(
+        choice.get("finish_reason")
+        or choice.get("text")
+        or any(value for key, value in obj(choice.get("delta")).items() if key != "role")
+        for choice in objects(event.get("choices"))
+    )
+
+
+def event_name(event: Json) -> bytes:
+    return b""
+
+
+def index_of(choice: Json, position: int) -> int:
+    index = choice.get("index")
+    index = index if is_index(index) else position
+    if index >= MOST_OF_A_KIND:
+        raise too_many("choices")
+    return index
+
+
+def failure_of(choice: Json) -> Any:
+    """The cause, if a choice says that the reply failed."""
+    if choice.get("finish_reason") == "error" or obj(choice.get("error")).get("message"):
+        return choice.get("error") or "the finish reason is 'error'"
+    return None
+
+
+def refuse_text(value: Any, field: str) -> None:
+    """A value of the wrong type counts as missing, unless dropping it could lose text."""
+    if value and not isinstance(value, int | float):
+        raise MalformedError(f"an event cannot be read: its {field} field holds {quote(write(value))}")

@@ -1,0 +1,65 @@
+"""Put back the characters that a server wrote as U+FFFD, where a choice also carries its tokens."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from wholestream._channels import Channels
+from wholestream._model.edit import Edit, Slot
+from wholestream._model.json import Json, is_index, obj, objects
+from wholestream._text.carry import REPLACEMENT
+from wholestream._text.evidence import Evidence
+
+
+class Recovery:
+    """Weighs each choice's text against its tokens. It withholds a U+FFFD that the next token may explain."""
+
+    def __init__(self, channels: Channels, token_bytes: Callable[[int], bytes] | None) -> None:
+        self._channels = channels
+        self._token_bytes = token_bytes
+        # The choices whose tokens stop inside a character, each with the slots that its U+FFFD was taken from.
+        self._waiting: dict[int, tuple[Evidence, list[Slot]]] = {}
+
+    def applies_to(self, choice: Json, index: int) -> bool:
+        return bool(choice.get("logprobs") or choice.get("token_ids")) or index in self._waiting
+
+    def recover(self, edit: Edit, choice: Json, index: int, slots: list[Slot], *, last: bool) -> None:
+        tokens = self._tokens(choice)
+        if not tokens and index not in self._waiting:
+            return
+        evidence, earlier_slots = self._waiting.pop(index, (Evidence(), []))
+        texts = [slot.holder[slot.key] for slot in slots]
+        text = next((text for text in texts if REPLACEMENT in text), texts[0] if texts else "")
+        targets = [slot for slot in slots if slot.holder[slot.key] == text]  # several, if reasoning has two names
+
+        earlier, text, recovered = evidence.weigh(text, tokens)
+        if last and targets:
+            text += evidence.give_up()
+        elif last:
+            earlier += evidence.give_up()
+        if recovered:
+            edit.note("recovered_character", (targets or earlier_slots)[0].name)
+        if earlier:
+            for slot in earlier_slots:
+                self._channels.release(edit, slot, earlier)
+        for slot in targets:
+            edit.set(slot.holder, slot.key, text)
+        if evidence.pending:
+            self._waiting[index] = evidence, [slot._replace(holder={}) for slot in targets] or earlier_slots
+
+    def release_all(self, edit: Edit) -> None:
+        while self._waiting:
+            _, (evidence, slots) = self._waiting.popitem()
+            for slot in slots:
+                self._channels.release(edit, slot, evidence.withheld)
+
+    def _tokens(self, choice: Json) -> list[bytes]:
+        """The bytes of a choice's tokens, or none if any is unknown."""
+        ids = choice.get("token_ids")
+        if self._token_bytes and isinstance(ids, list) and ids and all(map(is_index, ids)):
+            with suppress(LookupError, ValueError):
+                return [self._token_bytes(token) or b"" for token in ids]
+        logprobs = obj(choice.get("logprobs"))
+        listed = [entry.get("bytes") for entry in objects(logprobs.get("content") or logprobs.get("refusal"))]
+        with suppress(TypeError, ValueError):
+            return [bytes(iter(token)) for token in listed]  # type: ignore[arg-type]
+        return []

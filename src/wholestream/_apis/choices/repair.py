@@ -1,0 +1,100 @@
+"""Repair chunks of `choices`."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+
+from wholestream._apis.api import Repairer
+from wholestream._apis.choices.events import failure_of, index_of, refuse_text
+from wholestream._apis.choices.recovery import Recovery
+from wholestream._apis.failures import as_error
+from wholestream._model.edit import Edit, Piece, Run, Slot
+from wholestream._model.json import Json, copy_fields, objects, string
+from wholestream._model.options import Options
+
+
+class ChoicesRepairer(Repairer):
+    """Follows which choices have begun and finished. A subclass knows what is inside a choice."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._recovery = Recovery(self._channels, options["token_bytes"])
+        self._envelope: Json = {}  # the fields that a chunk of our own copies from the server's
+        self._begun: set[int] = set()
+        self._finished: set[int] = set()
+
+    @abstractmethod
+    def _slots(self, choice: Json, index: int) -> Iterable[Slot]:
+        """Where a choice holds text."""
+
+    @abstractmethod
+    def _run_of(self, choice: Json) -> Run | None:
+        """A `Run`, if the choice holds one piece of text and nothing else that matters."""
+
+    @abstractmethod
+    def _chunk(self, index: int, content: Json) -> Json:
+        """A chunk of our own, around what `Slot.wrap` builds."""
+
+    def _repair_fields(self, edit: Edit, choice: Json, index: int) -> None:
+        """Supply what a choice lacks, before its text is looked at."""
+
+    def _repair(self, edit: Edit) -> None:
+        event = edit.event
+        if not self._envelope or event.get("id") not in ("", self._envelope.get("id")):
+            self._envelope = copy_fields(event, "id", "object", "created", "model")
+        choices = _choices_of(edit)
+        for position, choice in enumerate(choices):
+            index = index_of(choice, position)
+            self._begun.add(index)
+            self._repair_fields(edit, choice, index)
+            cause = failure_of(choice)
+            last = bool(cause or string(choice.get("finish_reason")))
+            if edit.suspect or self._channels.busy or self._recovery.applies_to(choice, index):
+                self._repair_text(edit, choice, index, last=last)
+            elif len(choices) == 1 and not last and not event.get("usage"):
+                edit.run = self._run_of(choice)
+            if last:
+                self._finished.add(index)
+            if cause and not edit.failure:
+                edit.failure = as_error(cause)
+        self.ended = bool(self._begun) and len(self._finished) == len(self._begun)
+
+    def _repair_reply(self, edit: Edit, reply: Json) -> None:
+        for position, choice in enumerate(objects(reply.get("choices"))):
+            self._repair_text(edit, choice, index_of(choice, position), last=True)
+
+    def _repair_text(self, edit: Edit, choice: Json, index: int, *, last: bool) -> None:
+        slots = [slot for slot in self._slots(choice, index) if slot.holder[slot.key]]
+        if self._recovery.applies_to(choice, index):
+            self._recovery.recover(edit, choice, index, slots, last=last)
+        for slot in slots:
+            self._channels.repair(edit, slot)
+        if last:
+            self._channels.close(edit, index, ending=slots)
+
+    def _release_all(self, edit: Edit) -> None:
+        self._recovery.release_all(edit)
+        super()._release_all(edit)
+
+    def _events_for(self, pieces: list[Piece]) -> list[Json]:
+        """Neighbours share a chunk, so that reasoning under both of its names still counts once."""
+        contents: list[tuple[int, Json]] = []
+        for slot, text in pieces:
+            content = slot.wrap(text)
+            index, previous = contents[-1] if contents else (-1, {})
+            if index == slot.group and not previous.keys() & content.keys():
+                previous.update(content)
+            else:
+                contents.append((slot.group, content))
+        return [self._chunk(index, content) for index, content in contents]
+
+
+def _choices_of(edit: Edit) -> list[Json]:
+    """The chunk's choices, after making sure that they are a list of objects."""
+    sent = edit.event.get("choices")
+    choices = objects(sent)
+    if choices != sent:
+        for value in sent if isinstance(sent, list) else [sent]:
+            if not isinstance(sent, list) or not isinstance(value, dict):
+                refuse_text(value, "choices")
+        edit.supply(edit.event, "choices", choices)
+    return choices

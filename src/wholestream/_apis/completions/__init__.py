@@ -1,0 +1,24 @@
+"""OpenAI's legacy completions API."""
+
+from wholestream._apis.api import Api
+from wholestream._apis.choices import events as chunks
+from wholestream._apis.completions import events
+from wholestream._apis.completions.repair import CompletionsRepairer
+from wholestream._apis.completions.translate import CompletionsTranslator
+from wholestream._apis.sdks import OpenAiSdk
+
+COMPLETIONS = Api(
+    name="completions",
+    paths=("/completions",),
+    ending=chunks.ENDING,
+    ends_with_done=True,
+    sdk=OpenAiSdk(),
+    recognises=events.recognises,
+    is_event=chunks.is_event,
+    is_idle=chunks.is_idle,
+    is_reply=events.is_reply,
+    reply_to_events=events.reply_to_events,
+    event_name=chunks.event_name,
+    repairer=CompletionsRepairer,
+    translator=CompletionsTranslator,
+)

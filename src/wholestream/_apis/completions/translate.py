@@ -1,0 +1,13 @@
+"""Turn legacy completion chunks into deltas."""
+
+from wholestream._apis.choices.translate import ChoicesTranslator
+from wholestream._model.deltas import TextDelta, Translation
+from wholestream._model.json import Json, string
+
+
+class CompletionsTranslator(ChoicesTranslator):
+    """Gives each choice's text."""
+
+    def _translate_choice(self, choice: Json, index: int) -> Translation:
+        text = string(choice.get("text"))
+        return [TextDelta(text, index)] if text else []

@@ -1,0 +1,23 @@
+"""Anthropic's Messages API."""
+
+from wholestream._apis.api import Api
+from wholestream._apis.messages import events
+from wholestream._apis.messages.repair import MessagesRepairer
+from wholestream._apis.messages.translate import MessagesTranslator
+from wholestream._apis.sdks import AnthropicSdk
+
+MESSAGES = Api(
+    name="messages",
+    paths=("/messages",),
+    ending="message_stop or a stop reason",
+    ends_with_done=False,
+    sdk=AnthropicSdk(),
+    recognises=events.recognises,
+    is_event=events.is_event,
+    is_idle=events.is_idle,
+    is_reply=events.is_reply,
+    reply_to_events=events.reply_to_events,
+    event_name=events.event_name,
+    repairer=MessagesRepairer,
+    translator=MessagesTranslator,
+)

@@ -1,0 +1,78 @@
+"""The shape of Messages events."""
+
+from collections.abc import Iterator
+
+from wholestream._apis.api import Cut, in_one_piece
+from wholestream._model.edit import Slot, TextKind
+from wholestream._model.json import Json, is_index, obj, objects, string
+from wholestream._sse.payload import write
+
+MESSAGE_EVENTS = ("message_start", "message_delta", "message_stop")
+BLOCK_EVENTS = ("content_block_delta", "content_block_start", "content_block_stop")
+TEXTS: dict[str, tuple[TextKind, str]] = {  # by field: its kind, and the type of the delta that has it
+    "text": ("text", "text_delta"),
+    "thinking": ("reasoning", "thinking_delta"),
+    "partial_json": ("arguments", "input_json_delta"),
+}
+_EVENTS = BLOCK_EVENTS + MESSAGE_EVENTS
+
+
+def recognises(event: Json) -> bool:
+    kind = event.get("type")
+    if kind == "message_start":
+        return isinstance(event.get("message"), dict)
+    return kind in BLOCK_EVENTS or is_reply(event)
+
+
+def is_event(event: Json) -> bool:
+    return event.get("type") in _EVENTS
+
+
+def is_idle(event: Json) -> bool:
+    return not is_event(event)
+
+
+def is_reply(value: Json) -> bool:
+    return value.get("type") == "message" and value.get("role") == "assistant" and type(value.get("content")) is list
+
+
+def event_name(event: Json) -> bytes:
+    return string(event["type"]).encode() if is_event(event) else b""
+
+
+def index_of(event: Json) -> int:
+    index = event.get("index")
+    return index if is_index(index) else 0
+
+
+def slots_of(event: Json) -> list[Slot]:
+    """Where an event holds text."""
+    if event.get("type") not in BLOCK_EVENTS:
+        return []
+    holder = obj(event.get("delta") or event.get("content_block"))
+    return [_slot(holder, key, index_of(event)) for key in TEXTS if isinstance(holder.get(key), str)]
+
+
+def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
+    stop = {key: reply.get(key) for key in ("stop_reason", "stop_sequence")}
+    yield {"type": "message_start", "message": reply | dict.fromkeys(stop) | {"content": []}}
+    for index, block in enumerate(objects(reply.get("content"))):
+        texts = {key: block[key] for key in ("text", "thinking") if isinstance(block.get(key), str)}
+        start = block | dict.fromkeys(texts, "")
+        if block.get("type") == "tool_use":
+            start["input"] = {}
+            texts["partial_json"] = string(block.get("input")) or write(block.get("input") or {})
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        for key, text in texts.items():
+            yield from (_delta(index, key, piece) for piece in cut(text))
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": stop, "usage": reply.get("usage") or {"output_tokens": 0}}
+    yield {"type": "message_stop"}
+
+
+def _slot(holder: Json, key: str, index: int) -> Slot:
+    return Slot(holder, key, TEXTS[key][0], index, f"content[{index}].{key}", lambda text: _delta(index, key, text))
+
+
+def _delta(index: int, key: str, text: str) -> Json:
+    return {"type": "content_block_delta", "index": index, "delta": {"type": TEXTS[key][1], key: text}}

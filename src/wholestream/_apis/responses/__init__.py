@@ -1,0 +1,23 @@
+"""OpenAI's Responses API."""
+
+from wholestream._apis.api import Api
+from wholestream._apis.responses import events
+from wholestream._apis.responses.repair import ResponsesRepairer
+from wholestream._apis.responses.translate import ResponsesTranslator
+from wholestream._apis.sdks import OpenAiResponsesSdk
+
+RESPONSES = Api(
+    name="responses",
+    paths=("/responses",),
+    ending="response.completed or response.incomplete",
+    ends_with_done=False,
+    sdk=OpenAiResponsesSdk(),
+    recognises=events.recognises,
+    is_event=events.is_event,
+    is_idle=events.is_idle,
+    is_reply=events.is_reply,
+    reply_to_events=events.reply_to_events,
+    event_name=events.event_name,
+    repairer=ResponsesRepairer,
+    translator=ResponsesTranslator,
+)

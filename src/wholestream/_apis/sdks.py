@@ -1,0 +1,42 @@
+"""What each SDK does with errors and heartbeats."""
+
+from typing import Any
+
+from wholestream._model.json import obj
+from wholestream._sse.frame import Frame
+
+
+class OpenAiSdk:
+    """It parses the data of every event as JSON, and raises on an `error` field."""
+
+    needs_names = False
+
+    def raises_on(self, value: Any, name: bytes) -> bool:
+        message = obj(obj(value).get("error")).get("message")
+        return bool(message) and isinstance(message, str)
+
+    def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
+        # After any of these fields, the SDK takes a blank line for an event, and fails to parse its empty data.
+        makes_event = heartbeat.name or heartbeat.has_id or heartbeat.has_retry or after_id
+        return heartbeat.data is None and not heartbeat.flawed and not makes_event
+
+
+class OpenAiResponsesSdk(OpenAiSdk):
+    """It also passes on any event that has a type, though its helper wants `response.created` first."""
+
+    def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
+        if isinstance(obj(value).get("type"), str):
+            return started and not heartbeat.flawed
+        return super().survives(heartbeat, value, after_id=after_id, started=started)
+
+
+class AnthropicSdk:
+    """It goes by an event's name. It raises on `error`, and skips `ping` and events without a name."""
+
+    needs_names = True
+
+    def raises_on(self, value: Any, name: bytes) -> bool:
+        return name == b"error"
+
+    def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
+        return not heartbeat.flawed and (not heartbeat.data or heartbeat.name in (b"", b"ping"))

@@ -1,0 +1,58 @@
+"""The errors with which the engine ends a stream."""
+
+from typing import Any
+
+from wholestream._apis.api import Api
+from wholestream._model.errors import EventTooLargeError, MalformedError, TruncatedError
+from wholestream._model.report import Repair
+from wholestream._sse.payload import write
+from wholestream._text.printable import quote
+
+
+def cut_off(api: Api, events: int, last_text: bytes) -> TruncatedError:
+    return TruncatedError(
+        f"the stream was cut off: it stopped without {api.ending}, after {events} events"
+        + (f" and this text: {quote(last_text)}" if last_text else "")
+        + ". If this server never marks the end, pass require_end=False"
+    )
+
+
+def cut_inside(event: int, value: Any) -> TruncatedError:
+    return TruncatedError(f"the stream was cut off inside event {event}: {_quoted(value)}")
+
+
+def connection_lost(cause: BaseException) -> TruncatedError:
+    error = TruncatedError(f"the connection was lost in mid-reply: {quote(repr(cause))}")
+    error.__cause__ = cause
+    return error
+
+
+def unreadable(event: int, value: Any) -> MalformedError:
+    return MalformedError(f"event {event} cannot be read: {_quoted(value)}")
+
+
+def nested_too_deeply(event: int) -> MalformedError:
+    return MalformedError(f"event {event} cannot be read: it is nested too deeply")
+
+
+def unknown_api(first_event: bytes | None) -> MalformedError:
+    return MalformedError(
+        "the first event is not from chat, completions, Responses or Messages "
+        f"(if the stream is, name it with the option api): {quote(first_event)}"
+    )
+
+
+def character_lost(loss: Repair) -> MalformedError:
+    return MalformedError(
+        f"a character was lost in event {loss.event} ({loss.kind}); without strict=True it becomes U+FFFD"
+    )
+
+
+def too_large(event: int, limit: int) -> EventTooLargeError:
+    return EventTooLargeError(
+        f"event {event} is larger than max_event_bytes ({limit}); raise that option if such events are expected"
+    )
+
+
+def _quoted(value: Any) -> str:
+    return quote(value if isinstance(value, str) else write(value))

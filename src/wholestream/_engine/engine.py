@@ -1,0 +1,399 @@
+"""The engine for a streamed body: bytes in, whole repaired events out.
+
+- The result does not depend on where the bytes are cut.
+- What a server sends never raises here. A failure ends the output with an error event.
+- Held text goes out before whatever ends the stream.
+- `on_repair` is called last in each step, when the state and the report are complete.
+"""
+
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from typing import Self
+
+from wholestream._apis import APIS, api_of_event
+from wholestream._apis.api import Api
+from wholestream._apis.chat import CHAT
+from wholestream._apis.failures import as_error, message_of
+from wholestream._engine import endings
+from wholestream._engine.classify import Item, Kind, classify
+from wholestream._engine.detect import Guess, evidence_in
+from wholestream._engine.fast_path import Template, template_of
+from wholestream._engine.heartbeats import is_heartbeat, is_heartbeat_frame
+from wholestream._engine.output import OWN_FRAME, Output, Translations, as_utf8, new_data
+from wholestream._engine.stall import Stall
+from wholestream._model.edit import Edit, Fault
+from wholestream._model.errors import StreamError, TruncatedError, as_event
+from wholestream._model.json import Json, obj
+from wholestream._model.options import Options
+from wholestream._model.report import Report, Reporter
+from wholestream._sse import payload
+from wholestream._sse.frame import Frame
+from wholestream._sse.framer import LATE_LF, Framer, TooLarge
+from wholestream._sse.payload import DONE, Payload
+
+
+class State(Enum):
+    """Where a stream is."""
+
+    DETECTING = auto()  # no event has shown the API, so events are read as the guessed one's
+    FOREIGN = auto()  # there is no API to read events as, so they pass unread
+    REPAIRING = auto()  # the API is known
+    PASSING = auto()  # the server has ended the stream, with [DONE] or an error; the rest passes unread
+    STOPPED = auto()  # we have ended the stream, and its source should be closed
+
+
+DETECTING, FOREIGN, REPAIRING, PASSING, STOPPED = State
+
+
+class Engine:
+    """Takes one stream through the stages. Call `feed` with each read, and then `finish` or `abort`."""
+
+    uses_fast_path = True  # tests switch this off, to show that the fast path changes nothing
+
+    def __init__(self, options: Options, reporter: Reporter, guess: Guess | None = None) -> None:
+        """Without a guess, the option `api` is taken as certain."""
+        self.options = options
+        self.events = 0  # the number of the latest event
+        self.last_read = b""  # the bytes of the latest frame that was read in full
+        self.muted_heartbeats = 0  # those that the SDK would have crashed on
+
+        self._reporter = reporter
+        self._framer = Framer(options["max_event_bytes"], self._stands_alone)
+        self._output = Output()
+        self._stall = Stall(options["stall_timeout"]) if options["stall_timeout"] else None
+        self._template: Template | None = None  # what the next event must match to take the fast path
+        self._text_takers: list[Callable[[str], object]] = []  # they receive the text of such an event
+        self._whole_below = 0  # a shorter read starts between events, and is within the limit
+        self._started = False  # an event has gone through the repairer
+        self._owes_done = False  # a whole reply has become a stream, which still lacks its [DONE]
+        self._oddity = (-1, b"")  # an event number, and text after it that was no event; it may explain a cut
+        self._drop: TruncatedError | None = None  # set once the source has raised
+
+        self._guess = guess or Guess(APIS.get(options["api"] or ""))
+        self.api_name = self._guess.api.name if self._guess.api else options["api"]  # `None` until an event tells
+        self.state = FOREIGN if not self._guess.api else DETECTING if guess else REPAIRING
+        self._use(self._guess.api or CHAT)
+
+    @property
+    def report(self) -> Report:
+        return self._reporter.report
+
+    @property
+    def is_over(self) -> bool:
+        return self.state is PASSING or self.state is STOPPED
+
+    @property
+    def translations(self) -> Translations:
+        """The deltas of what has gone out since the caller last cleared this list. It is empty without `tap`."""
+        return self._output.translations
+
+    def tap(self) -> Self:
+        """Translate each event that goes out. Call it before the first read. A foreign stream is then an error."""
+        self._output.translator = self._api.translator()
+        self._text_takers.append(self.translations.append)
+        if self.state is FOREIGN:
+            self.state = DETECTING
+        return self
+
+    # The steps that a pump calls.
+
+    def start_read(self) -> None:
+        """Only `stall_timeout` needs to know that a read is about to start."""
+        if self._stall:
+            self._stall.start_read()
+
+    def feed(self, chunk: bytes) -> bytes:
+        if type(chunk) is not bytes:
+            chunk = as_bytes(chunk)
+        if self._template and len(chunk) < self._whole_below and (text := self._template.text_of(chunk)):
+            self.events += 1
+            for take in self._text_takers:
+                take(text)
+            return chunk
+        self._take_frames(self._framer.feed(chunk))
+        if self._stall and self.state is not STOPPED and (stalled := self._stall.end_read()):
+            self._stop_waiting(stalled)
+        return self._end_step()
+
+    def finish(self) -> bytes:
+        """The source has ended."""
+        self._take_frames(self._framer.finish())
+        if self._reads_events and self.options["require_end"] and not self._reply_is_whole:
+            number, text = self._oddity
+            self._fail(endings.cut_off(self._api, self.events, text if number == self.events else b""))
+        elif self._reads_events and self._flush() and self._owes_done:
+            self._output.write(DONE)
+        return self._end_step()
+
+    def abort(self, cause: BaseException) -> bytes:
+        """The source has raised. The caller raises that again, so no error event is added."""
+        self._drop = endings.connection_lost(cause)
+        self._take_frames(self._framer.finish())
+        if self._reads_events and self._reply_is_whole:
+            self._flush()
+        else:
+            self._fail(self._drop)
+        return self._end_step()
+
+    def _end_step(self) -> bytes:
+        # With a stall timer, every read has to end here, so that the timer hears of it.
+        takes_whole_reads = self._framer.between_events and not self._stall
+        self._whole_below = self.options["max_event_bytes"] if takes_whole_reads else 0
+        self._reporter.announce()
+        return self._output.take()
+
+    # From frames to items.
+
+    def _take_frames(self, frames: Iterable[Frame]) -> None:
+        try:
+            for frame in frames:
+                if frame is LATE_LF:
+                    self._output.late_lf()
+                elif self._template and not frame.flawed and (text := self._template.text_of(frame.raw)):
+                    self._take_plain(frame, text)
+                else:
+                    self._take_frame(frame)
+                if self.state is STOPPED:
+                    return
+        except TooLarge:
+            self._fail(endings.too_large(self.events + 1, self.options["max_event_bytes"]))
+        except RecursionError:
+            self._fail(endings.nested_too_deeply(self.events))
+
+    def _take_plain(self, frame: Frame, text: str) -> None:
+        self.events += 1
+        self._output.forward(frame)
+        for take in self._text_takers:
+            take(text)
+        if self._stall:
+            self._stall.note_progress()
+
+    def _take_frame(self, frame: Frame) -> None:
+        self.last_read = frame.raw
+        if frame.data is None and frame.name != b"error":
+            if frame.stray and self._oddity[0] != self.events:
+                self._oddity = self.events, frame.stray[:1000]
+            self._take_heartbeat(frame, None)
+            return
+        self.events += 1
+        if self._reads_events or (self.state is FOREIGN and self.api_name is None):
+            read = payload.read_frame(frame)
+            if self.state is not REPAIRING:
+                self._detect(frame, read)
+            if self._reads_events:
+                self._take_items(classify(frame, read, self._api))
+                return
+        if self._stall:
+            self._stall.note_heartbeat() if is_heartbeat_frame(frame) else self._stall.note_progress()
+        if self.state is not STOPPED:
+            self._pass_on(frame)
+
+    def _detect(self, frame: Frame, read: Payload) -> None:
+        evidence = evidence_in(read, frame.name, self._api)
+        if evidence and evidence.api:
+            self.state, self.api_name = REPAIRING, evidence.api.name
+            if evidence.api is not self._api:
+                self._use(evidence.api)
+        elif evidence and not self._guess.firm:
+            self.state, self.api_name = FOREIGN, "other"
+            if self._output.translator:
+                self._fail(endings.unknown_api(frame.data))
+
+    def _use(self, api: Api) -> None:
+        self._api = api
+        self._repairer = api.repairer(self.options)
+        if self._output.translator:
+            self._output.translator = api.translator()
+
+    def _stands_alone(self, data: bytes) -> bool:
+        """The framer asks this of a line of data that another follows: is it a whole event?"""
+        if self.api_name == "other":
+            return False
+        read = payload.read(data)
+        if self.api_name is None and not any(api_of_event(obj(value)) for value in read.values):
+            return False
+        return not read.unreadable or (not read.values and is_heartbeat(read.unreadable, b""))
+
+    # One rule for each kind of item.
+
+    def _take_items(self, items: list[Item]) -> None:
+        for item in items:
+            if item is not items[0]:
+                self.events += 1
+            if item.lacked_type:
+                self._record([("missing_field", None)])
+            if self._stall:
+                self._tell_stall(self._stall, item)
+            match item.kind:
+                case Kind.EVENT:
+                    self._take_event(item.value, item.frame, item.payload, changed=item.lacked_type)
+                case Kind.SIDE_EVENT:
+                    self._oddity = self.events, (item.frame.data or b"")[:1000]
+                    self._take_event(item.value, item.frame, item.payload)
+                case Kind.DONE:
+                    self._take_done(item.frame)
+                case Kind.HEARTBEAT:
+                    self._take_heartbeat(item.frame, item.value)
+                case Kind.WHOLE_REPLY:
+                    self._take_whole_reply(item)
+                case Kind.ERROR:
+                    self._take_error(item)
+                case Kind.UNREADABLE:
+                    self._take_unreadable(item)
+            if not self._reads_events:
+                return
+
+    def _take_event(self, event: Json, frame: Frame, read: Payload, *, changed: bool = False) -> None:
+        self._started, self._template = True, None
+        edit = self._repairer.repair(event, read.suspect, read.leading_half)
+        edit.changed |= changed
+        name = frame.name
+        if frame is OWN_FRAME or (self._api.sdk.needs_names and name in (b"", b"ping")):
+            name = self._api.event_name(event) or name
+        data = None if edit.refusal else new_data(edit, event, frame, name, read)
+        if (edit.faults or edit.refusal) and (refusal := self._record(edit.faults) or edit.refusal):
+            self._fail(edit.refusal or refusal, unsent=edit)
+            return
+        if edit.before:
+            self._output.send_own(edit.before, self._api)
+        self._output.send(event, data, name, frame, stale=read.ill_formed)
+        if edit.failure:
+            self._fail(edit.failure)
+        elif edit.run and data is None and self.state is REPAIRING and self.uses_fast_path:
+            self._template = template_of(frame.raw, edit.run)
+
+    def _take_own_events(self, events: Iterable[Json], read: Payload) -> None:
+        for event in events:
+            if self.state is not STOPPED:
+                self._take_event(event, OWN_FRAME, read)
+
+    def _take_whole_reply(self, item: Item) -> None:
+        self._record([("body_mode", None)])
+        self._take_own_events(self._api.reply_to_events(item.value), item.payload)
+        self._owes_done = self._api.ends_with_done
+
+    def _take_heartbeat(self, frame: Frame, value: object) -> None:
+        if self._stall:
+            self._stall.note_heartbeat()
+        if not self._reads_events:
+            self._pass_on(frame)
+        elif frame.cut and (self._owes_done or self._repairer.holds_text or not self._reply_is_whole):
+            self._output.heartbeat()  # an event of ours may follow, and must not be glued to this one
+        elif frame.cut or frame.is_comment or self._sdk_survives(frame, value):
+            self._pass_on(frame)
+        else:
+            self.muted_heartbeats += 1
+            self._output.heartbeat(blank=frame.raw.isspace())
+
+    def _sdk_survives(self, heartbeat: Frame, value: object) -> bool:
+        return self._api.sdk.survives(heartbeat, value, after_id=self._output.after_id, started=self._started)
+
+    def _take_done(self, frame: Frame) -> None:
+        if not self._flush():
+            return
+        self._enter(PASSING)
+        sound = frame.raw and (frame.data or b"").startswith(DONE.encode()) and (frame.cut or not frame.flawed)
+        if sound and not (self._api.sdk.needs_names and frame.name):  # that SDK would parse a named one as JSON
+            self._pass_on(frame)
+        else:
+            self._record([("framing", None)])
+            self._output.write(DONE, replacing=frame)
+
+    def _take_error(self, item: Item) -> None:
+        if rest := self._repairer.rest_of_reply(message_of(item.value)):
+            self._record([("parse_error", None)])
+            self._take_own_events(rest, item.payload)
+            if self.state is not STOPPED:
+                self._output.write(DONE)
+                self._enter(PASSING)
+        elif self._api.sdk.raises_on(item.value, item.frame.name):
+            self._fail(as_error(item.value), told_by=item)
+        else:
+            self._record([("framing", None)])
+            self._fail(as_error(item.value))
+
+    def _take_unreadable(self, item: Item) -> None:
+        if not item.frame.cut:
+            self._fail(endings.unreadable(self.events, item.value))
+        elif not self._reply_is_whole:
+            self._fail(endings.cut_inside(self.events, item.value))
+        else:
+            self._record([("framing", None)])  # the reply is whole without it
+
+    def _pass_on(self, frame: Frame) -> None:
+        """A frame whose meaning is not ours to judge only has to be UTF-8."""
+        if frame.raw.isascii() or payload.is_utf8(frame.raw):
+            self._output.forward(frame)
+        elif refusal := self._record([("invalid_bytes", None)]):
+            self._fail(refusal)
+        else:
+            self._output.forward(as_utf8(frame))
+
+    def _tell_stall(self, stall: Stall, item: Item) -> None:
+        is_event = item.kind in (Kind.EVENT, Kind.SIDE_EVENT)
+        if item.kind is Kind.HEARTBEAT or (is_event and self._api.is_idle(item.value)):
+            stall.note_heartbeat()
+        else:
+            stall.note_progress()
+
+    # Endings.
+
+    @property
+    def _reads_events(self) -> bool:
+        return self.state is REPAIRING or self.state is DETECTING
+
+    @property
+    def _reply_is_whole(self) -> bool:
+        return self._repairer.ended or self._owes_done
+
+    def _enter(self, state: State) -> None:
+        self.state, self._template = state, None
+
+    def _record(self, faults: list[Fault]) -> StreamError | None:
+        """Put faults in the report. Returns the error that `strict` makes of a lost character."""
+        loss = self._reporter.record(faults, self.events)
+        return endings.character_lost(loss) if loss and self.options["strict"] and not self.is_over else None
+
+    def _flush(self) -> bool:
+        """Send all held text. Returns whether the stream has survived that."""
+        edit = self._repairer.flush()
+        if refusal := self._record(edit.faults):
+            self._fail(refusal, unsent=edit)
+            return False
+        self._output.send_own(edit.before, self._api)
+        return True
+
+    def _stop_waiting(self, stalled: StreamError) -> None:
+        if not self._reply_is_whole:
+            self._fail(stalled)
+        self._enter(STOPPED)
+
+    def _fail(self, error: StreamError, *, unsent: Edit | None = None, told_by: Item | None = None) -> None:
+        """End the stream: first the good text, and then the error.
+
+        `unsent` is the edit of an event that cannot go out. `told_by` is an error event that the SDK understands.
+        """
+        if self.is_over:
+            self._enter(STOPPED)
+            return
+        self._enter(PASSING if told_by else STOPPED)
+        edit = self._repairer.flush_before_error(unsent)
+        self._output.send_own(edit.before, self._api)
+        if told_by:
+            frame = told_by.frame
+            self._output.replace(frame, new_data(edit, told_by.value, frame, frame.name, told_by.payload), frame.name)
+        elif self._drop and isinstance(error, TruncatedError):
+            error = self._drop
+        else:
+            self._output.write(payload.write(as_event(error)), b"error")
+        self._record(edit.faults)
+        self._reporter.fail(error, self.events)
+
+
+def as_bytes(chunk: object) -> bytes:
+    if not isinstance(chunk, bytes | bytearray | memoryview):
+        raise TypeError(
+            f"expected bytes, got {type(chunk).__name__}; pass the undecoded body, such as response.iter_bytes() "
+            "(httpx), response.iter_content(None) (requests) or response.content.iter_any() (aiohttp)"
+        )
+    return bytes(chunk)

@@ -1,0 +1,71 @@
+"""What a repairer returns for one event."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from wholestream._model.errors import StreamError
+from wholestream._model.json import Json
+
+TextKind = Literal["text", "reasoning", "refusal", "arguments"]
+Fault = tuple[str, str | None]  # a `Repair.kind`, and the channel if there is one
+
+
+class Slot(NamedTuple):
+    """Where an event holds a piece of a channel's text: `holder[key]`."""
+
+    holder: Json
+    key: str
+    kind: TextKind
+    group: int  # the choice, item or block; its channels end together
+    name: str
+    wrap: Callable[[str], Json]  # builds the JSON that would carry another piece
+
+
+class Piece(NamedTuple):
+    """Repaired text, and the channel that it belongs to."""
+
+    slot: Slot
+    text: str
+
+
+class Run(msgspec.Struct):
+    """Says that an event only adds `text` to a channel, and that the same event with another text would too.
+
+    Such events need no repairer. The fast path takes them.
+    """
+
+    text: str
+    copies: int = 1  # how many fields hold the text; some servers send reasoning under several names
+
+
+class Edit(msgspec.Struct):
+    """The event in hand, and everything that repairing it has found and done."""
+
+    event: Json
+    suspect: bool = False  # some string in the event may be ill formed, or hold U+FFFD
+    may_pair: bool = True  # a string may start with the second half of a UTF-16 pair
+    changed: bool = False  # the bytes that came in no longer say what `event` says
+    faults: list[Fault] = []
+    written: list[Piece] = []  # the repaired text that is in the event
+    released: list[Piece] = []  # text that was held back, and must go out ahead of the event
+    before: list[Json] = []  # events of our own that go out first; they carry the released text
+    run: Run | None = None
+    failure: StreamError | None = None  # the event goes out, and then the stream fails
+    refusal: StreamError | None = None  # the event cannot go out, and the stream fails
+
+    def note(self, kind: str, channel: str | None = None) -> None:
+        self.faults.append((kind, channel))
+
+    def set(self, holder: Json, key: str, value: Any) -> None:
+        """Change a field of the event."""
+        self.changed |= key not in holder or holder[key] != value
+        holder[key] = value
+
+    def supply(self, holder: Json, key: str, value: Any, kind: str = "missing_field") -> None:
+        """Make sure that a field has a value. If it had another, that is a fault."""
+        if key not in holder or type(holder[key]) is not type(value) or holder[key] != value:
+            holder[key] = value
+            self.changed = True
+            self.note(kind)

@@ -1,0 +1,37 @@
+"""Read JSON of any shape. A value of the wrong type counts as empty, so that no server can cause a `TypeError`."""
+
+from typing import Any, TypeGuard
+
+from wholestream._text.carry import well_formed
+
+Json = dict[str, Any]
+
+_LONGEST_COPIED = 4096  # characters
+
+
+def obj(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def objects(value: Any) -> list[Json]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
+def string(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def is_index(value: Any) -> TypeGuard[int]:
+    return type(value) is int and 0 <= value < 2**31
+
+
+def copy_fields(source: Json, *keys: str) -> Json:
+    """Fields for an event of our own. They stay in memory for a while, so long strings are left out."""
+    fields: Json = {}
+    for key in keys:
+        value = source.get(key)
+        if type(value) is int:
+            fields[key] = value
+        elif type(value) is str and 0 < len(value) < _LONGEST_COPIED:
+            fields[key] = value if value.isascii() else well_formed(value)
+    return fields
