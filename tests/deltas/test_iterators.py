@@ -158,3 +158,15 @@ def test_a_response_that_was_closed_under_the_reader_is_not_an_empty_reply(prepa
 def test_the_events_overrule_a_misleading_path(prepare, path_api):
     stream = create(prepare(replaying(FakeStream("é", faults=["split_bytes"]), path_api)), path_api)
     assert "".join(wholestream.deltas(stream).text()) == "é"
+
+
+@wrapped_or_not
+def test_an_exception_in_on_repair_is_raised_when_the_connection_drops_with_a_byte_held(prepare):
+    options = {"on_repair": lambda repair: 1 / 0}
+    client = replaying([chunk(b"a\xe4")], drop=True)
+    if prepare is wholestream.wrap:
+        client, options = prepare(client, **options), {}
+    reader = wholestream.deltas(create(client), **options)
+    with pytest.raises(ZeroDivisionError):
+        list(reader)
+    assert type(reader.report.error) is wholestream.TruncatedError
