@@ -7,6 +7,7 @@ from aiohttp import web
 
 import wholestream
 from tests.support import SSE, STOP, chunk
+from wholestream.testing import FakeStream
 
 
 def test_a_character_that_a_real_server_cuts_in_two_comes_out_whole():
@@ -82,3 +83,46 @@ async def test_closing_under_cancellation_lets_the_source_clean_up():
 
 def test_any_bytes_like_read_will_do():
     assert list(wholestream.repair([bytearray(chunk("a")), b"", memoryview(STOP)])) == [chunk("a"), STOP]
+
+
+class Closable:
+    """An iterable whose iterator is another object, as a response's is."""
+
+    closed = 0
+
+    def __iter__(self):
+        return iter([chunk("a"), STOP])
+
+    def __aiter__(self):
+        return aiter(FakeStream("a"))
+
+    def close(self):
+        self.closed += 1
+
+
+@pytest.mark.parametrize("reader", [wholestream.repair, wholestream.deltas])
+@pytest.mark.parametrize("use", [lambda pieces: None, next, list], ids=["unread", "begun", "read"])
+def test_closing_closes_the_source(reader, use):
+    source = Closable()
+    generator = (read for read in source)
+    for pieces in (reader(source), reader(generator)):
+        use(pieces)
+        pieces.close()
+        assert list(pieces) == []
+    assert (source.closed, generator.gi_frame) == (1, None)
+
+
+@pytest.mark.parametrize("reader", [wholestream.arepair, wholestream.adeltas])
+@pytest.mark.parametrize("reads", [0, 1])
+@pytest.mark.anyio
+async def test_closing_closes_the_async_source(reader, reads):
+    async def generate():
+        yield chunk("a")
+
+    source, generator = Closable(), generate()
+    for pieces in (reader(source), reader(generator)):
+        for _ in range(reads):
+            await anext(pieces)
+        await pieces.aclose()
+        assert [piece async for piece in pieces] == []
+    assert (source.closed, generator.ag_frame) == (1, None)

@@ -1,10 +1,9 @@
 """Drive an engine from a source of bytes, and close the source however that ends."""
 
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterable, Iterable, Iterator
 from typing import Self
 
-import anyio
-
+from wholestream._client.closing import aclose_all, close_all
 from wholestream._engine.engine import STOPPED, Engine
 from wholestream._engine.unstreamed import Unstreamed
 
@@ -12,8 +11,10 @@ from wholestream._engine.unstreamed import Unstreamed
 class BasePump:
     """What the sync and async pumps share."""
 
-    def __init__(self, engine: Engine | Unstreamed) -> None:
+    def __init__(self, engine: Engine | Unstreamed, owner: object) -> None:
+        """`owner` is what the reads come from, such as a response. It is closed along with them."""
         self._engine = engine
+        self._owner = owner
         self.started = False
         self._tapped = False
         self._ended = False  # the engine has had its last input
@@ -34,10 +35,9 @@ class BasePump:
 class Pump(BasePump):
     """Iterates over the engine's output."""
 
-    def __init__(self, engine: Engine | Unstreamed, chunks: Iterable[bytes], close: Callable[[], None] | None) -> None:
-        super().__init__(engine)
+    def __init__(self, engine: Engine | Unstreamed, chunks: Iterable[bytes], owner: object) -> None:
+        super().__init__(engine, owner)
         self._chunks = iter(chunks)
-        self._close = close
 
     def __iter__(self) -> Iterator[bytes]:
         self.started = True
@@ -68,25 +68,17 @@ class Pump(BasePump):
         self._raise_any_error()
 
     def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
-        try:
-            if self._close:
-                self._close()
-        finally:
-            close_iterator(self._chunks)
+        if not self._closed:
+            self._closed = True
+            close_all(self._owner, self._chunks)
 
 
 class AsyncPump(BasePump):
     """As `Pump`. It is no generator, since after `[DONE]` the OpenAI SDK iterates again to drain the connection."""
 
-    def __init__(
-        self, engine: Engine | Unstreamed, chunks: AsyncIterable[bytes], close: Callable[[], Awaitable[None]] | None
-    ) -> None:
-        super().__init__(engine)
+    def __init__(self, engine: Engine | Unstreamed, chunks: AsyncIterable[bytes], owner: object) -> None:
+        super().__init__(engine, owner)
         self._chunks = aiter(chunks)
-        self._close = close
 
     def __aiter__(self) -> Self:
         return self
@@ -121,23 +113,6 @@ class AsyncPump(BasePump):
         raise StopAsyncIteration
 
     async def aclose(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
-        with anyio.CancelScope(shield=True):
-            try:
-                if self._close:
-                    await self._close()
-            finally:
-                await aclose_iterator(self._chunks)
-
-
-def close_iterator(iterator: object) -> None:
-    """A generator in which another thread or task is waiting cannot be closed. It ends when its source does."""
-    if hasattr(iterator, "close") and not getattr(iterator, "gi_running", False):
-        iterator.close()
-
-
-async def aclose_iterator(iterator: object) -> None:
-    if hasattr(iterator, "aclose") and not getattr(iterator, "ag_running", False):
-        await iterator.aclose()
+        if not self._closed:
+            self._closed = True
+            await aclose_all(self._owner, self._chunks)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
-from contextlib import aclosing
+from contextlib import closing
 from typing import Any, Unpack
 
 from wholestream._client.pump import AsyncPump, Pump
@@ -17,22 +17,38 @@ def repair(chunks: Iterable[bytes], **options: Unpack[Options]) -> Generator[byt
     Each piece is valid UTF-8. A failed stream ends with an error event. If `chunks` raises, the
     text so far comes out first. Closing the result closes `chunks`, if that has a `close` method.
     """
-    return _pieces(Pump(_engine(options), checked(chunks, is_async=False), None))
+    pieces = _pieces(Pump(_engine(options), checked(chunks, is_async=False), chunks))
+    next(pieces)
+    return pieces
 
 
 def arepair(chunks: AsyncIterable[bytes], **options: Unpack[Options]) -> AsyncGenerator[bytes, None]:
     """As `repair`, for `async for`."""
-    return _apieces(AsyncPump(_engine(options), checked(chunks, is_async=True), None))
+    return _AsyncPieces(AsyncPump(_engine(options), checked(chunks, is_async=True), chunks))
 
 
 def _pieces(pump: Pump) -> Generator[bytes, None, None]:
-    yield from pump
+    with closing(pump):
+        yield b""  # `repair` runs up to here, since closing a generator that has not started runs none of it
+        yield from pump
 
 
-async def _apieces(pump: AsyncPump) -> AsyncGenerator[bytes, None]:
-    async with aclosing(pump):
-        async for piece in pump:
-            yield piece
+class _AsyncPieces(AsyncGenerator[bytes, None]):
+    """A pump as an async generator. Unlike a real one, it closes its source even before the first read."""
+
+    def __init__(self, pump: AsyncPump) -> None:
+        self._pump = pump
+        self._closed = False
+
+    async def asend(self, value: None) -> bytes:
+        if self._closed:
+            raise StopAsyncIteration
+        return await anext(self._pump)
+
+    async def athrow(self, kind: Any, error: Any = None, traceback: Any = None, /) -> bytes:
+        self._closed = True
+        await self._pump.aclose()
+        raise error if isinstance(error, BaseException) else kind
 
 
 def _engine(options: Options) -> Engine:

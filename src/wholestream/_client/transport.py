@@ -74,7 +74,7 @@ class SyncShell(_Shell):
         if not (engine := self._route(request, response, reporter)):
             return response
         chunks = response.stream if is_plain(response) else response.iter_bytes()
-        return self._respond(response, engine, self._stream(engine, chunks, response.close))
+        return self._respond(response, engine, self._stream(engine, chunks, response))
 
     def __enter__(self) -> Self:
         self._inner.__enter__()
@@ -106,7 +106,7 @@ class AsyncShell(_Shell):
         if not (engine := self._route(request, response, reporter)):
             return response
         chunks = response.stream if is_plain(response) else response.aiter_bytes()
-        return self._respond(response, engine, self._stream(engine, chunks, response.aclose))
+        return self._respond(response, engine, self._stream(engine, chunks, response))
 
     async def __aenter__(self) -> Self:
         await self._inner.__aenter__()

@@ -7,7 +7,7 @@ cycle between the two, an iterator that is dropped closes its connection at once
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from typing import Self, Unpack
 
-from wholestream._client.pump import aclose_iterator, close_iterator
+from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.drain import adrain, drain
 from wholestream._deltas.reading import Reading
 from wholestream._engine.engine import PASSING
@@ -19,8 +19,9 @@ from wholestream._model.report import Report
 
 def _read(reading: Reading) -> Generator[Delta, None, None]:
     engine, translations = reading.engine, reading.engine.translations
+    pieces = iter(reading.pump)
     try:
-        for _ in reading.pieces:
+        for _ in pieces:
             for item in translations:
                 if type(item) is str and (shortcut := reading.shortcut):
                     reading.add_text(item)
@@ -32,7 +33,7 @@ def _read(reading: Reading) -> Generator[Delta, None, None]:
                 break
         yield from reading.take([], last=True)
         if reading.should_drain:
-            drain(reading.pieces, reading.response)
+            drain(pieces, reading.response)
     finally:
         reading.close()
     reading.raise_any_error()
@@ -41,7 +42,7 @@ def _read(reading: Reading) -> Generator[Delta, None, None]:
 async def _aread(reading: Reading) -> AsyncGenerator[Delta, None]:
     engine, translations = reading.engine, reading.engine.translations
     try:
-        async for _ in reading.pieces:
+        async for _ in reading.pump:
             for item in translations:
                 if type(item) is str and (shortcut := reading.shortcut):
                     reading.add_text(item)
@@ -55,7 +56,7 @@ async def _aread(reading: Reading) -> AsyncGenerator[Delta, None]:
         for delta in reading.take([], last=True):
             yield delta
         if reading.should_drain:
-            await adrain(reading.pieces)
+            await adrain(reading.pump)
     finally:
         await reading.aclose()
     reading.raise_any_error()
@@ -100,8 +101,7 @@ class Deltas(_Results):
         return (delta.text for delta in self._deltas if type(delta) is TextDelta and not delta.choice)
 
     def close(self) -> None:
-        close_iterator(self._deltas)
-        self._reading.close()
+        close_all(self._deltas, self._reading)
 
     def __enter__(self) -> Self:
         return self
@@ -128,8 +128,7 @@ class AsyncDeltas(_Results):
         return _AsyncText(self._deltas)
 
     async def aclose(self) -> None:
-        await aclose_iterator(self._deltas)
-        await self._reading.aclose()
+        await aclose_all(self._deltas, self._reading)
 
     async def __aenter__(self) -> Self:
         return self

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import anyio
-
-from wholestream._client.pump import aclose_iterator, close_iterator
+from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.builder import Builder
 from wholestream._deltas.regroup import ByGraphemes, ByThinkTags
 from wholestream._deltas.sources import open_source
@@ -41,9 +39,9 @@ class Reading:
         # With these, the loop can turn a text from the fast path into its delta, and add it to the reply.
         self.shortcut: Callable[[str], Delta] | None = None
         self.add_text: Callable[[str], object] = len
-        self.engine, pieces, self._owner, self.response = open_source(source, options, is_async=is_async)
+        self.engine, self.pump, self.response = open_source(source, options, is_async=is_async)
+        self._to_close: tuple[object, ...] = (self.response, self.pump, source)
         self.report = self.engine.report
-        self.pieces: Any = aiter(pieces) if is_async else iter(pieces)
 
     def take(self, item: Translation | str, *, last: bool = False) -> Iterator[Delta]:
         """The deltas to hand out for an event. Each joins the reply as it is handed out."""
@@ -92,14 +90,11 @@ class Reading:
             raise error
 
     def close(self) -> None:
-        try:
-            self._owner.close()
-        finally:
-            close_iterator(self.pieces)
+        things, self._to_close = self._to_close, ()
+        if things:
+            close_all(*things)
 
     async def aclose(self) -> None:
-        with anyio.CancelScope(shield=True):
-            try:
-                await self._owner.aclose()
-            finally:
-                await aclose_iterator(self.pieces)
+        things, self._to_close = self._to_close, ()
+        if things:
+            await aclose_all(*things)

@@ -23,28 +23,28 @@ class Source(NamedTuple):
     """An engine that translates, and what drives it."""
 
     engine: Engine
-    pieces: Any  # iterating them drives the engine
-    owner: Any  # what to close
+    pump: Any  # iterating over it drives the engine
     response: Any
 
 
 def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Source:
     options, response = resolve(given), response_of(source)
     if response is None:
-        chunks, api, close = _checked_chunks(source, is_async=is_async), None, None
+        chunks, api = _checked_chunks(source, is_async=is_async), None
     else:
         _check_response(response, is_async=is_async)
-        chunks, close = _body_of(response, is_async=is_async), response.aclose if is_async else response.close
+        chunks = _body_of(response, is_async=is_async)
         api = api_of_path(response._request.url.path) if response._request else None
         if (wrapped := response.extensions.get(PUMP)) and not wrapped.started:
             if given:
                 raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
-            return Source(_tap(wrapped), _claim(response, chunks), response, response)
+            _claim(response, chunks)
+            return Source(_tap(wrapped), wrapped, response)
         _claim(response, chunks)
     guess = Guess(api, firm=True) if api and not options["api"] else None
     engine = Engine(options, Reporter(options["on_repair"]), guess)
-    pump = AsyncPump(engine, chunks, close) if is_async else Pump(engine, chunks, close)
-    return Source(_tap(pump), pump, pump, response)
+    pump = (AsyncPump if is_async else Pump)(engine, chunks, response)
+    return Source(_tap(pump), pump, response)
 
 
 def _tap(pump: BasePump) -> Engine:
