@@ -126,3 +126,17 @@ async def test_closing_closes_the_async_source(reader, reads):
         await pieces.aclose()
         assert [piece async for piece in pieces] == []
     assert (source.closed, generator.ag_frame) == (1, None)
+
+
+@pytest.mark.anyio
+async def test_a_read_after_a_timeout_raises():
+    async def source():
+        yield b"data: one\n\n"
+        await anyio.sleep_forever()
+
+    pieces = wholestream.arepair(source())
+    await anext(pieces)
+    with anyio.move_on_after(0.01):
+        await anext(pieces)
+    with pytest.raises(wholestream.TruncatedError, match="cancelled"):
+        await anext(pieces)

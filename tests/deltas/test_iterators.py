@@ -170,3 +170,31 @@ def test_an_exception_in_on_repair_is_raised_when_the_connection_drops_with_a_by
     with pytest.raises(ZeroDivisionError):
         list(reader)
     assert type(reader.report.error) is wholestream.TruncatedError
+
+
+@wrapped_or_not
+@pytest.mark.parametrize("view", [aiter, lambda reader: reader.text()], ids=["deltas", "text"])
+@pytest.mark.anyio
+async def test_a_read_after_a_timeout_raises(view, prepare, server):
+    server.serve_and_hang([chunk("a")])
+    async with prepare(sdk(url=server.url, is_async=True)) as client:
+        items = view(wholestream.adeltas(await create(client)))
+        await anext(items)
+        with anyio.move_on_after(0.01):
+            await anext(items)
+        with pytest.raises(wholestream.TruncatedError, match="cancelled") as raised:
+            await anext(items)
+    assert raised.value.reply.text == "a"
+
+
+@pytest.mark.parametrize("view", [iter, lambda reader: reader.text()], ids=["deltas", "text"])
+def test_a_read_after_an_interrupt_raises(view):
+    def source():
+        yield chunk("a")
+        raise KeyboardInterrupt
+
+    items = view(wholestream.deltas(source()))
+    with pytest.raises(KeyboardInterrupt):
+        list(items)
+    with pytest.raises(wholestream.TruncatedError):
+        next(items)

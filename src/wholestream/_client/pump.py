@@ -4,6 +4,7 @@ from collections.abc import AsyncIterable, Iterable, Iterator
 from typing import Self
 
 from wholestream._client.closing import aclose_all, close_all
+from wholestream._engine import endings
 from wholestream._engine.engine import STOPPED, Engine
 from wholestream._engine.unstreamed import Unstreamed
 
@@ -107,6 +108,8 @@ class AsyncPump(BasePump):
                 if out:
                     return out
         except BaseException:
+            if not self._ended:  # a caller that tries again, as after a timeout, must not see a normal end
+                self._ended, self._error = True, endings.interrupted()
             await self.aclose()
             raise
         self._raise_any_error()

@@ -5,7 +5,8 @@ cycle between the two, an iterator that is dropped closes its connection at once
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
-from typing import Self, Unpack
+from itertools import chain
+from typing import Self, TypeVar, Unpack
 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.drain import adrain, drain
@@ -15,6 +16,8 @@ from wholestream._model.deltas import Delta, TextDelta
 from wholestream._model.options import Options
 from wholestream._model.reply import Reply
 from wholestream._model.report import Report
+
+_Item = TypeVar("_Item")
 
 
 def _read(reading: Reading) -> Generator[Delta, None, None]:
@@ -33,6 +36,7 @@ def _read(reading: Reading) -> Generator[Delta, None, None]:
                 break
         yield from reading.take([], last=True)
         if reading.should_drain:
+            reading.settled = True
             drain(pieces, reading.response)
     finally:
         reading.close()
@@ -56,6 +60,7 @@ async def _aread(reading: Reading) -> AsyncGenerator[Delta, None]:
         for delta in reading.take([], last=True):
             yield delta
         if reading.should_drain:
+            reading.settled = True
             await adrain(reading.pump)
     finally:
         await reading.aclose()
@@ -88,7 +93,8 @@ class Deltas(_Results):
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._deltas = _read(reading)
+        self._generator = _read(reading)
+        self._deltas = self._guarded(self._generator)
 
     def __iter__(self) -> Iterator[Delta]:
         return self._deltas
@@ -98,10 +104,14 @@ class Deltas(_Results):
 
     def text(self) -> Iterator[str]:
         """Only the answer's text, of choice 0. The other deltas still reach `reply`."""
-        return (delta.text for delta in self._deltas if type(delta) is TextDelta and not delta.choice)
+        return self._guarded(delta.text for delta in self._generator if type(delta) is TextDelta and not delta.choice)
 
     def close(self) -> None:
-        close_all(self._deltas, self._reading)
+        self._reading.settled = True
+        close_all(self._generator, self._reading)
+
+    def _guarded(self, items: Iterator[_Item]) -> Iterator[_Item]:
+        return chain(items, iter(self._reading.raise_if_interrupted, None))
 
     def __enter__(self) -> Self:
         return self
@@ -118,16 +128,21 @@ class AsyncDeltas(_Results):
         self._deltas = _aread(reading)
 
     def __aiter__(self) -> AsyncIterator[Delta]:
-        return self._deltas
+        return self
 
     async def __anext__(self) -> Delta:
-        return await anext(self._deltas)
+        try:
+            return await self._deltas.__anext__()
+        except StopAsyncIteration:
+            self._reading.raise_if_interrupted()
+            raise
 
     def text(self) -> AsyncIterator[str]:
         """Only the answer's text, of choice 0. The other deltas still reach `reply`."""
-        return _AsyncText(self._deltas)
+        return _AsyncText(self._deltas, self._reading)
 
     async def aclose(self) -> None:
+        self._reading.settled = True
         await aclose_all(self._deltas, self._reading)
 
     async def __aenter__(self) -> Self:
@@ -140,7 +155,8 @@ class AsyncDeltas(_Results):
 class _AsyncText:
     """Not a generator, which a `break` would leave for the event loop to finalise."""
 
-    def __init__(self, deltas: AsyncIterator[Delta]) -> None:
+    def __init__(self, deltas: AsyncIterator[Delta], reading: Reading) -> None:
+        self._reading = reading
         self._deltas = deltas
 
     def __aiter__(self) -> Self:
@@ -150,6 +166,7 @@ class _AsyncText:
         async for delta in self._deltas:
             if type(delta) is TextDelta and not delta.choice:
                 return delta.text
+        self._reading.raise_if_interrupted()
         raise StopAsyncIteration
 
 

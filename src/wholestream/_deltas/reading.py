@@ -8,6 +8,7 @@ from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.builder import Builder
 from wholestream._deltas.regroup import ByGraphemes, ByThinkTags
 from wholestream._deltas.sources import open_source
+from wholestream._engine import endings
 from wholestream._engine.engine import PASSING
 from wholestream._model.deltas import (
     Delta,
@@ -18,6 +19,7 @@ from wholestream._model.deltas import (
     Translation,
     VendorField,
 )
+from wholestream._model.errors import StreamError
 from wholestream._model.options import Options
 from wholestream._model.reply import Reply
 from wholestream._text.graphemes import splitter
@@ -35,6 +37,7 @@ class Reading:
             splitter()  # fails now if the extra is missing
             self._stages.append(ByGraphemes())
         self._builder = Builder()
+        self.settled = False  # the app has been told how the stream ended, or has closed it
         self._last_event: Translation = []  # the deltas of the latest event that was read in full
         # With these, the loop can turn a text from the fast path into its delta, and add it to the reply.
         self.shortcut: Callable[[str], Delta] | None = None
@@ -84,10 +87,20 @@ class Reading:
         return whole and self.response is not None and self.response.http_version == "HTTP/1.1"
 
     def raise_any_error(self) -> None:
+        """The loop calls this when it has handed out every delta."""
+        self.settled = True
         if error := self.report.error:
-            self._builder.failed = True
-            error.reply = self._builder.reply()
-            raise error
+            raise self._with_reply(error)
+
+    def raise_if_interrupted(self) -> None:
+        """A generator that an exception has passed through just ends. That must not look like a whole reply."""
+        if not self.settled:
+            raise self._with_reply(self.report.error or endings.interrupted())
+
+    def _with_reply(self, error: StreamError) -> StreamError:
+        self._builder.failed = True
+        error.reply = self._builder.reply()
+        return error
 
     def close(self) -> None:
         things, self._to_close = self._to_close, ()

@@ -27,6 +27,10 @@ def connection_lost(cause: BaseException) -> TruncatedError:
     return error
 
 
+def interrupted() -> TruncatedError:
+    return TruncatedError("the stream cannot go on: an earlier read was cancelled or raised, which closed the source")
+
+
 def unreadable(event: int, value: Any) -> MalformedError:
     return MalformedError(f"event {event} cannot be read: {_quoted(value)}")
 
