@@ -1,7 +1,7 @@
 import pytest
 
 import wholestream
-from tests.support import STOP, chunk, create, replaying
+from tests.support import STOP, URL, chunk, create, replaying, responder
 
 
 @pytest.mark.parametrize("prepare", [wholestream.wrap, lambda client: client])
@@ -60,3 +60,30 @@ def test_an_unknown_stream_is_refused():
         list(wholestream.deltas([b'data: {"candidates":[1]}\n\n']))
     with pytest.raises(ValueError, match=r"use repair\(\)"):
         wholestream.deltas([], api="other")
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_transport_around_ours_is_not_bypassed(library, in_place):
+    class Redacted(library.SyncByteStream):
+        def __init__(self, stream):
+            self._stream = stream
+
+        def __iter__(self):
+            return (read.replace("sécret".encode(), b"***") for read in self._stream)
+
+    class Redacting(library.BaseTransport):
+        def handle_request(self, request):
+            response = ours.handle_request(request)
+            stream = Redacted(response.stream)
+            if not in_place:
+                return library.Response(200, headers=response.headers, stream=stream, extensions=response.extensions)
+            response.stream = stream
+            return response
+
+    repairs, reads = [], [chunk(b"a \xc3"), chunk(b"\xa9 s\xc3\xa9cret")]
+    inner = library.MockTransport(responder(library, reads))
+    ours = getattr(wholestream, library.__name__).Transport(inner, require_end=False, on_repair=repairs.append)
+    with library.Client(transport=Redacting()).stream("POST", URL, json={"stream": True}) as response:
+        reader = wholestream.deltas(response)
+        assert "".join(reader.text()) == "a é ***"
+    assert [repair.kind for repair in repairs] == list(reader.report.counts) == ["split_character"]

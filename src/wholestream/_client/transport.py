@@ -14,7 +14,7 @@ from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
 
 REPORT = "wholestream"  # keys in `response.extensions`
-PUMP = "wholestream_pump"
+OPTIONS = "wholestream_options"
 
 
 class _Shell:
@@ -52,7 +52,7 @@ class _Shell:
         headers = _headers(inner)
         if isinstance(engine, Engine) and EVENT_STREAM not in headers.get("content-type", "").lower():
             headers["content-type"] = EVENT_STREAM
-        extensions = {**inner.extensions, PUMP: pump}
+        extensions = {**inner.extensions, OPTIONS: engine.options}
         return self._library.Response(inner.status_code, headers=headers, stream=pump, extensions=extensions)
 
 

@@ -42,9 +42,8 @@ class Reading:
         # With these, the loop can turn a text from the fast path into its delta, and add it to the reply.
         self.shortcut: Callable[[str], Delta] | None = None
         self.add_text: Callable[[str], object] = len
-        self.engine, self.pump, self.response = open_source(source, options, is_async=is_async)
+        self.engine, self.pump, self.response, self.report = open_source(source, options, is_async=is_async)
         self._to_close: tuple[object, ...] = (self.response, self.pump, source)
-        self.report = self.engine.report
 
     def take(self, item: Translation | str, *, last: bool = False) -> Iterator[Delta]:
         """The deltas to hand out for an event. Each joins the reply as it is handed out."""
@@ -83,19 +82,19 @@ class Reading:
     @property
     def should_drain(self) -> bool:
         """An HTTP/1.1 connection can be used again only if its body was read to the end."""
-        whole = self.engine.state is PASSING and not self.report.error
+        whole = self.engine.state is PASSING and not self.engine.error
         return whole and self.response is not None and self.response.http_version == "HTTP/1.1"
 
     def raise_any_error(self) -> None:
         """The loop calls this when it has handed out every delta."""
         self.settled = True
-        if error := self.report.error:
+        if error := self.engine.error:
             raise self._with_reply(error)
 
     def raise_if_interrupted(self) -> None:
         """A generator that an exception has passed through just ends. That must not look like a whole reply."""
         if not self.settled:
-            raise self._with_reply(self.report.error or endings.interrupted())
+            raise self._with_reply(self.engine.error or endings.interrupted())
 
     def _with_reply(self, error: StreamError) -> StreamError:
         self._builder.failed = True

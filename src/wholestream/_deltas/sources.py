@@ -8,13 +8,13 @@ from wholestream._apis import api_of_path
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.routing import is_plain
-from wholestream._client.transport import PUMP
+from wholestream._client.transport import OPTIONS, REPORT
 from wholestream._client.wrap import response_of
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._model.errors import ServerError
-from wholestream._model.options import resolve
-from wholestream._model.report import Reporter
+from wholestream._model.options import Options, resolve
+from wholestream._model.report import Report, Reporter
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
 
@@ -25,26 +25,44 @@ class Source(NamedTuple):
     engine: Engine
     pump: Any  # iterating over it drives the engine
     response: Any
+    report: Report
 
 
 def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Source:
     options, response = resolve(given), response_of(source)
     if response is None:
-        chunks, api = _checked_chunks(source, is_async=is_async), None
-    else:
-        _check_response(response, is_async=is_async)
-        chunks = _body_of(response, is_async=is_async)
-        api = api_of_path(response._request.url.path) if response._request else None
-        if (wrapped := response.extensions.get(PUMP)) and not wrapped.started:
-            if given:
-                raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
-            _claim(response, chunks)
-            return Source(_tap(wrapped), wrapped, response)
-        _claim(response, chunks)
+        return _open(_checked_chunks(source, is_async=is_async), None, options, is_async=is_async)
+    _check_response(response, is_async=is_async)
+    clients_options = response.extensions.get(OPTIONS)
+    if clients_options and given:
+        raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
+    if pump := _own_pump(response):
+        response.is_stream_consumed = True
+        engine = _tap(pump)
+        return Source(engine, pump, response, engine.report)
+    chunks = _claim_body(response, is_async=is_async)
+    if not clients_options:
+        return _open(chunks, response, options, is_async=is_async)
+    # Something stands between our transport and the app, such as a filter. What it lets through is read again.
+    options = resolve({"on_repair": None, "fix": (), "token_bytes": None}, clients_options)
+    return _open(chunks, response, options, is_async=is_async, report=response.extensions[REPORT])
+
+
+def _open(chunks: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
+    """Read with a new engine. `report` is that of an engine which has already repaired and logged this stream."""
+    api = api_of_path(response._request.url.path) if response and response._request else None
     guess = Guess(api, firm=True) if api and not options["api"] else None
-    engine = Engine(options, Reporter(options["on_repair"]), guess)
+    engine = Engine(options, Reporter(options["on_repair"], logs=report is None), guess)
     pump = (AsyncPump if is_async else Pump)(engine, chunks, response)
-    return Source(_tap(pump), pump, response)
+    return Source(_tap(pump), pump, response, report or engine.report)
+
+
+def _own_pump(response: Any) -> BasePump | None:
+    """The unread pump of a wrapped client, if the app would get exactly what that pump gives."""
+    stream = response.stream
+    if type(stream).__module__ in ("httpx._client", "httpx2._client"):  # the client's wrapper, which only times it
+        stream = getattr(stream, "_stream", None)
+    return stream if isinstance(stream, BasePump) and not stream.started else None
 
 
 def _tap(pump: BasePump) -> Engine:
@@ -73,13 +91,8 @@ def _check_response(response: Any, *, is_async: bool) -> None:
         raise ValueError(_ALREADY_READ)
 
 
-def _body_of(response: Any, *, is_async: bool) -> Any:
-    if is_plain(response):
-        return response.stream
-    return response.aiter_bytes() if is_async else response.iter_bytes()
-
-
-def _claim(response: Any, chunks: Any) -> Any:
-    """Reading `response.stream` directly does not mark the response as read."""
-    response.is_stream_consumed |= chunks is response.stream
-    return chunks
+def _claim_body(response: Any, *, is_async: bool) -> Any:
+    if not is_plain(response):
+        return response.aiter_bytes() if is_async else response.iter_bytes()
+    response.is_stream_consumed = True  # reading `response.stream` directly does not mark it
+    return response.stream

@@ -79,6 +79,10 @@ class Engine:
         return self._reporter.report
 
     @property
+    def error(self) -> StreamError | None:
+        return self.report.error
+
+    @property
     def is_over(self) -> bool:
         return self.state is PASSING or self.state is STOPPED
 

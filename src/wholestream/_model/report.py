@@ -50,8 +50,9 @@ class Report:
 class Reporter:
     """Keeps the report, calls `on_repair`, and logs the first repair of each kind. No log line holds server text."""
 
-    def __init__(self, on_repair: Callable[[Repair], object] | None) -> None:
+    def __init__(self, on_repair: Callable[[Repair], object] | None, *, logs: bool = True) -> None:
         self.report = Report()
+        self._logs = logs
         self._on_repair = on_repair
         self._unannounced: list[Repair] = []
         self._event = 0  # the event that was last recorded
@@ -72,7 +73,8 @@ class Reporter:
 
     def fail(self, error: StreamError, events: int) -> None:
         self.report.error = error
-        logger.warning("the stream failed after %d events: %s", events, type(error).__name__)
+        if self._logs:
+            logger.warning("the stream failed after %d events: %s", events, type(error).__name__)
 
     def announce(self) -> None:
         """Call `on_repair` with each repair that it has not had. That is the app's code, so this may raise."""
@@ -96,7 +98,7 @@ class Reporter:
         if len(report.repairs) < KEPT_REPAIRS:
             report.repairs.append(repair)
         report.counts[repair.kind] += 1
-        if report.counts[repair.kind] == 1:
+        if report.counts[repair.kind] == 1 and self._logs:
             level = logging.WARNING if repair.lost else logging.INFO
             place = repair.channel or "no channel"
             logger.log(level, "%s in event %d (%s); more are only counted", repair.kind, repair.event, place)
