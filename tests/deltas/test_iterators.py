@@ -81,7 +81,7 @@ async def test_after_a_whole_reply_the_connection_goes_back_to_the_pool(prepare,
 
 
 @wrapped_or_not
-@pytest.mark.parametrize("heartbeat", [b"", b": ping\n\n"])
+@pytest.mark.parametrize("heartbeat", [b"", b": ping\n\n", b" "])
 @pytest.mark.anyio
 async def test_a_body_left_open_after_done_does_not_hold_the_reader(prepare, heartbeat, server):
     server.serve_and_hang([chunk("a"), STOP], heartbeat)

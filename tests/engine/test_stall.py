@@ -20,7 +20,9 @@ def a_second_apart(clock, reads):
         yield read
 
 
-@pytest.mark.parametrize("heartbeat", [PING, b": ping\n", b"\n", b"data:\n\n", typed("ping"), chunk("")])
+@pytest.mark.parametrize(
+    "heartbeat", [PING, b": ping\n", b"\n", b" ", b"\t", b":.", b"data:\n\n", typed("ping"), chunk("")]
+)
 def test_heartbeats_alone_end_the_stream(clock, heartbeat):
     seen = read_once(a_second_apart(clock, [chunk(b"a\xe4"), *[heartbeat] * 99]), stall_timeout=2.5)
     assert (seen.text, type(seen.error), clock[0]) == ("a\ufffd", wholestream.StalledError, 4)
@@ -32,7 +34,7 @@ def test_each_real_event_starts_the_wait_again(clock):
 
 
 def test_an_event_that_arrives_slowly_is_no_stall(clock):
-    reads = [bytes([byte]) for byte in chunk("a")]
+    reads = [bytes([byte]) for byte in chunk("a b")]
     assert read_once(a_second_apart(clock, [*reads, STOP]), stall_timeout=2.5).error is None
 
 
@@ -44,3 +46,8 @@ def test_a_slow_reader_is_no_stall(clock):
 def test_heartbeats_after_a_whole_reply_end_it_without_an_error(clock):
     seen = read_once(a_second_apart(clock, [chunk("a", finish="stop"), *[PING] * 99]), stall_timeout=2.5)
     assert (seen.error, clock[0]) == (None, 4)
+
+
+def test_spaces_inside_an_event_that_never_ends_are_a_stall(clock):
+    seen = read_once(a_second_apart(clock, [chunk("a"), b"data: {", *[b" "] * 99]), stall_timeout=2.5)
+    assert (type(seen.error), clock[0]) == (wholestream.StalledError, 5)

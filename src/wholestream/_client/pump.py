@@ -4,6 +4,7 @@ from collections.abc import AsyncIterable, Iterable, Iterator
 from typing import Self
 
 from wholestream._client.closing import aclose_all, close_all
+from wholestream._client.drain import adrain, drain
 from wholestream._engine import endings
 from wholestream._engine.engine import STOPPED, Engine
 from wholestream._engine.unstreamed import Unstreamed
@@ -68,6 +69,11 @@ class Pump(BasePump):
             self.close()
         self._raise_any_error()
 
+    def drain(self, network: object) -> None:
+        """Discard the rest of the body, if it comes at once."""
+        if not self._ended:
+            drain(self._chunks, network)
+
     def close(self) -> None:
         if not self._closed:
             self._closed = True
@@ -114,6 +120,10 @@ class AsyncPump(BasePump):
             raise
         self._raise_any_error()
         raise StopAsyncIteration
+
+    async def drain(self) -> None:
+        if not self._ended:
+            await adrain(self._chunks)
 
     async def aclose(self) -> None:
         if not self._closed:

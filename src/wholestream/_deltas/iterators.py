@@ -9,7 +9,6 @@ from itertools import chain
 from typing import Self, TypeVar, Unpack
 
 from wholestream._client.closing import aclose_all, close_all
-from wholestream._deltas.drain import adrain, drain
 from wholestream._deltas.reading import Reading
 from wholestream._engine.engine import PASSING
 from wholestream._model.deltas import Delta, TextDelta
@@ -22,7 +21,7 @@ _Item = TypeVar("_Item")
 
 def _read(reading: Reading) -> Generator[Delta, None, None]:
     engine, translations = reading.engine, reading.engine.translations
-    pieces = iter(reading.pump)
+    pieces = iter(reading.pump)  # dropping this generator would close the connection before it is drained
     try:
         for _ in pieces:
             for item in translations:
@@ -35,9 +34,7 @@ def _read(reading: Reading) -> Generator[Delta, None, None]:
             if engine.state is PASSING:
                 break
         yield from reading.take([], last=True)
-        if reading.should_drain:
-            reading.settled = True
-            drain(pieces, reading.response)
+        reading.drain()
     finally:
         reading.close()
     reading.raise_any_error()
@@ -59,9 +56,7 @@ async def _aread(reading: Reading) -> AsyncGenerator[Delta, None]:
                 break
         for delta in reading.take([], last=True):
             yield delta
-        if reading.should_drain:
-            reading.settled = True
-            await adrain(reading.pump)
+        await reading.adrain()
     finally:
         await reading.aclose()
     reading.raise_any_error()

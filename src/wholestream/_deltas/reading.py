@@ -9,7 +9,6 @@ from wholestream._deltas.builder import Builder
 from wholestream._deltas.regroup import ByGraphemes, ByThinkTags
 from wholestream._deltas.sources import open_source
 from wholestream._engine import endings
-from wholestream._engine.engine import PASSING
 from wholestream._model.deltas import (
     Delta,
     ReasoningDelta,
@@ -42,8 +41,8 @@ class Reading:
         # With these, the loop can turn a text from the fast path into its delta, and add it to the reply.
         self.shortcut: Callable[[str], Delta] | None = None
         self.add_text: Callable[[str], object] = len
-        self.engine, self.pump, self.response, self.report = open_source(source, options, is_async=is_async)
-        self._to_close: tuple[object, ...] = (self.response, self.pump, source)
+        self.engine, self.pump, self._response, self.report = open_source(source, options, is_async=is_async)
+        self._to_close: tuple[object, ...] = (self._response, self.pump, source)
 
     def take(self, item: Translation | str, *, last: bool = False) -> Iterator[Delta]:
         """The deltas to hand out for an event. Each joins the reply as it is handed out."""
@@ -79,11 +78,18 @@ class Reading:
     def replies(self) -> list[Reply]:
         return self._builder.replies()
 
-    @property
-    def should_drain(self) -> bool:
-        """An HTTP/1.1 connection can be used again only if its body was read to the end."""
-        whole = self.engine.state is PASSING and not self.engine.error
-        return whole and self.response is not None and self.response.http_version == "HTTP/1.1"
+    def drain(self) -> None:
+        if self._settle_for_drain():
+            self.pump.drain(self._response.extensions.get("network_stream"))
+
+    async def adrain(self) -> None:
+        if self._settle_for_drain():
+            await self.pump.drain()
+
+    def _settle_for_drain(self) -> bool:
+        """Whether to read past `[DONE]`. An HTTP/1.1 connection is used again only if its body was read to the end."""
+        self.settled = not self.engine.error
+        return self.settled and self._response is not None and self._response.http_version == "HTTP/1.1"
 
     def raise_any_error(self) -> None:
         """The loop calls this when it has handed out every delta."""

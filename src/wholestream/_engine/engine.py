@@ -115,8 +115,8 @@ class Engine:
                 take(text)
             return chunk
         self._take_frames(self._framer.feed(chunk))
-        if self._stall and self.state is not STOPPED and (stalled := self._stall.end_read()):
-            self._stop_waiting(stalled)
+        if self._stall and self.state is not STOPPED:
+            self._check_stall(self._stall, chunk)
         return self._end_step()
 
     def finish(self) -> bytes:
@@ -367,10 +367,11 @@ class Engine:
         self._output.send_own(edit.before, self._api)
         return True
 
-    def _stop_waiting(self, stalled: StreamError) -> None:
-        if not self._reply_is_whole:
-            self._fail(stalled)
-        self._enter(STOPPED)
+    def _check_stall(self, stall: Stall, chunk: bytes) -> None:
+        if stalled := stall.end_read(filler=not chunk.strip() or self._framer.in_comment):
+            if not self._reply_is_whole:
+                self._fail(stalled)
+            self._enter(STOPPED)
 
     def _fail(self, error: StreamError, *, unsent: Edit | None = None, told_by: Item | None = None) -> None:
         """End the stream: first the good text, and then the error.

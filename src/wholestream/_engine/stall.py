@@ -15,6 +15,7 @@ class Stall:
         self._timeout = timeout
         self._read_started = monotonic()
         self._since_progress = 0.0  # seconds
+        self._since_content = 0.0  # seconds in which every read was filler
         self._progress = False  # the read in hand has brought an event that says something
         self._heartbeat = False  # it has brought a heartbeat
 
@@ -27,11 +28,14 @@ class Stall:
     def note_heartbeat(self) -> None:
         self._heartbeat = True
 
-    def end_read(self) -> StalledError | None:
-        self._since_progress = 0.0 if self._progress else self._since_progress + monotonic() - self._read_started
-        stalled = self._heartbeat and self._since_progress > self._timeout
+    def end_read(self, *, filler: bool) -> StalledError | None:
+        """A read of `filler`, such as spaces, may never complete a heartbeat. It may also be part of a slow event."""
+        waited = monotonic() - self._read_started
+        self._since_progress = 0.0 if self._progress else self._since_progress + waited
+        self._since_content = self._since_content + waited if filler and not self._progress else 0.0
+        idle = self._since_progress if self._heartbeat else self._since_content
         self._progress = self._heartbeat = False
-        if not stalled:
+        if idle <= self._timeout:
             return None
         return StalledError(
             f"the stream stalled: the server sent only heartbeats for more than {self._timeout:g} s (stall_timeout)"

@@ -36,6 +36,10 @@ class Framer:
     def between_events(self) -> bool:
         return not (self._line or self._block or self._after_cr or self._at_start)
 
+    @property
+    def in_comment(self) -> bool:
+        return self._line.startswith(b":")
+
     def feed(self, chunk: bytes) -> Iterable[Frame]:
         holds_nothing = not (self._line or self._block or self._after_cr)
         if holds_nothing and len(chunk) <= self._limit and (frame := parse_usual(chunk)):
