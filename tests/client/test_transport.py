@@ -175,3 +175,13 @@ def test_another_services_messages_are_not_taken_for_a_cut_reply(library):
     body = b'event: message\ndata: {"jsonrpc":"2.0"}\n\n'
     with wholestream.wrap(library.Client(transport=library.MockTransport(responder(library, [body])))) as client:
         assert client.post("http://mcp.invalid/messages", json={"method": "ping"}).content == body
+
+
+@pytest.mark.parametrize("encoding", ["compress", "gzip, x-custom", "dcb"])
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_body_in_an_encoding_that_the_library_does_not_undo_passes_untouched(library, encoding, status):
+    body = gzip.compress(b"\x1f\x9d\xff\xfe")
+    handler = responder(library, [body], status, SSE | {"content-encoding": encoding})
+    client = wholestream.wrap(library.Client(transport=library.MockTransport(handler)), fix=["parse_error"])
+    with client.stream("POST", URL, json={"stream": True}) as response:
+        assert (b"".join(response.iter_raw()), response.headers["content-encoding"]) == (body, encoding)

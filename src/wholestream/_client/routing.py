@@ -4,6 +4,8 @@ Requests and responses are those of httpx or httpx2, which agree in all that is 
 """
 
 from contextlib import suppress
+from functools import lru_cache
+from types import ModuleType
 from typing import Any
 
 import msgspec
@@ -57,6 +59,24 @@ def may_quote_reply(request: Any, response: Any, options: Options) -> bool:
     if "parse_error" not in options["fix"] or response.status_code != 500:
         return False
     return options["api"] == "chat" if options["api"] else api_of_path(request.url.path) is CHAT
+
+
+def can_decode(response: Any, library: ModuleType) -> bool:
+    """Whether the HTTP library undoes the body's encoding. It passes over one that it does not know."""
+    if "content-encoding" not in response.headers:
+        return True
+    names = {name.strip().lower() for name in response.headers["content-encoding"].split(",")}
+    return all(_has_decoder(library, name) for name in names - {"", "identity"})
+
+
+@lru_cache(maxsize=32)
+def _has_decoder(library: ModuleType, encoding: str) -> bool:
+    """That depends on what is installed, and the library does not say. But no decoder leaves plain text as it is."""
+    try:
+        response = library.Response(200, headers={"content-encoding": encoding.encode()}, content=b"plain text")
+    except library.DecodingError:
+        return True
+    return bool(response.content != b"plain text")
 
 
 def is_plain(response: Any) -> bool:

@@ -7,7 +7,7 @@ import anyio
 
 from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.pump import AsyncPump, BasePump, Pump
-from wholestream._client.routing import EVENT_STREAM, asked_by, engine_for, is_plain, may_quote_reply
+from wholestream._client.routing import EVENT_STREAM, asked_by, can_decode, engine_for, is_plain, may_quote_reply
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
@@ -34,7 +34,7 @@ class _Shell:
 
     def _route(self, request: Any, response: Any, reporter: Reporter) -> Engine | Unstreamed | None:
         response.extensions = {**response.extensions, REPORT: reporter.report}
-        return engine_for(request, response, self._options, reporter)
+        return engine_for(request, response, self._options, reporter) if can_decode(response, self._library) else None
 
     def _rescue(self, request: Any, failed: Any, reporter: Reporter) -> Any:
         """The reply that an error response quotes, or else that response, unread again."""
@@ -65,7 +65,7 @@ class SyncShell(_Shell):
 
     def handle_request(self, request: Any) -> Any:
         response, reporter = self._inner.handle_request(request), Reporter(self._options["on_repair"])
-        if may_quote_reply(request, response, self._options):
+        if may_quote_reply(request, response, self._options) and can_decode(response, self._library):
             try:
                 response.read()
             finally:
@@ -96,7 +96,7 @@ class AsyncShell(_Shell):
 
     async def handle_async_request(self, request: Any) -> Any:
         response, reporter = await self._inner.handle_async_request(request), Reporter(self._options["on_repair"])
-        if may_quote_reply(request, response, self._options):
+        if may_quote_reply(request, response, self._options) and can_decode(response, self._library):
             try:
                 await response.aread()
             finally:
