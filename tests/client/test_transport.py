@@ -7,7 +7,7 @@ import openai
 import pytest
 
 import wholestream
-from tests.support import SSE, STOP, URL, chunk, create, library_of, responder, sdk, sdk_loop, text_of
+from tests.support import APIS, SSE, STOP, URL, chunk, create, library_of, responder, sdk, sdk_loop, text_of
 from wholestream.testing import FakeStream
 
 BROKEN = FakeStream("héllo 😀", faults=["split_bytes"])
@@ -185,3 +185,27 @@ def test_a_body_in_an_encoding_that_the_library_does_not_undo_passes_untouched(l
     client = wholestream.wrap(library.Client(transport=library.MockTransport(handler)), fix=["parse_error"])
     with client.stream("POST", URL, json={"stream": True}) as response:
         assert (b"".join(response.iter_raw()), response.headers["content-encoding"]) == (body, encoding)
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("status", [307, 308])
+@pytest.mark.parametrize("body", [b"", b'{"id":"cut'])
+def test_a_redirected_request_still_counts_as_streamed(server, api, status, body):
+    def script(exchange):
+        if exchange.path.startswith("/moved"):
+            exchange.reply([body], headers=SSE if body else {})
+        else:
+            exchange.reply([], status, {"location": f"/moved{exchange.path}"})
+
+    server.script = script
+    http = library_of(api).Client(follow_redirects=True, trust_env=False)
+    with wholestream.wrap(sdk(api, url=server.url, http_client=http)) as client:
+        assert "cut off" in str(sdk_loop(client, api)[1])
+
+
+def test_when_the_request_cannot_be_read_the_content_type_tells(library, server):
+    server.serve([])
+    with wholestream.wrap(library.Client(trust_env=False)) as client:
+        url, headers = f"{server.url}/v1/chat/completions", {"content-length": "15"}
+        response = client.post(url, content=iter([b'{"stream":true}']), headers=headers)
+    assert type(wholestream.report_of(response).error) is wholestream.TruncatedError

@@ -3,7 +3,6 @@
 Requests and responses are those of httpx or httpx2, which agree in all that is used here.
 """
 
-from contextlib import suppress
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -28,10 +27,18 @@ class Asked(msgspec.Struct):
     model: Any = ""
 
 
-def asked_by(request: Any) -> Asked:
-    with suppress(msgspec.DecodeError, UnicodeDecodeError, RuntimeError):  # not JSON, or itself a stream
-        return msgspec.json.decode(request.content, type=Asked)
-    return Asked()
+_decode_request = msgspec.json.Decoder(Asked).decode
+
+
+def asked_by(request: Any) -> Asked | None:
+    """What a request asks for, or `None` if its body was a stream or compressed, and so cannot be looked at."""
+    # A redirected request has no `content`, but its bytes are still in a `ByteStream`, which can be read again.
+    if not (hasattr(request, "_content") or type(request.stream).__name__ == "ByteStream"):
+        return None
+    try:
+        return _decode_request(request.read())
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None if "content-encoding" in request.headers else Asked()
 
 
 def engine_for(request: Any, response: Any, options: Options, reporter: Reporter) -> Engine | Unstreamed | None:
@@ -45,7 +52,8 @@ def engine_for(request: Any, response: Any, options: Options, reporter: Reporter
         return Engine(options, reporter, guess) if media == EVENT_STREAM else None
 
     is_text = media.endswith("json") or media in ("", "text/plain", EVENT_STREAM)
-    if asked_by(request).stream is True:
+    asked = asked_by(request)
+    if asked.stream is True if asked else media == EVENT_STREAM:
         return Engine(options, reporter, guess) if by_path or is_text else None
     if not is_text:
         return None

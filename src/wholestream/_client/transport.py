@@ -7,7 +7,7 @@ import anyio
 
 from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.pump import AsyncPump, BasePump, Pump
-from wholestream._client.routing import EVENT_STREAM, asked_by, can_decode, engine_for, is_plain, may_quote_reply
+from wholestream._client.routing import EVENT_STREAM, Asked, asked_by, can_decode, engine_for, is_plain, may_quote_reply
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
@@ -40,7 +40,7 @@ class _Shell:
         """The reply that an error response quotes, or else that response, unread again."""
         headers, status = _headers(failed), failed.status_code
         extensions = dict(failed.extensions)
-        if reply := saved_reply(failed.content, str(asked_by(request).model)):
+        if reply := saved_reply(failed.content, str((asked_by(request) or Asked()).model)):
             reporter.record([("parse_error", None)], event=1)
             reporter.announce_without_raising()
             status = 200
