@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import anthropic
 import openai
 import pytest
 
@@ -99,3 +100,25 @@ for client in wholestream.wrap(httpx.Client(transport=mock)), httpx.Client(trans
     assert "é" in client.post("http://llm.invalid/chat/completions").text
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("sdk", [openai, anthropic])
+def test_an_sdks_own_http_client_is_protected(sdk):
+    library = library_of("chat" if sdk is openai else "messages")
+    with wholestream.wrap(sdk.DefaultHttpxClient(transport=library.MockTransport(BROKEN.respond))) as client:
+        assert "😀" in client.post(URL).content.decode()
+
+
+@pytest.mark.parametrize("how", ["patched", "wrapped"])
+def test_wrapping_again_keeps_what_instruments_the_transport(library, how):
+    first, second, traced = [], [], []
+    mock = library.MockTransport(responder(library, [chunk(b"\xff"), STOP]))
+    client = wholestream.wrap(library.Client(transport=mock), on_repair=first.append, strict=True)
+    send = client._transport.handle_request
+    if how == "wrapped":
+        client._transport = library.BaseTransport()
+    client._transport.handle_request = lambda request: (traced.append(request), send(request))[1]
+
+    response = wholestream.wrap(client, on_repair=second.append).post(URL, json={"stream": True})
+    assert response.content == chunk("\ufffd") + STOP
+    assert (len(traced), len(first), [repair.kind for repair in second]) == (1, 0, ["invalid_bytes"])

@@ -1,7 +1,8 @@
 """The transport, written once. `wholestream.httpx` and `wholestream.httpx2` bind it to their library."""
 
+from contextvars import ContextVar
 from types import ModuleType
-from typing import Any, ClassVar, Self, Unpack
+from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import anyio
 
@@ -17,6 +18,17 @@ REPORT = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
 
 
+class _Sending(NamedTuple):
+    """A request on its way down through a transport of ours."""
+
+    request: Any
+    options: Options
+
+
+# Where one of our transports stands inside another, the inner one repairs, with the options of the outer one.
+_OUTER: ContextVar[_Sending] = ContextVar("wholestream_outer")
+
+
 class _Shell:
     """What the sync and async transports share."""
 
@@ -30,11 +42,17 @@ class _Shell:
             raise TypeError(f"inner must be a transport with {self._handler}(), not {type(inner).__name__}")
         if inner is None:
             inner = getattr(self._library, self._default)()
-        self._inner: Any = inner._inner if isinstance(inner, _Shell) else inner
+        # One of ours is replaced, unless something has patched it, as OpenTelemetry's instrument_client() does.
+        is_ours = type(inner) is type(self) and self._handler not in vars(inner)
+        self._inner: Any = inner._inner if is_ours else inner
 
-    def _route(self, request: Any, response: Any, reporter: Reporter) -> Engine | Unstreamed | None:
+    def _options_for(self, request: Any) -> Options:
+        outer = _OUTER.get(None)
+        return outer.options if outer and outer.request is request else self._options
+
+    def _route(self, request: Any, response: Any, options: Options, reporter: Reporter) -> Engine | Unstreamed | None:
         response.extensions = {**response.extensions, REPORT: reporter.report}
-        return engine_for(request, response, self._options, reporter) if can_decode(response, self._library) else None
+        return engine_for(request, response, options, reporter) if can_decode(response, self._library) else None
 
     def _rescue(self, request: Any, failed: Any, reporter: Reporter) -> Any:
         """The reply that an error response quotes, or else that response, unread again."""
@@ -64,14 +82,22 @@ class SyncShell(_Shell):
     _handler = "handle_request"
 
     def handle_request(self, request: Any) -> Any:
-        response, reporter = self._inner.handle_request(request), Reporter(self._options["on_repair"])
-        if may_quote_reply(request, response, self._options) and can_decode(response, self._library):
+        options = self._options_for(request)
+        token = _OUTER.set(_Sending(request, options))
+        try:
+            response = self._inner.handle_request(request)
+        finally:
+            _OUTER.reset(token)
+        if REPORT in response.extensions:
+            return response
+        reporter = Reporter(options["on_repair"])
+        if may_quote_reply(request, response, options) and can_decode(response, self._library):
             try:
                 response.read()
             finally:
                 response.close()
             response = self._rescue(request, response, reporter)
-        if not (engine := self._route(request, response, reporter)):
+        if not (engine := self._route(request, response, options, reporter)):
             return response
         chunks = response.stream if is_plain(response) else response.iter_bytes()
         return self._respond(response, engine, self._stream(engine, chunks, response))
@@ -95,15 +121,23 @@ class AsyncShell(_Shell):
     _handler = "handle_async_request"
 
     async def handle_async_request(self, request: Any) -> Any:
-        response, reporter = await self._inner.handle_async_request(request), Reporter(self._options["on_repair"])
-        if may_quote_reply(request, response, self._options) and can_decode(response, self._library):
+        options = self._options_for(request)
+        token = _OUTER.set(_Sending(request, options))
+        try:
+            response = await self._inner.handle_async_request(request)
+        finally:
+            _OUTER.reset(token)
+        if REPORT in response.extensions:
+            return response
+        reporter = Reporter(options["on_repair"])
+        if may_quote_reply(request, response, options) and can_decode(response, self._library):
             try:
                 await response.aread()
             finally:
                 with anyio.CancelScope(shield=True):
                     await response.aclose()
             response = self._rescue(request, response, reporter)
-        if not (engine := self._route(request, response, reporter)):
+        if not (engine := self._route(request, response, options, reporter)):
             return response
         chunks = response.stream if is_plain(response) else response.aiter_bytes()
         return self._respond(response, engine, self._stream(engine, chunks, response))

@@ -20,7 +20,8 @@ def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
     Wrapping again replaces the options.
     """
     resolve(options)
-    is_sdk = any(base.__module__.partition(".")[0] in _SDKS for base in type(client).__mro__)
+    packages = {base.__module__.partition(".")[0] for base in type(client).__mro__}
+    is_sdk = not packages.isdisjoint(_SDKS) and not _transport_for(client)  # the SDKs have HTTP clients too
     http: Any = getattr(client, "_client", None) if is_sdk else client
     transport = _transport_for(http)
     if transport is None and not (is_sdk and hasattr(client, "with_options")):
