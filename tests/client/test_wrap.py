@@ -6,7 +6,20 @@ import openai
 import pytest
 
 import wholestream
-from tests.support import APIS, LIBRARIES, STOP, URL, chunk, create, library_of, replaying, responder, sdk_loop
+from tests.support import (
+    APIS,
+    LIBRARIES,
+    STOP,
+    URL,
+    chunk,
+    create,
+    data,
+    library_of,
+    replaying,
+    responder,
+    sdk_loop,
+    typed,
+)
 from wholestream.testing import FakeStream
 
 BROKEN = FakeStream("héllo 😀", faults=["split_bytes"])
@@ -122,3 +135,25 @@ def test_wrapping_again_keeps_what_instruments_the_transport(library, how):
     response = wholestream.wrap(client, on_repair=second.append).post(URL, json={"stream": True})
     assert response.content == chunk("\ufffd") + STOP
     assert (len(traced), len(first), [repair.kind for repair in second]) == (1, 0, ["invalid_bytes"])
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        (
+            "images/generations",
+            typed("image_generation.partial_image") + typed("image_generation.completed", usage={"n": 1}),
+        ),
+        ("audio/speech", data({"type": "speech.audio.delta", "audio": "AA=="})),
+        ("responses", bytes(FakeStream("a", api="responses"))),
+    ],
+)
+def test_the_option_api_does_no_harm_to_the_clients_other_streams(library, path, body):
+    client = wholestream.wrap(library.Client(transport=library.MockTransport(responder(library, [body]))), api="chat")
+    assert client.post(f"http://llm.invalid/v1/{path}", json={"stream": True}).content == body
+
+
+@pytest.mark.parametrize("body", [b"", chunk("a")])
+def test_the_option_api_protects_an_unknown_path(library, body):
+    client = wholestream.wrap(library.Client(transport=library.MockTransport(responder(library, [body]))), api="chat")
+    assert b"truncated" in client.post("http://llm.invalid/invoke", json={"stream": True}).content

@@ -47,7 +47,7 @@ def engine_for(request: Any, response: Any, options: Options, reporter: Reporter
     media = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     by_path = api_of_path(request.url.path) if request.method == "POST" else None
     api = APIS.get(options["api"]) if options["api"] else by_path
-    guess = None if options["api"] else Guess(api, firm=True) if api else Guess()
+    guess = Guess(api, firm=by_path is not None)  # the option `api` is the client's, which may ask for other things too
     if api is None or request.method != "POST":
         return Engine(options, reporter, guess) if media == EVENT_STREAM else None
 
@@ -58,7 +58,7 @@ def engine_for(request: Any, response: Any, options: Options, reporter: Reporter
     if not is_text:
         return None
     # Other services have a `/messages` too, so without `"stream": true` the events must tell.
-    if_events = Guess(api, firm=True) if options["api"] or api is CHAT else Guess()
+    if_events = guess if options["api"] or api is CHAT else Guess()
     return Unstreamed(options, reporter, api, if_events if media == EVENT_STREAM else None)
 
 
