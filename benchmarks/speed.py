@@ -1,4 +1,4 @@
-"""The time an event takes through each reader."""
+"""The time an event takes through each reader, in one long chat stream."""
 
 import asyncio
 import inspect
@@ -67,15 +67,12 @@ def show(title, times):
             peers = [peer for peer in (SDK, SSE, ORJSON, HELPER) if peer in times]
             note = ", ".join(f"{times[peer] / cost:.1f}x {peer}" for peer in peers)
         print(f"  {name:24}{cost:8.2f} µs  {note}")
-    return times
 
 
 def main():
     reads, text = streams.healthy(EVENTS)
     size = sum(map(len, reads)) / len(reads)
-    headline = show(
-        f"Sync: {EVENTS} events of {size:.0f} bytes, one a read", measure(sync_readers(reads), text, EVENTS, 31)
-    )
+    show(f"Sync: {EVENTS} events of {size:.0f} bytes, one a read", measure(sync_readers(reads), text, EVENTS, 31))
     show("Async", measure(async_readers(reads), text, EVENTS, 31))
 
     for title, vary in (
@@ -101,4 +98,3 @@ def main():
         "Every event needs repair (the stock SDK reads the healthy stream)",
         stock | measure(mended, broken_text, EVENTS, 7),
     )
-    return headline

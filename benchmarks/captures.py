@@ -1,0 +1,89 @@
+"""Whole requests on real servers' streams. These are short, so a request's fixed cost counts."""
+
+import gc
+import re
+import statistics
+import time
+from pathlib import Path
+
+import anthropic
+import httpx2
+import openai
+
+import wholestream
+from benchmarks import streams
+
+FOLDERS = [Path(__file__).parents[1] / "tests/cases" / name for name in ("servers", "vllm")]
+ROUNDS = 15
+SDK, WRAPPED, DELTAS = "SDK loop", "SDK loop, wrapped", "deltas"
+APIS = {  # by name: what only its streams hold, and a request
+    "chat": (rb'"delta": ?\{', {"model": "m", "messages": []}),
+    "Responses": (rb'"response\.created"', {"model": "m", "input": ""}),
+    "Messages": (rb'"message_start"', {"model": "m", "messages": [], "max_tokens": 9}),
+}
+
+
+def resource(api, reads, prepare):
+    """`reads` is read anew for each request, so one client serves every capture."""
+    settings = {"api_key": "none", "http_client": httpx2.Client(transport=streams.respond(httpx2, reads))}
+    if api == "Messages":
+        return prepare(anthropic.Anthropic(**settings)).messages
+    client = prepare(openai.OpenAI(**settings))
+    return client.chat.completions if api == "chat" else client.responses
+
+
+def time_request(resource, request, reader):
+    """Milliseconds of CPU for the whole request, and for its loop alone."""
+    start = time.process_time()
+    stream = resource.create(stream=True, **request)
+    opened = time.process_time()
+    with reader(stream) as items:
+        for _ in items:
+            pass
+    end = time.process_time()
+    return (end - start) * 1e3, (end - opened) * 1e3
+
+
+def measure(api, bodies):
+    """For each reader, the best times on each capture that all three read without an error."""
+    reads, request = [], APIS[api][1]
+    stock, wrapped = resource(api, reads, lambda client: client), resource(api, reads, wholestream.wrap)
+    readers = {SDK: (stock, lambda s: s), WRAPPED: (wrapped, lambda s: s), DELTAS: (stock, wholestream.deltas)}
+    best, lengths = {name: [] for name in readers}, []
+    for body in bodies:
+        reads[:] = filter(None, re.split(rb"(?<=\n\n)|(?<=\r\n\r\n)", body))
+        try:
+            rounds = [[time_request(r, request, reader) for r, reader in readers.values()] for _ in range(ROUNDS)]
+        except (openai.APIError, anthropic.APIError, wholestream.StreamError, ValueError):
+            continue
+        lengths.append(len(reads))
+        for name, times in zip(readers, zip(*rounds, strict=True), strict=True):
+            best[name].append([min(column) for column in zip(*times, strict=True)])
+    return best, lengths
+
+
+def api_of(body):
+    return next((api for api, (sign, _) in reversed(APIS.items()) if re.search(sign, body)), None)
+
+
+def main(folders):
+    """Returns the mean time of a whole request, by API and reader."""
+    bodies = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.sse"))]
+    gc.collect()
+    gc.freeze()
+    print(f"\nWhole requests on the captures in {', '.join(folder.name for folder in folders)}: mean ms of CPU")
+    results = {}
+    for api in APIS:
+        best, lengths = measure(api, [body for body in bodies if api_of(body) == api])
+        if not lengths:
+            continue
+        whole, loop = ({name: statistics.mean(pair[i] for pair in best[name]) for name in best} for i in (0, 1))
+        added = whole[WRAPPED] - whole[SDK]
+        print(f"  {api}: {len(lengths)} captures, median {statistics.median(lengths):.0f} events")
+        print(f"    request {whole[SDK]:.2f}, wrap adds {added:.2f} ({added / whole[SDK]:.0%})")
+        print(f"    loop {loop[SDK]:.2f}, with deltas {loop[DELTAS]:.2f} ({loop[SDK] / loop[DELTAS]:.1f}x)")
+        print(f"    request with deltas {whole[DELTAS]:.2f} ({whole[SDK] / whole[DELTAS]:.1f}x)")
+        results |= {f"{api}: {name}": cost for name, cost in whole.items()}
+    if not results:
+        raise SystemExit("no .sse file there holds a chat, Responses or Messages stream that the SDK can read")
+    return results
