@@ -8,10 +8,12 @@ from wholestream._client import transport as _transport
 __all__ = ["AsyncTransport", "Transport"]
 
 
-class _Stream(_pump.Pump, httpx2.SyncByteStream): ...
+class _Stream(_pump.Pump, httpx2.SyncByteStream):
+    """A pump that the library accepts as a body."""
 
 
-class _AsyncStream(_pump.AsyncPump, httpx2.AsyncByteStream): ...
+class _AsyncStream(_pump.AsyncPump, httpx2.AsyncByteStream):
+    """The same, for an async client."""
 
 
 class Transport(_transport.SyncShell, httpx2.BaseTransport):

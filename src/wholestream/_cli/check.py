@@ -25,6 +25,8 @@ _TOO_FEW_TOKENS = (2, 3, 4, 5)  # so that one limit is likely to fall inside a c
 
 @dataclass
 class Probe:
+    """One prompt, and what its two replies showed."""
+
     prompt: str
     max_tokens: int
     verdict: str

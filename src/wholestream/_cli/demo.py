@@ -30,6 +30,8 @@ _REPLIES = {
 
 
 class _FaultyServer(BaseHTTPRequestHandler):
+    """Sends the reply that the request's model names."""
+
     def do_POST(self) -> None:
         request = msgspec.json.decode(self.rfile.read(int(self.headers["Content-Length"])))
         self.send_response(200)

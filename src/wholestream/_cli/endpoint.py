@@ -32,6 +32,8 @@ class _NoRedirects(HTTPRedirectHandler):
 
 
 class Endpoint:
+    """The chat endpoint that `check` asks."""
+
     def __init__(self, base_url: str, timeout: float) -> None:
         try:
             url = urlsplit(base_url)

@@ -14,11 +14,12 @@ from wholestream._model.edit import Run
 from wholestream._text.carry import REPLACEMENT
 
 # What else may differ between two such events, and means nothing to us. None can match inside a JSON string.
+# The long keys lack their opening quote, since a search is faster when it starts with a rarer byte.
 _NOISE = [
-    re.compile(rb'"obfuscation": ?"\w*"'),  # OpenAI's random padding
+    re.compile(rb'obfuscation": ?"\w*"'),  # OpenAI's random padding
     re.compile(rb'"p": ?"\w*"'),  # the same, from Cloudflare and DeepSeek
-    re.compile(rb'"sequence_number": ?(?:0|[1-9]\d{0,17})'),
-    re.compile(rb'"created": ?(?:0|[1-9]\d{0,17})'),
+    re.compile(rb'sequence_number": ?(?:0|[1-9]\d{0,17})'),
+    re.compile(rb'created": ?(?:0|[1-9]\d{0,17})'),
     re.compile(rb"\} *\}(?=\r?\n)"),  # Anthropic's random padding
 ]
 _decode_string = msgspec.json.Decoder(str).decode

@@ -14,6 +14,8 @@ _PART_OF_NAME = re.compile(r"<(?:0(?:x[0-9A-Fa-f]{0,2})?)?\Z")
 
 
 class ByteTokens:
+    """Decodes the names of byte tokens in one channel."""
+
     def __init__(self, note: Note, *, in_json: bool) -> None:
         self._note = note
         self._in_json = in_json  # there a quote or a newline would break the arguments

@@ -17,6 +17,8 @@ _HALF = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # U+DC80..U+DCFF stand for b
 
 
 class Carry:
+    """Holds the incomplete character at the end of a text until the next text completes it."""
+
     def __init__(self, note: Note) -> None:
         self._note = note
         self._bytes = b""

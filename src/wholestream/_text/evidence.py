@@ -15,12 +15,16 @@ _REPLACEMENTS = re.compile(f"{REPLACEMENT}+")
 
 
 class Verdict(NamedTuple):
+    """What the tokens say that the text should be."""
+
     earlier: str  # what an earlier event's channel is owed
     text: str  # what this event's text should be
     recovered: bool
 
 
 class Evidence:
+    """Compares one choice's text with the bytes of its tokens."""
+
     def __init__(self) -> None:
         self.pending = b""  # the tokens' bytes that are not yet a character
         self.withheld = ""  # what the server wrote for them

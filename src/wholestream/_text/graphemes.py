@@ -16,6 +16,8 @@ def splitter() -> Callable[[str], list[str]]:
 
 
 class Graphemes:
+    """Holds back the last grapheme of a text, which the next text may extend."""
+
     def __init__(self) -> None:
         self._held = ""
 

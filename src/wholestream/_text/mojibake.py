@@ -17,6 +17,8 @@ _INCOMPLETE, _NO_SEQUENCE = ("", -1), ("", 0)
 
 
 class Mojibake:
+    """Undoes mojibake in one channel."""
+
     def __init__(self, note: Note) -> None:
         self._note = note
         self._garbled: bool | None = None  # whether the last character outside ASCII was

@@ -27,6 +27,8 @@ _LEAKED = re.compile(rf"{_RUN}{{1,8}}\Z")
 
 
 class SpecialTokens:
+    """Holds back what may be a stop token until more text, or the end, decides."""
+
     def __init__(self, note: Note) -> None:
         self._note = note
         self.held = ""

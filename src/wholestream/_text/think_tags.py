@@ -4,6 +4,8 @@ OPEN, CLOSE = "<think>", "</think>"
 
 
 class ThinkTags:
+    """Follows whether one choice's text is inside the think block."""
+
     def __init__(self) -> None:
         self._awaited: str | None = OPEN  # None once the answer has begun
         self._held = ""  # what may be the start of that tag
