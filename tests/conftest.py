@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -38,3 +40,16 @@ def tokenizer():
         HARD_TEXTS, trainers.BpeTrainer(vocab_size=275, initial_alphabet=alphabet, show_progress=False)
     )
     return trained
+
+
+@pytest.fixture
+def peak_memory():
+    def measure(run):
+        tracemalloc.start()
+        try:
+            run()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    return measure

@@ -172,3 +172,18 @@ def sdk_helper(client, api, **request):
         helpers = client.beta.chat.completions
     with helpers.stream(**REQUESTS[api] | request) as stream:
         return getattr(stream, final[api])()
+
+
+def helper_summary(client, api):
+    """The text that the SDK's helper reaches, and each call's name and parsed arguments."""
+    final = sdk_helper(client, api)
+    if api == "messages":
+        return whole_text(final, api), [
+            [block.name, block.input] for block in final.content if block.type == "tool_use"
+        ]
+    if api == "chat":
+        assert final.choices[0].message.role == "assistant"
+        calls = [call.function for call in final.choices[0].message.tool_calls or []]
+    else:
+        calls = [item for item in final.output if item.type == "function_call"]
+    return whole_text(final, api), [[call.name, json.loads(call.arguments or "{}")] for call in calls]

@@ -11,6 +11,7 @@ from tests.support import (
     SDK_ERRORS,
     bytewise,
     create,
+    helper_summary,
     read_once,
     repaired,
     replaying,
@@ -89,6 +90,14 @@ def test_a_wrapped_sdk_reads_the_reply(case):
 def test_the_sdks_helper_reaches_the_same_text(case):
     client = wholestream.wrap(client_for(case, [case["body"]]), **options_of(case))
     assert whole_text(sdk_helper(client, case["api"]), case["api"]) == case["text"]
+
+
+@cases(lambda case: case.get("final") and b'"finish_reason":"length"' not in case["body"])  # the helper raises on that
+def test_the_helpers_final_object_has_the_right_text_and_calls(case):
+    client = wholestream.wrap(client_for(case, [case["body"]]), **options_of(case))
+    text = case.get("text", "")
+    calls = [[name, json.loads(arguments)] for name, arguments in case.get("tools", [])]
+    assert helper_summary(client, case["api"]) == (text[0] if isinstance(text, list) else text, calls)
 
 
 @cases(lambda case: case.get("untouched") and case["stream"] and "status" not in case)

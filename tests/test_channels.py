@@ -49,7 +49,10 @@ def test_every_place_for_text_is_a_channel(delta):
         ("chat", lambda n: chunk(tool_calls=[{"index": n}])),
         ("messages", lambda n: typed("content_block_delta", index=n, delta={"text": "\udce4"})),
         ("responses", lambda n: typed("response.output_item.added", item={"id": str(n)})),
-        ("responses", lambda n: typed("response.output_text.delta", item_id=str(n), delta="\udce4")),
+        (
+            "responses",
+            lambda n: typed("response.audio.transcript.delta", item_id=str(n), output_index=None, delta="\udce4"),
+        ),
     ],
 )
 def test_too_many_channels_are_refused_by_name(api, event):

@@ -12,7 +12,7 @@ import pytest
 from tests.examples import ROOT, environment, faulty, run_python
 from tests.support import LIBRARIES, STOP, chunk, read
 from wholestream._model.options import FIXES, Options
-from wholestream._testing.fake import FAULTS
+from wholestream._testing.fake import ALL_FAULTS
 from wholestream._text.special_tokens import STOP_TOKENS
 
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
@@ -53,7 +53,7 @@ def test_each_before_and_after_is_true():
 
 @pytest.mark.parametrize(
     ("page", "names"),
-    [("options.md", Options.__annotations__), ("repairs.md", FIXES + STOP_TOKENS), ("testing.md", FAULTS)],
+    [("options.md", Options.__annotations__), ("repairs.md", FIXES + STOP_TOKENS), ("testing.md", ALL_FAULTS)],
 )
 def test_the_manual_names_everything(page, names):
     assert [name for name in names if f"`{name}`" not in PAGES[page]] == []

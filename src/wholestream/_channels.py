@@ -6,18 +6,20 @@ from typing import Protocol
 from wholestream._model.edit import Edit, Piece, Slot, TextKind
 from wholestream._model.json import Json
 from wholestream._model.limits import check_room
+from wholestream._text.arguments import ArgumentsOnce
 from wholestream._text.byte_tokens import ByteTokens
 from wholestream._text.carry import Carry
 from wholestream._text.mojibake import Mojibake
 from wholestream._text.special_tokens import SpecialTokens
 
-TEXT_FIXES = frozenset({"byte_tokens", "mojibake", "special_tokens"})
+TEXT_FIXES = frozenset({"byte_tokens", "mojibake", "special_tokens", "tool_calls"})
 
 
 class Fix(Protocol):
     """An opt-in rule about text. It may hold back a suffix until it has seen more."""
 
-    held: str
+    @property
+    def held(self) -> object: ...
 
     def push(self, text: str, *, last: bool) -> str: ...
 
@@ -25,17 +27,19 @@ class Fix(Protocol):
 class Channel:
     """Passes one run of text through the rules that apply to it."""
 
-    def __init__(self, kind: TextKind, fix: Collection[str]) -> None:
+    def __init__(self, kind: TextKind, fix: Collection[str], limit: int) -> None:
         self._faults: list[str] = []
         note = self._faults.append
         self._carry = Carry(note)
         self._fixes: list[Fix] = []
         if "byte_tokens" in fix:
-            self._fixes.append(ByteTokens(note, in_json=kind == "arguments"))
+            self._fixes.append(ByteTokens(note, in_json=kind in ("arguments", "input")))
         if "mojibake" in fix:
             self._fixes.append(Mojibake(note))
         if "special_tokens" in fix and kind == "text":
             self._fixes.append(SpecialTokens(note))
+        if "tool_calls" in fix and kind == "arguments":
+            self._fixes.append(ArgumentsOnce(note, limit))
 
     @property
     def holds_text(self) -> bool:
@@ -54,7 +58,9 @@ class Channel:
 class Channels:
     """The channels of one stream. Each method records what it did in the `Edit` that it is given."""
 
-    def __init__(self, fix: Collection[str]) -> None:
+    def __init__(self, fix: Collection[str], limit: int) -> None:
+        """`limit` is the most that a channel may hold."""
+        self._limit = limit
         self._fix = TEXT_FIXES.intersection(fix)
         self._by_name: dict[str, Channel] = {}
         self._holding: dict[int, dict[str, Slot]] = {}  # the channels that hold text back, by group and name
@@ -78,21 +84,21 @@ class Channels:
     def repair_whole(self, edit: Edit, holder: Json, key: str, kind: TextKind) -> None:
         """Repair a text that is complete. It may repeat a channel, so only new kinds of fault are noted."""
         if isinstance(holder.get(key), str):
-            text, faults = Channel(kind, self._fix).push(holder[key], last=True)
+            text, faults = Channel(kind, self._fix, self._limit).push(holder[key], last=True)
             edit.set(holder, key, text)
             edit.faults += [(fault, None) for fault in faults if fault not in self._noted]
             self._noted.update(faults)
 
-    def close(self, edit: Edit, group: int, names: Iterable[str] | None = None, ending: Iterable[Slot] = ()) -> None:
-        """Give up what a group's channels hold, or only those with these names.
+    def close(self, edit: Edit, group: int, prefixes: tuple[str, ...] = ("",), ending: Iterable[Slot] = ()) -> None:
+        """Give up what a group's channels hold, or only those whose names start in one of these ways.
 
         The text is appended to the channel's slot if that is among `ending`. Otherwise it is released.
         """
         if not (holding := self._holding.get(group)):
             return
         in_event = {slot.name: slot for slot in ending}
-        for name in list(holding) if names is None else names:
-            if not (slot := holding.get(name)):
+        for name, slot in list(holding.items()):
+            if not name.startswith(prefixes):
                 continue
             text = self._push(edit, slot, "", last=True)
             if last := in_event.get(name):
@@ -108,7 +114,7 @@ class Channels:
     def _push(self, edit: Edit, slot: Slot, text: str, *, last: bool = False) -> str:
         if not (channel := self._by_name.get(slot.name)):
             check_room(self._by_name, "channels")
-            channel = self._by_name[slot.name] = Channel(slot.kind, self._fix)
+            channel = self._by_name[slot.name] = Channel(slot.kind, self._fix, self._limit)
         text, faults = channel.push(text, last=last, may_pair=edit.may_pair)
         for fault in faults:
             edit.note(fault, slot.name)

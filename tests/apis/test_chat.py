@@ -5,6 +5,7 @@ import pytest
 import wholestream
 from tests.support import DONE, STOP, chunk, create, data, read, repaired, replaying, sdk_helper, sdk_loop
 from wholestream import Finish, MalformedError, ServerError, TextDelta, ToolCallDelta, Usage
+from wholestream.testing import FakeStream
 
 
 def call(arguments, name=None, **fields):
@@ -38,8 +39,9 @@ def test_one_id_under_two_indexes_is_two_calls():
 
 
 def test_a_repeated_id_and_name_are_told_once():
-    seen = read(call("{", "f", id="a", index=0) + call("}", "f", id="a", index=0) + DONE)
-    assert (seen.deltas, seen.kinds) == ([ToolCallDelta(0, "a", "f", "{"), ToolCallDelta(0, None, None, "}")], set())
+    seen = read(b"".join(call(piece, "f", id="a", index=0) for piece in "{ }") + DONE)
+    assert seen.deltas == [ToolCallDelta(0, "a", "f", "{"), *(ToolCallDelta(0, arguments=piece) for piece in " }")]
+    assert seen.reader.report.counts == {"structure": 1}
 
 
 def test_arguments_sent_as_an_object_become_json_text():
@@ -138,3 +140,64 @@ def test_parse_error_leaves_any_other_500_as_it_is():
     client = replaying([b'{"error":{"message":"boom"}}'], status=500, headers={"content-type": "application/json"})
     error = sdk_loop(wholestream.wrap(client, fix=["parse_error"]))[1]
     assert (error.status_code, error.body) == (500, {"message": "boom"})
+
+
+def test_parse_error_works_behind_a_gateway_that_prefixes_the_message():
+    error = parse_error("a\ufffd").replace(b"Failed", b"upstream said: Failed")
+    assert read(chunk("a") + error, fix=["parse_error"]).text == "a\ufffd"
+
+
+@pytest.mark.parametrize("reason", ["abort", "aborted", "network_error", "insufficient_system_resource"])
+def test_a_finish_reason_that_means_failure_is_an_error(reason):
+    seen = read(chunk("a", finish=reason) + DONE)
+    assert (seen.text, type(seen.error), reason in str(seen.error)) == ("a", ServerError, True)
+
+
+@pytest.mark.parametrize("body", [b"", chunk("", role="assistant"), call('{"a":', "f", id="a", index=0)])
+def test_done_does_not_end_an_empty_reply_or_half_a_call(body):
+    assert type(read(body + DONE).error) is wholestream.TruncatedError
+    assert read(body + DONE, require_end=False).error is None
+
+
+@pytest.mark.parametrize(
+    ("events", "kinds"),
+    [
+        (call("{", "f", id="a", index=0) + chunk(finish="tool_calls"), {"broken_call"}),
+        (call("{}", "f", index=0) + chunk(finish="stop"), {"broken_call"}),
+        (chunk("a", finish="tool_calls"), {"broken_call"}),
+        (chunk(function_call={"name": "f", "arguments": "{"}, finish="function_call"), {"broken_call"}),
+        (call("{", "f", id="a", index=0) + chunk(finish="length"), set()),
+        (call("{", "f", id="a", index=0) + chunk(finish="tool_calls") + call("}", index=0), set()),
+        (chunk(tool_calls=[{"index": 0, "id": "a", "custom": {"name": "f", "input": "ls"}}], finish="stop"), set()),
+    ],
+)
+def test_a_broken_call_is_reported_and_left_as_it_is(events, kinds):
+    assert (read(events + DONE).kinds, repaired(events + DONE)) == (kinds, events + DONE)
+
+
+@pytest.mark.parametrize(
+    "deltas",
+    [
+        [{"tool_calls": [{"index": 0, "id": "a", "function": {"name": "f", "arguments": "{}"}}]}],
+        [{"tool_calls": [{"index": 0, "id": "a", "type": t, "function": {"name": "f"}}]} for t in ("function", None)],
+        [{"tools": [{"index": 0, "results": [{"n": n}]}]} for n in range(3)],
+        [{"reasoning_details": [{"type": "reasoning.text", "text": "a"}]}] * 3,
+    ],
+)
+def test_the_helper_gets_a_shape_that_it_can_read_and_the_loop_gets_the_bytes(deltas):
+    reads = [chunk("a"), *(chunk(**delta) for delta in deltas), STOP]
+    message = sdk_helper(wholestream.wrap(replaying(reads)), "chat").choices[0].message
+    assert (message.role, message.content) == ("assistant", "a")
+    assert all((call.id, call.type) == ("a", "function") for call in message.tool_calls or [])
+    assert "chunk_shape" not in read(b"".join(reads)).kinds
+
+
+def test_a_healthy_stream_passes_byte_for_byte_under_chunk_shape():
+    filtered = data({"id": "", "object": "", "choices": [], "prompt_filter_results": []})
+    body = filtered + bytes(FakeStream("a b c", reasoning="hm", tool_calls=[("f", '{"a": 1}')]))
+    assert repaired(body, fix=["chunk_shape"]) == body
+
+
+def test_a_role_in_every_chunk_is_reported_once():
+    seen = read(bytes(FakeStream("a b c d", faults=["repeated_role"])), fix=["chunk_shape"])
+    assert seen.reader.report.counts == {"chunk_shape": 1}

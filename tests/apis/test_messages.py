@@ -8,6 +8,7 @@ from tests.support import read, repaired, replaying, sdk_helper, typed
 from wholestream.testing import FakeStream
 
 AGENT = bytes(FakeStream("a b", api="messages", reasoning="hm", tool_calls=[("f", '{"a":1}')]))
+START = next(iter(FakeStream("", api="messages")))
 STOP = typed("message_stop")
 
 
@@ -72,3 +73,21 @@ def test_what_a_block_starts_with_is_read():
 def test_a_stop_reason_ends_the_stream_in_chats_words(reason, word):
     seen = read(typed("message_delta", delta={"stop_reason": reason}), api="messages")
     assert (seen.reply.finish_reason, seen.error) == (word, None)
+
+
+def test_an_index_that_is_used_again_after_an_incomplete_block_is_legal():
+    cut = block(0, {"type": "tool_use", "id": "t", "name": "f", "input": {}})
+    cut = cut.replace(b'stop","index":0', b'stop","index":0,"incomplete":true')
+    body = START + cut + block(0, {"type": "fallback"}) + block(1, {"type": "text", "text": "a"}) + STOP
+    assert (repaired(body, api="messages"), read(body, api="messages").kinds) == (body, set())
+
+
+def test_a_skipped_index_is_put_right():
+    body = START + block(2, {"type": "text", "text": ""}, {"type": "text_delta", "text": "a"}) + STOP
+    assert repaired(body, api="messages") == body.replace(b'"index":2', b'"index":0')
+
+
+def test_a_done_before_the_end_does_not_end_the_stream():
+    first, *rest = FakeStream("a b", api="messages")
+    seen = read(b"".join([first, b"data: [DONE]\n\n", *rest]), api="messages")
+    assert (seen.text, seen.error) == ("a b", None)

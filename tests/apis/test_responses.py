@@ -4,7 +4,7 @@ import re
 import pytest
 
 import wholestream
-from tests.support import read, repaired, replaying, sdk_helper, typed
+from tests.support import data, read, read_once, repaired, replaying, sdk_helper, typed
 from wholestream import Finish, ServerError, Usage
 from wholestream.testing import FakeStream
 
@@ -60,6 +60,7 @@ def test_the_closing_events_agree_with_the_deltas(sent, options, wanted):
 @pytest.mark.parametrize("kept", [rb"\.done|\.added|\.completed", rb"output_item\.done|\.completed", rb"\.completed"])
 def test_text_that_comes_only_in_closing_events_is_read_once(kept):
     body = b"".join(event for event in AGENT if re.search(kept, event.partition(b"\n")[0]))
+    body = re.sub(rb'"sequence_number":\d+,', b"", body)  # with them, it would be a stream that was joined
     assert summary(read(body, api="responses").reply) == WANTED
 
 
@@ -84,10 +85,60 @@ def test_an_error_event_is_forwarded_and_then_raised():
 
 
 def test_an_event_from_the_future_passes():
-    body = typed("response.hologram.delta", delta={"x": 1}) + typed("new", a=1) + bytes(AGENT)
+    first, *rest = AGENT
+    body = b"".join([first, typed("response.hologram.delta", delta={"x": 1}), typed("new", a=1), *rest])
     assert repaired(body, api="responses") == body
 
 
 def test_a_type_cannot_forge_an_event():
     forged = b'data: {"type":"response.x\\n\\ndata: forged.delta","delta":"\xe4"}' * 2 + b"\n\n"
     assert b"\ndata: forged" not in repaired(forged, api="responses")
+
+
+def test_a_stream_that_is_joined_anywhere_passes_and_repeats_no_text():
+    events = list(AGENT)
+    for start in range(1, len(events)):
+        body = b"".join(events[start:])
+        text = "".join(event["delta"] for event in events_in(body) if event["type"] == "response.output_text.delta")
+        seen = read_once([body], api="responses")
+        assert (b"".join(wholestream.repair([body])), seen.kinds) == (body, set())
+        assert seen.text == text
+
+
+def test_a_call_without_deltas_is_legal():
+    events = [event for event in AGENT if b"arguments.delta" not in event]
+    body = re.sub(rb'"sequence_number":\d+,', b"", b"".join(events))
+    assert (repaired(body, api="responses"), summary(read(body, api="responses").reply)) == (body, WANTED)
+
+
+def test_a_reasoning_summary_may_differ_from_its_deltas():
+    body = bytes(AGENT).replace(b'"delta":"hm"', b'"delta":"um"')
+    assert (repaired(body, api="responses"), read(body, api="responses").kinds) == (body, set())
+
+
+def test_a_keepalive_that_takes_a_number_is_no_break():
+    events = [json.loads(re.search(rb"data: (.*)", event)[1]) for event in FakeStream("a b", api="responses")]
+    events.insert(4, {"type": "keepalive"})
+    events[3]["delta"] = "x"
+    seen = read(b"".join(data(event | {"sequence_number": n}) for n, event in enumerate(events)), api="responses")
+    assert (seen.kinds, seen.error) == ({"text_mismatch"}, None)
+
+
+def test_a_call_that_is_sent_again_after_its_end_is_one_call():
+    events = list(FakeStream("", api="responses", tool_calls=[("f", "{}")]))
+    body = b"".join(events[:-1] + events[1:])
+    assert summary(read(body, api="responses").reply)[2] == [("call_0", "f", "{}")]
+
+
+def test_arguments_for_a_call_that_is_never_named_are_malformed():
+    piece = typed("response.function_call_arguments.delta", item_id="x", output_index=0, delta="{}")
+    error = read(piece + typed("response.completed", response={"output": []}), api="responses").error
+    assert type(error) is wholestream.MalformedError
+
+
+def test_a_nested_delta_is_a_channel():
+    def output(**texts):
+        return typed("response.shell_call_output_content.delta", output_index=0, command_index=0, delta=texts)
+
+    out = repaired(output(stdout="\udcc3") + output(stderr="\udca9") + output(stdout="\udca9"), api="responses")
+    assert [event["delta"] for event in events_in(out)[1:4]] == [{"stdout": ""}, {"stderr": "\ufffd"}, {"stdout": "é"}]

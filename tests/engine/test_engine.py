@@ -174,4 +174,4 @@ def test_held_text_comes_before_a_failure_that_is_forwarded(api, events):
 
 
 def test_a_heartbeat_glued_to_the_last_event_does_not_forward_it_twice():
-    assert repaired(chunk(finish="stop") + b"data: {}" + A.strip()) == chunk(finish="stop") + A
+    assert repaired(A + b"data: {}" + chunk(finish="stop").strip()) == A + b": heartbeat\n" + chunk(finish="stop")

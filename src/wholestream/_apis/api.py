@@ -3,18 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from wholestream._channels import Channels
 from wholestream._model.deltas import Translation
 from wholestream._model.edit import Edit, Piece
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json
+from wholestream._model.limits import Budget, KeptText, check_room
 from wholestream._model.options import Options
 from wholestream._sse.frame import Frame
+from wholestream._sse.payload import Payload
 from wholestream._text.carry import REPLACEMENT
 
 Cut = Callable[[str], Iterable[str]]  # divides a text into deltas
+_Value = TypeVar("_Value")
 
 
 def in_one_piece(text: str) -> list[str]:
@@ -22,20 +25,24 @@ def in_one_piece(text: str) -> list[str]:
 
 
 class Repairer(ABC):
-    """Follows one stream's state, and repairs its events. Each public method returns what it did as an `Edit`."""
+    """Keeps one stream's protocol state, and repairs its events. What a call did is returned as an `Edit`."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._channels = Channels(options["fix"])
+        self._channels = Channels(options["fix"], options["max_event_bytes"])
+        self._budget = Budget(options["max_event_bytes"])
+        self._kept: dict[str, KeptText] = {}  # what the channels that a check needs have said, by name
+        self._noted: set[str] = set()  # the rules about structure that have been reported
+        self.opened = True  # the API's opening event has gone out, if it has one
         self.ended = False  # the reply is whole, so the stream may stop here
 
     @property
     def holds_text(self) -> bool:
         return self._channels.hold_text
 
-    def repair(self, event: Json, suspect: bool, may_pair: bool) -> Edit:
-        """Repair an event in place."""
-        edit = Edit(event, suspect, may_pair)
+    def repair(self, event: Json, read: Payload) -> Edit:
+        """Repair an event in place. `read` is the payload that it came from."""
+        edit = Edit(event, read.suspect, read.leading_half, read.size)
         try:
             self._repair(edit)
             if edit.failure:
@@ -43,7 +50,7 @@ class Repairer(ABC):
         except MalformedError as error:
             edit.refusal = error.with_traceback(None)
         if edit.released:
-            edit.before[:0] = self._events_for([piece for piece in edit.released if piece.text])
+            self._deliver_released(edit)
         return edit
 
     def repair_reply(self, reply: Json) -> Edit:
@@ -59,8 +66,21 @@ class Repairer(ABC):
         """No more text will come. The edit has no event; its `before` carries all that was held."""
         edit = Edit({})
         self._release_all(edit)
-        edit.before = self._events_for([piece for piece in edit.released if piece.text])
+        self._deliver_released(edit)
         return edit
+
+    def lack_at_done(self) -> str | None:
+        """Why `[DONE]` cannot end the reply here, if it cannot. Call `flush` first."""
+        return None
+
+    def check_reply(self) -> Edit:
+        """The stream has ended normally. The edit has the faults that only the whole reply shows."""
+        edit = Edit({})
+        self._check_reply(edit)
+        return edit
+
+    def hear(self, heartbeat: Json) -> None:  # noqa: B027 - most APIs have no use for it
+        """A heartbeat has come as JSON. It is not repaired, but it may take a sequence number."""
 
     def flush_before_error(self, unsent: Edit | None) -> Edit:
         """As `flush`, but it also saves the good text of an edit that could not go out."""
@@ -88,12 +108,65 @@ class Repairer(ABC):
     @abstractmethod
     def _repair_reply(self, edit: Edit, reply: Json) -> None: ...
 
+    def _check_reply(self, edit: Edit) -> None:  # noqa: B027 - an API with a final event checks there instead
+        """Note what is wrong with a reply that has ended normally."""
+
     def _release_all(self, edit: Edit) -> None:
         self._channels.close_all(edit)
 
     def _events_for(self, pieces: list[Piece]) -> list[Json]:
         """Events that deliver text which was held back."""
         return [slot.wrap(text) for slot, text in pieces]
+
+    # What every repairer does with its state and with an edit.
+
+    def _keep(self, channel: str, what: str = "channels") -> KeptText:
+        if channel not in self._kept:
+            check_room(self._kept, what)
+            self._kept[channel] = KeptText(self._budget)
+        return self._kept[channel]
+
+    def _deliver_released(self, edit: Edit) -> None:
+        """Put the text that has been released into events, after the events of ours so far."""
+        pieces = [piece for piece in edit.released[edit.delivered :] if piece.text]
+        edit.delivered = len(edit.released)
+        for slot, text in pieces:
+            if slot.name in self._kept:
+                self._kept[slot.name].add(text)
+        edit.before += self._events_for(pieces)
+
+    def _note_change(self, edit: Edit, rule: str, kind: str = "structure") -> None:
+        """A server that breaks a rule often breaks it in every event, so each rule is reported once."""
+        edit.changed = True
+        if rule not in self._noted:
+            self._noted.add(rule)
+            edit.note(kind)
+
+    def _put_right(self, edit: Edit, holder: Json, key: str, value: Any) -> None:
+        if key not in holder or type(holder[key]) is not type(value) or holder[key] != value:
+            holder[key] = value
+            self._note_change(edit, key)
+
+    def _require(self, edit: Edit, holder: Json, key: str, default: _Value) -> _Value:
+        """The value of a field that the SDK needs. If it is null or absent, it becomes the default."""
+        value = holder.get(key)
+        if type(value) is type(default):
+            return value
+        if not value:
+            self._put_right(edit, holder, key, default)
+        return default
+
+    def _require_object(self, edit: Edit, holder: Json, key: str) -> Json:
+        return self._require(edit, holder, key, Json())
+
+    def _insert(self, edit: Edit, event: Json) -> None:
+        """Send an event that the server left out, ahead of the one in hand."""
+        edit.before.append(event)
+        edit.note("structure")
+
+    def _drop(self, edit: Edit, rule: str) -> None:
+        edit.dropped = True
+        self._note_change(edit, rule)
 
 
 class Translator(Protocol):
@@ -109,6 +182,9 @@ class Sdk(Protocol):
 
     def raises_on(self, value: Any, name: bytes) -> bool:
         """Whether it turns this event into an error that names the cause."""
+
+    def passes_on(self, event: Json, name: bytes) -> bool:
+        """Whether it lets an event with an `error` field go by."""
 
     def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
         """Whether it can read a heartbeat, after an `id:` line or not, and once the reply has started or not."""

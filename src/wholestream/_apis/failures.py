@@ -3,9 +3,12 @@
 from typing import Any
 
 from wholestream._model.errors import ServerError, StreamError, class_of
-from wholestream._model.json import obj, string
+from wholestream._model.json import Json, obj, string
 from wholestream._sse.payload import write
 from wholestream._text.printable import quote
+
+# The finish reasons with which a server says that it gave up. vLLM says `abort` when it shuts down.
+FAILED_REASONS = ("error", "abort", "aborted", "network_error", "insufficient_system_resource")
 
 _MESSAGE_KEYS = ("error", "message", "msg", "detail", "errors", "error_message")
 
@@ -22,6 +25,13 @@ def is_failure(value: Any, name: bytes) -> bool:
         or (event.keys() == {"detail"} and bool(event["detail"]))
         or (type(status) is int and status >= 400 and any(event.get(key) for key in _MESSAGE_KEYS))
     )
+
+
+def has_other_purpose(event: Json, name: bytes) -> bool:
+    """Whether an event calls itself something else than a failure. Its `status` or `code` is then about that."""
+    titles = [string(event.get("type")), string(event.get("object")), name.decode("latin-1")]
+    titles = [title.lower() for title in titles if title not in ("", "message", "data")]
+    return bool(titles) and not any(title.endswith(("error", "exception")) for title in titles)
 
 
 def message_of(cause: Any) -> str:

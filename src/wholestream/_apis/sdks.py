@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wholestream._model.json import obj
+from wholestream._model.json import Json, obj
 from wholestream._sse.frame import Frame
 
 
@@ -14,6 +14,9 @@ class OpenAiSdk:
     def raises_on(self, value: Any, name: bytes) -> bool:
         message = obj(obj(value).get("error")).get("message")
         return bool(message) and isinstance(message, str)
+
+    def passes_on(self, event: Json, name: bytes) -> bool:
+        return False
 
     def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
         # After any of these fields, the SDK takes a blank line for an event, and fails to parse its empty data.
@@ -38,5 +41,10 @@ class AnthropicSdk:
     def raises_on(self, value: Any, name: bytes) -> bool:
         return name == b"error"
 
+    def passes_on(self, event: Json, name: bytes) -> bool:
+        """An event without a name is skipped too, but there the field is all that says what the event is."""
+        return name not in (b"", b"message", b"data", b"error")
+
     def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
-        return not heartbeat.flawed and (not heartbeat.data or heartbeat.name in (b"", b"ping"))
+        is_typed = started and isinstance(obj(value).get("type"), str)
+        return not heartbeat.flawed and (not heartbeat.data or heartbeat.name in (b"", b"ping") or is_typed)

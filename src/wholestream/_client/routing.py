@@ -11,13 +11,15 @@ import msgspec
 
 from wholestream._apis import APIS, api_of_path
 from wholestream._apis.chat import CHAT
+from wholestream._apis.completions import COMPLETIONS
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
-from wholestream._model.options import Options
+from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
 
 EVENT_STREAM = "text/event-stream"
+_JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream+json")  # how their media types end
 
 
 class Asked(msgspec.Struct):
@@ -47,17 +49,25 @@ def engine_for(request: Any, response: Any, options: Options, reporter: Reporter
     media = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     by_path = api_of_path(request.url.path) if request.method == "POST" else None
     api = APIS.get(options["api"]) if options["api"] else by_path
-    guess = Guess(api, firm=by_path is not None)  # the option `api` is the client's, which may ask for other things too
     if api is None or request.method != "POST":
-        return Engine(options, reporter, guess) if media == EVENT_STREAM else None
+        return Engine(options, reporter, Guess(api)) if media == EVENT_STREAM else None
+
+    # Other services use these paths too. But an SDK asks only for its own API, except at llama.cpp's `/completions`.
+    from_sdk = "x-stainless-lang" in request.headers
+    guess = Guess(api, firm=from_sdk and by_path is not None and by_path is not COMPLETIONS)
+    if request.headers.get("x-stainless-helper-method", "").endswith("completions.stream"):
+        options = resolve({"fix": {*options["fix"], "chunk_shape"}}, options)
+    if media.endswith(_JSON_LINES) and not from_sdk:
+        return None
 
     is_text = media.endswith("json") or media in ("", "text/plain", EVENT_STREAM)
     asked = asked_by(request)
     if asked.stream is True if asked else media == EVENT_STREAM:
-        return Engine(options, reporter, guess) if by_path or is_text else None
+        for_a_model = from_sdk or api is CHAT or options["api"] or (asked and asked.model)
+        is_ours = media == EVENT_STREAM or (for_a_model and (by_path or is_text))
+        return Engine(options, reporter, guess) if is_ours else None
     if not is_text:
         return None
-    # Other services have a `/messages` too, so without `"stream": true` the events must tell.
     if_events = guess if options["api"] or api is CHAT else Guess()
     return Unstreamed(options, reporter, api, if_events if media == EVENT_STREAM else None)
 

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from wholestream._apis.api import Api
-from wholestream._apis.failures import is_failure
+from wholestream._apis.failures import has_other_purpose, is_failure
 from wholestream._engine.heartbeats import is_heartbeat
-from wholestream._model.json import obj
+from wholestream._model.json import Json, obj
 from wholestream._sse.frame import Frame
 from wholestream._sse.payload import DONE, Payload
 
@@ -18,6 +18,7 @@ class Kind(Enum):
 
     EVENT = auto()  # an event of the API
     SIDE_EVENT = auto()  # some other JSON object, such as a vendor's own event
+    DOUBTFUL = auto()  # a side event that may or may not mean a failure, such as a tool's with `"status": "error"`
     WHOLE_REPLY = auto()  # an unstreamed reply, where events were asked for
     HEARTBEAT = auto()
     DONE = auto()
@@ -65,9 +66,16 @@ def _kind_of(value: Any, frame: Frame, api: Api) -> Kind:
     if value == DONE:
         return Kind.DONE
     if is_failure(value, frame.name):
-        return Kind.ERROR
+        return Kind.DOUBTFUL if _may_go_on(obj(value), frame.name, api) else Kind.ERROR
     if is_heartbeat(value, frame.name):
         return Kind.HEARTBEAT
     if type(value) is not dict:
         return Kind.UNREADABLE
     return Kind.WHOLE_REPLY if api.is_reply(value) else Kind.SIDE_EVENT
+
+
+def _may_go_on(event: Json, name: bytes, api: Api) -> bool:
+    """Whether an event that has the marks of a failure is about something else, and the SDK lets it by."""
+    if not event or not has_other_purpose(event, name):
+        return False
+    return not event.get("error") or api.sdk.passes_on(event, name)

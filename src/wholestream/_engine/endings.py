@@ -17,6 +17,10 @@ def cut_off(api: Api, events: int, last_text: bytes) -> TruncatedError:
     )
 
 
+def early_done(lack: str) -> TruncatedError:
+    return TruncatedError(f"the stream was cut off: [DONE] came {lack}")
+
+
 def cut_inside(event: int, value: Any) -> TruncatedError:
     return TruncatedError(f"the stream was cut off inside event {event}: {_quoted(value)}")
 
@@ -39,10 +43,10 @@ def nested_too_deeply(event: int) -> MalformedError:
     return MalformedError(f"event {event} cannot be read: it is nested too deeply")
 
 
-def unknown_api(first_event: bytes | None) -> MalformedError:
+def unknown_api(last_event: bytes | None) -> MalformedError:
     return MalformedError(
-        "the first event is not from chat, completions, Responses or Messages "
-        f"(if the stream is, name it with the option api): {quote(first_event)}"
+        "the events are not from chat, completions, Responses or Messages "
+        f"(if the stream is, name it with the option api): {quote(last_event)}"
     )
 
 

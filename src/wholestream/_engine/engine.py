@@ -16,12 +16,12 @@ from wholestream._apis.chat import CHAT
 from wholestream._apis.failures import as_error, message_of
 from wholestream._engine import endings
 from wholestream._engine.classify import Item, Kind, classify
-from wholestream._engine.detect import Guess, evidence_in
+from wholestream._engine.detect import Evidence, Guess, evidence_in
 from wholestream._engine.fast_path import Template, template_of
 from wholestream._engine.heartbeats import is_heartbeat, is_heartbeat_frame
 from wholestream._engine.output import OWN_FRAME, Output, Translations, as_utf8, new_data
 from wholestream._engine.stall import Stall
-from wholestream._model.edit import Edit, Fault
+from wholestream._model.edit import Edit, Fault, Run
 from wholestream._model.errors import StreamError, TruncatedError, as_event
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
@@ -44,6 +44,8 @@ class State(Enum):
 
 DETECTING, FOREIGN, REPAIRING, PASSING, STOPPED = State
 
+_MOST_EARLY_EVENTS = 64  # of a vendor's own, before the first of the API
+
 
 class Engine:
     """Takes one stream through the stages. Call `feed` with each read, and then `finish` or `abort`."""
@@ -58,15 +60,16 @@ class Engine:
         self.muted_heartbeats = 0  # those that the SDK would have crashed on
 
         self._reporter = reporter
-        self._framer = Framer(options["max_event_bytes"], self._stands_alone)
+        self._framer = Framer(options["max_event_bytes"], self._stands_alone, self._is_json_line)
         self._output = Output()
         self._stall = Stall(options["stall_timeout"]) if options["stall_timeout"] else None
         self._template: Template | None = None  # what the next event must match to take the fast path
         self._text_takers: list[Callable[[str], object]] = []  # they receive the text of such an event
+        self._early: list[Item] = []  # side events that wait for the API's opening event
         self._whole_below = 0  # a shorter read starts between events, and is within the limit
-        self._started = False  # an event has gone through the repairer
         self._owes_done = False  # a whole reply has become a stream, which still lacks its [DONE]
         self._oddity = (-1, b"")  # an event number, and text after it that was no event; it may explain a cut
+        self._doubtful: Item | None = None  # the latest item, if it may mean a failure
         self._drop: TruncatedError | None = None  # set once the source has raised
 
         self._guess = guess or Guess(APIS.get(options["api"] or ""))
@@ -94,8 +97,7 @@ class Engine:
     def tap(self) -> Self:
         """Translate each event that goes out. Call it before the first read. A foreign stream is then an error."""
         self._output.translator = self._api.translator()
-        self._text_takers.append(self.translations.append)
-        if self.state is FOREIGN:
+        if self.state is FOREIGN and self.api_name is None:
             self.state = DETECTING
         return self
 
@@ -122,11 +124,14 @@ class Engine:
     def finish(self) -> bytes:
         """The source has ended."""
         self._take_frames(self._framer.finish())
-        if self._reads_events and self.options["require_end"] and not self._reply_is_whole:
-            number, text = self._oddity
-            self._fail(endings.cut_off(self._api, self.events, text if number == self.events else b""))
-        elif self._reads_events and self._flush() and self._owes_done:
-            self._output.write(DONE)
+        if self.state is FOREIGN and self._output.translator:
+            self._refuse_foreign()
+        elif self._reads_events and self.options["require_end"] and not self._reply_is_whole:
+            self._fail(self._cut_off())
+        elif self._reads_events and self._flush():
+            self._end_reply()
+            if self._owes_done:
+                self._output.write(DONE)
         return self._end_step()
 
     def abort(self, cause: BaseException) -> bytes:
@@ -134,7 +139,8 @@ class Engine:
         self._drop = endings.connection_lost(cause)
         self._take_frames(self._framer.finish())
         if self._reads_events and self._reply_is_whole:
-            self._flush()
+            if self._flush():
+                self._end_reply()
         else:
             self._fail(self._drop)
         return self._end_step()
@@ -180,7 +186,7 @@ class Engine:
             self._take_heartbeat(frame, None)
             return
         self.events += 1
-        if self._reads_events or (self.state is FOREIGN and self.api_name is None):
+        if self._reads_events or self._may_yet_be_ours:
             read = payload.read_frame(frame)
             if self.state is not REPAIRING:
                 self._detect(frame, read)
@@ -191,6 +197,10 @@ class Engine:
             self._stall.note_heartbeat() if is_heartbeat_frame(frame) else self._stall.note_progress()
         if self.state is not STOPPED:
             self._pass_on(frame)
+        if self.state is FOREIGN and self._output.translator:
+            self._oddity = self.events, (frame.data or b"")[:1000]
+            if not self._may_yet_be_ours:
+                self._refuse_foreign()
 
     def _detect(self, frame: Frame, read: Payload) -> None:
         evidence = evidence_in(read, frame.name, self._api)
@@ -200,8 +210,16 @@ class Engine:
                 self._use(evidence.api)
         elif evidence and not self._guess.firm:
             self.state, self.api_name = FOREIGN, "other"
-            if self._output.translator:
-                self._fail(endings.unknown_api(frame.data))
+
+    @property
+    def _may_yet_be_ours(self) -> bool:
+        """A vendor may put events of its own before the API's first, so a foreign stream is watched for a while."""
+        return self.state is FOREIGN and self.options["api"] != "other" and self.events < _MOST_EARLY_EVENTS
+
+    def _refuse_foreign(self) -> None:
+        """The iterators cannot pass a stream on. If the request was for an API, the reply never came."""
+        was_cut = self._guess.api and self._may_yet_be_ours
+        self._fail(self._cut_off() if was_cut else endings.unknown_api(self._oddity[1]))
 
     def _use(self, api: Api) -> None:
         self._api = api
@@ -211,12 +229,21 @@ class Engine:
 
     def _stands_alone(self, data: bytes) -> bool:
         """The framer asks this of a line of data that another follows: is it a whole event?"""
-        if self.api_name == "other":
+        if self.state is FOREIGN and not self._may_yet_be_ours:
             return False
         read = payload.read(data)
-        if self.api_name is None and not any(api_of_event(obj(value)) for value in read.values):
+        if self.api_name in (None, "other") and not any(api_of_event(obj(value)) for value in read.values):
             return False
         return not read.unreadable or (not read.values and is_heartbeat(read.unreadable, b""))
+
+    def _is_json_line(self, data: bytes) -> bool:
+        """The framer asks this of a line of bare JSON: is it from a body of JSON lines, which is not ours?"""
+        if self.state is FOREIGN and not self._may_yet_be_ours:
+            return True
+        if self.state not in (DETECTING, FOREIGN) or self._guess.firm:
+            return False
+        read = payload.read(data)
+        return not read.unreadable and evidence_in(read, b"", self._api) == Evidence(None)
 
     # One rule for each kind of item.
 
@@ -230,10 +257,10 @@ class Engine:
                 self._tell_stall(self._stall, item)
             match item.kind:
                 case Kind.EVENT:
-                    self._take_event(item.value, item.frame, item.payload, changed=item.lacked_type)
-                case Kind.SIDE_EVENT:
+                    self._take_event(item)
+                case Kind.SIDE_EVENT | Kind.DOUBTFUL:
                     self._oddity = self.events, (item.frame.data or b"")[:1000]
-                    self._take_event(item.value, item.frame, item.payload)
+                    self._take_event(item)
                 case Kind.DONE:
                     self._take_done(item.frame)
                 case Kind.HEARTBEAT:
@@ -244,32 +271,69 @@ class Engine:
                     self._take_error(item)
                 case Kind.UNREADABLE:
                     self._take_unreadable(item)
+            if item.kind is not Kind.HEARTBEAT:
+                self._doubtful = item if item.kind is Kind.DOUBTFUL else None
             if not self._reads_events:
                 return
 
-    def _take_event(self, event: Json, frame: Frame, read: Payload, *, changed: bool = False) -> None:
-        self._started, self._template = True, None
-        edit = self._repairer.repair(event, read.suspect, read.leading_half)
-        edit.changed |= changed
+    def _take_event(self, item: Item) -> None:
+        self._template = None
+        edit = self._repairer.repair(item.value, item.payload)
+        if edit.too_early and self._can_wait(item):
+            self._early.append(item)
+            return
+        opens = bool(self._early) and self._repairer.opened
+        if opens:
+            edit.note("structure")
+        elif self._early:
+            self._send_early()
+        self._send(item, edit)
+        if opens:
+            self._send_early()
+
+    def _can_wait(self, item: Item) -> bool:
+        is_skipped = self._api.sdk.needs_names and not item.frame.name
+        size = sum(early.payload.size for early in (*self._early, item))
+        return not is_skipped and len(self._early) < _MOST_EARLY_EVENTS and size <= self.options["max_event_bytes"]
+
+    def _send_early(self) -> None:
+        early, self._early, self._template = self._early, [], None
+        for item in early:
+            if not self.is_over:
+                self._send(item, Edit(item.value))
+
+    def _send(self, item: Item, edit: Edit) -> None:
+        event, frame, read = item.value, item.frame, item.payload
+        edit.changed |= item.lacked_type
         name = frame.name
         if frame is OWN_FRAME or (self._api.sdk.needs_names and name in (b"", b"ping")):
             name = self._api.event_name(event) or name
-        data = None if edit.refusal else new_data(edit, event, frame, name, read)
-        if (edit.faults or edit.refusal) and (refusal := self._record(edit.faults) or edit.refusal):
-            self._fail(edit.refusal or refusal, unsent=edit)
+        data = None if edit.refusal or edit.dropped else new_data(edit, event, frame, name, read)
+        loss = self._record(edit.faults) if edit.faults else None
+        if refusal := edit.refusal or loss:
+            self._fail(refusal, unsent=edit)
             return
         if edit.before:
             self._output.send_own(edit.before, self._api)
+        if edit.dropped:
+            self._output.drop()
+            return
         self._output.send(event, data, name, frame, stale=read.ill_formed)
         if edit.failure:
             self._fail(edit.failure)
         elif edit.run and data is None and self.state is REPAIRING and self.uses_fast_path:
-            self._template = template_of(frame.raw, edit.run)
+            self._start_run(frame, edit.run)
+
+    def _start_run(self, frame: Frame, run: Run) -> None:
+        self._template = template_of(frame.raw, run)
+        self._text_takers = [run.keep] if run.keep else []
+        if self._output.translator:
+            self._text_takers.append(self.translations.append)
 
     def _take_own_events(self, events: Iterable[Json], read: Payload) -> None:
         for event in events:
             if self.state is not STOPPED:
-                self._take_event(event, OWN_FRAME, read)
+                self._take_event(Item(Kind.EVENT, event, OWN_FRAME, read))
 
     def _take_whole_reply(self, item: Item) -> None:
         self._record([("body_mode", None)])
@@ -279,6 +343,9 @@ class Engine:
     def _take_heartbeat(self, frame: Frame, value: object) -> None:
         if self._stall:
             self._stall.note_heartbeat()
+        if type(value) is dict and "sequence_number" in value:
+            self._template = None
+            self._repairer.hear(value)
         if not self._reads_events:
             self._pass_on(frame)
         elif frame.cut and (self._owes_done or self._repairer.holds_text or not self._reply_is_whole):
@@ -290,11 +357,23 @@ class Engine:
             self._output.heartbeat(blank=frame.raw.isspace())
 
     def _sdk_survives(self, heartbeat: Frame, value: object) -> bool:
-        return self._api.sdk.survives(heartbeat, value, after_id=self._output.after_id, started=self._started)
+        return self._api.sdk.survives(heartbeat, value, after_id=self._output.after_id, started=self._repairer.opened)
 
     def _take_done(self, frame: Frame) -> None:
+        must_end = self.options["require_end"] and not self._reply_is_whole
+        if must_end and not self._api.ends_with_done:  # a proxy has added it; only the API's own ending counts
+            self._oddity = self.events, DONE.encode()
+            self._output.heartbeat()
+            return
+        if must_end and self._doubtful:
+            self._fail(as_error(self._doubtful.value))
+            return
         if not self._flush():
             return
+        if must_end and (lack := self._repairer.lack_at_done()):
+            self._fail(endings.early_done(lack))
+            return
+        self._end_reply()
         self._enter(PASSING)
         sound = frame.raw and (frame.data or b"").startswith(DONE.encode()) and (frame.cut or not frame.flawed)
         if sound and not (self._api.sdk.needs_names and frame.name):  # that SDK would parse a named one as JSON
@@ -334,7 +413,7 @@ class Engine:
             self._output.forward(as_utf8(frame))
 
     def _tell_stall(self, stall: Stall, item: Item) -> None:
-        is_event = item.kind in (Kind.EVENT, Kind.SIDE_EVENT)
+        is_event = item.kind in (Kind.EVENT, Kind.SIDE_EVENT, Kind.DOUBTFUL)
         if item.kind is Kind.HEARTBEAT or (is_event and self._api.is_idle(item.value)):
             stall.note_heartbeat()
         else:
@@ -360,12 +439,20 @@ class Engine:
 
     def _flush(self) -> bool:
         """Send all held text. Returns whether the stream has survived that."""
+        self._send_early()
         edit = self._repairer.flush()
         if refusal := self._record(edit.faults):
             self._fail(refusal, unsent=edit)
             return False
         self._output.send_own(edit.before, self._api)
         return True
+
+    def _end_reply(self) -> None:
+        self._record(self._repairer.check_reply().faults)
+
+    def _cut_off(self) -> StreamError:
+        number, text = self._oddity
+        return endings.cut_off(self._api, self.events, text if number == self.events else b"")
 
     def _check_stall(self, stall: Stall, chunk: bytes) -> None:
         if stalled := stall.end_read(filler=not chunk.strip() or self._framer.in_comment):
@@ -381,6 +468,7 @@ class Engine:
         if self.is_over:
             self._enter(STOPPED)
             return
+        self._send_early()
         self._enter(PASSING if told_by else STOPPED)
         edit = self._repairer.flush_before_error(unsent)
         self._output.send_own(edit.before, self._api)

@@ -18,10 +18,10 @@ from wholestream._text.carry import REPLACEMENT
 _NOISE = [
     re.compile(rb'obfuscation": ?"\w*"'),  # OpenAI's random padding
     re.compile(rb'"p": ?"\w*"'),  # the same, from Cloudflare and DeepSeek
-    re.compile(rb'sequence_number": ?(?:0|[1-9]\d{0,17})'),
     re.compile(rb'created": ?(?:0|[1-9]\d{0,17})'),
     re.compile(rb"\} *\}(?=\r?\n)"),  # Anthropic's random padding
 ]
+_NUMBER = re.compile(rb'"sequence_number": ?')
 _decode_string = msgspec.json.Decoder(str).decode
 _encode = msgspec.json.Encoder().encode
 
@@ -42,7 +42,7 @@ class Template:
         for pattern, spelling in self._noise:
             raw = pattern.sub(spelling, raw)
         if not (raw.startswith(self._head) and raw.endswith(self._tail)):
-            return self.text_of(raw) if self._find_noise(raw) else None
+            return Template.text_of(self, raw) if self._find_noise(raw) else None
         quoted = raw[self._text]
         if self._has_copies:
             quoted = quoted.partition(self._parts[1])[0]
@@ -65,6 +65,22 @@ class Template:
         return False
 
 
+class NumberedTemplate(Template):
+    """A template for events that count up. Only the next number matches, so the repairer sees every break."""
+
+    def __init__(self, parts: list[bytes], key: bytes, number: int) -> None:
+        super().__init__(parts)
+        self._field = key + b"%d"
+        self._own = self._field % number
+        self._next = number + 1
+
+    def text_of(self, raw: bytes) -> str | None:
+        before, found, after = raw.partition(self._field % self._next)
+        text = super().text_of(before + self._own + after) if found else None
+        self._next += text is not None
+        return text
+
+
 def template_of(raw: bytes, run: Run) -> Template | None:
     """Cut an event's bytes around its text, if the place of the text is certain."""
     parts = raw.split(_encode(run.text))
@@ -73,4 +89,9 @@ def template_of(raw: bytes, run: Run) -> Template | None:
     # With neither an escape nor anything but ASCII in the rest, the text cannot be there in another spelling.
     rest = b"".join(parts)
     certain = len(parts) == run.copies + 1 and rest.isascii() and b"\\" not in rest
-    return Template(parts) if certain and raw.endswith(b"\n") else None
+    if not (certain and raw.endswith(b"\n")):
+        return None
+    if run.number is None:
+        return Template(parts)
+    keys = _NUMBER.findall(rest)
+    return NumberedTemplate(parts, keys[0], run.number) if len(keys) == 1 else None

@@ -8,6 +8,7 @@ from wholestream._sse.frame import Frame
 
 _WORD = re.compile(r"\W{0,3}(?:ping|pong|keep[-_ ]?alive|heart[-_ ]?beat|noop)\W{0,3}", re.IGNORECASE)
 _WORD_AND_TIME = re.compile(rf"{_WORD.pattern}[\d\s:.+TZ-]*", re.IGNORECASE)
+_TITLES = ("event", "object", "kind", "op", "action", "status", "message", "msg", "comment", "data")
 
 
 def is_heartbeat(value: Any, name: bytes) -> bool:
@@ -17,7 +18,9 @@ def is_heartbeat(value: Any, name: bytes) -> bool:
     if not value or isinstance(value, int | float) or _WORD.fullmatch(name.decode("latin-1")):
         return True
     if isinstance(value, dict):
-        return any(isinstance(word, str) and _WORD.fullmatch(word) for pair in value.items() for word in pair)
+        # In another field, the word may be a token of the reply. An event with a type is what that type says.
+        words = [value["type"]] if "type" in value else [*value, *map(value.get, _TITLES)]
+        return any(isinstance(word, str) and _WORD.fullmatch(word) for word in words)
     return isinstance(value, str) and bool(_WORD_AND_TIME.fullmatch(value))
 
 

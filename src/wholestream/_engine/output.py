@@ -37,9 +37,10 @@ class Output(Writer):
 
     def send_own(self, events: list[Json], api: Api) -> None:
         for event in events:
-            self.write(payload.write(event), api.event_name(event))
+            data = _write_soundly(event)
+            self.write(data, api.event_name(event))
             if self.translator:
-                self.translations.append(self.translator.translate(event))
+                self.translations.append(self.translator.translate(event if data.isascii() else json.loads(data)))
 
 
 def new_data(edit: Edit, value: Any, frame: Frame, name: bytes, read: Payload) -> str | None:
@@ -53,7 +54,7 @@ def new_data(edit: Edit, value: Any, frame: Frame, name: bytes, read: Payload) -
         changed = True
         edit.note("invalid_bytes")
     if not read.ill_formed:
-        return payload.write(value) if changed else None
+        return _write_soundly(value) if changed else None
     text = payload.write(value)
     repaired = repair_outside_channels(edit, text)
     return repaired if changed or repaired != text else None
@@ -70,3 +71,9 @@ def repair_outside_channels(edit: Edit, text: str) -> str:
 
 def as_utf8(frame: Frame) -> Frame:
     return msgspec.structs.replace(frame, raw=frame.raw.decode("utf-8", "replace").encode())
+
+
+def _write_soundly(value: Any) -> str:
+    """A repairer may have copied a field from an earlier event, where its faults have already been reported."""
+    text = payload.write(value)
+    return text if text.isascii() else well_formed(text)

@@ -8,7 +8,7 @@ import msgspec
 from wholestream._model.errors import StreamError
 from wholestream._model.json import Json
 
-TextKind = Literal["text", "reasoning", "refusal", "arguments"]
+TextKind = Literal["text", "reasoning", "refusal", "arguments", "input"]  # arguments are JSON, and input is free text
 Fault = tuple[str, str | None]  # a `Repair.kind`, and the channel if there is one
 
 
@@ -38,6 +38,8 @@ class Run(msgspec.Struct):
 
     text: str
     copies: int = 1  # how many fields hold the text; some servers send reasoning under several names
+    keep: Callable[[str], None] | None = None  # takes each further text, if the repairer needs to know of it
+    number: int | None = None  # the event's `sequence_number`, which must go up by one
 
 
 class Edit(msgspec.Struct):
@@ -46,11 +48,15 @@ class Edit(msgspec.Struct):
     event: Json
     suspect: bool = False  # some string in the event may be ill formed, or hold U+FFFD
     may_pair: bool = True  # a string may start with the second half of a UTF-16 pair
+    size: int = 0  # of its data, in bytes
     changed: bool = False  # the bytes that came in no longer say what `event` says
     faults: list[Fault] = []
     written: list[Piece] = []  # the repaired text that is in the event
     released: list[Piece] = []  # text that was held back, and must go out ahead of the event
     before: list[Json] = []  # events of our own that go out first; they carry the released text
+    delivered: int = 0  # how many of the released pieces are in those events so far
+    dropped: bool = False  # the event does not go out
+    too_early: bool = False  # it is not the API's, and the SDK cannot take it before the API's opening event
     run: Run | None = None
     failure: StreamError | None = None  # the event goes out, and then the stream fails
     refusal: StreamError | None = None  # the event cannot go out, and the stream fails

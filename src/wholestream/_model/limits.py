@@ -15,3 +15,40 @@ def check_room(collection: Sized, what: str) -> None:
 
 def too_many(what: str) -> MalformedError:
     return MalformedError(f"the stream has more than {MOST_OF_A_KIND} {what}, which is wholestream's limit")
+
+
+class Budget:
+    """The bytes that one stream's checks may still keep. Once they are spent, the checks stop."""
+
+    def __init__(self, size: int) -> None:
+        self._left = size
+
+    @property
+    def is_spent(self) -> bool:
+        return self._left < 0
+
+    def spend(self, size: int) -> bool:
+        self._left -= size
+        return self._left >= 0
+
+
+class KeptText:
+    """A text that a check will need, kept for as long as the budget lasts."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._bytes: bytearray | None = bytearray()
+        self.is_empty = True
+
+    def add(self, text: str) -> None:
+        if text:
+            self.is_empty = False
+            data = text.encode("utf-8", "replace")
+            if self._bytes is not None and self._budget.spend(len(data)):
+                self._bytes += data
+            else:
+                self._bytes = None
+
+    def get(self) -> str | None:
+        """The text, or `None` if it outgrew the budget."""
+        return None if self._bytes is None else self._bytes.decode()

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_arg
 from wholestream._model.report import Repair
 
 ApiName = Literal["chat", "completions", "responses", "messages", "other"]
-FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error")
+FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error", "chunk_shape", "tool_calls")
 
 
 class _Rule(NamedTuple):

@@ -9,7 +9,7 @@ from wholestream._model.edit import Fault
 from wholestream._model.errors import StreamError
 
 KEPT_REPAIRS = 100
-LOSSES = frozenset({"invalid_bytes", "lone_surrogate", "server_replacement"})
+LOSSES = frozenset({"invalid_bytes", "lone_surrogate", "server_replacement"})  # of a character, which `strict` refuses
 
 logger = logging.getLogger("wholestream")
 logger.addHandler(logging.NullHandler())
@@ -23,7 +23,7 @@ class Repair:
         kind: The name of the repair, such as `split_character`.
         event: The event's number, from 1. Every event that has data counts.
         channel: Such as `choices[0].content`, or `None` for a fault outside the text.
-        lost: Whether a character was lost.
+        lost: Whether text was lost.
     """
 
     kind: str
@@ -64,8 +64,8 @@ class Reporter:
             self._event, self._in_event = event, set()
         loss = None
         for kind, channel in faults:
-            repair = Repair(kind, max(event, 1), channel, kind in LOSSES)
-            loss = loss or (repair if repair.lost else None)
+            repair = Repair(kind, max(event, 1), channel, kind in LOSSES or kind == "text_mismatch")
+            loss = loss or (repair if kind in LOSSES else None)
             if (kind, channel) not in self._in_event:
                 self._in_event.add((kind, channel))
                 self._add(repair)
@@ -99,7 +99,7 @@ class Reporter:
             report.repairs.append(repair)
         report.counts[repair.kind] += 1
         if report.counts[repair.kind] == 1 and self._logs:
-            level = logging.WARNING if repair.lost else logging.INFO
+            level = logging.WARNING if repair.lost or repair.kind == "broken_call" else logging.INFO
             place = repair.channel or "no channel"
             logger.log(level, "%s in event %d (%s); more are only counted", repair.kind, repair.event, place)
         if self._on_repair:

@@ -19,8 +19,18 @@ class TooLarge(Exception):
 class Framer:
     """Turns reads into frames. It is lazy, since one event can decide how the next in the same read is framed."""
 
-    def __init__(self, limit: int, stands_alone: Callable[[bytes], bool]) -> None:
-        """`stands_alone` tells a whole event that lacks its blank line from the first of several data lines."""
+    def __init__(
+        self,
+        limit: int,
+        stands_alone: Callable[[bytes], bool],
+        is_json_line: Callable[[bytes], bool] = lambda line: False,
+    ) -> None:
+        """The two functions judge a line's data.
+
+        `stands_alone` tells a whole event that lacks its blank line from the first of several data lines.
+        `is_json_line` tells a line of a JSON-lines body, which is no event and must not wait for a blank line.
+        """
+        self._is_json_line = is_json_line
         self._limit = limit
         self._stands_alone = stands_alone
         self._line = bytearray()  # a line whose end has not come
@@ -116,6 +126,8 @@ class Framer:
             self._payload, self._payload_end = payload, len(self._block)
             self._bare = not text.startswith(b"data:")
             self._open_json = self._bare and starts_json(text) and not payload.endswith((b"}", b"]"))
+            if not ended and starts_json(text) and not self._open_json and self._is_json_line(payload):
+                return parse(self._take(len(self._block)))
         elif self._open_json:
             self._open_json = not text.startswith((b"}", b"data:"))
         return ended

@@ -30,6 +30,7 @@ class Payload(msgspec.Struct, gc=False):
     """The JSON values in an event's data, and what was wrong with it."""
 
     values: list[Any]
+    size: int  # of the data, in bytes
     unreadable: str = ""  # the text after the values, if it is not JSON
     flawed: bool = False  # the SDK's JSON parser would refuse it
     invalid: bool = False  # it is not UTF-8
@@ -44,7 +45,7 @@ def read(data: bytes) -> Payload:
         values = [_read_strictly(data)]  # msgspec refuses every string that is ill formed
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return _read_flawed(data)
-    return Payload(values, suspect=may_hold_replacement(data))
+    return Payload(values, len(data), suspect=may_hold_replacement(data))
 
 
 def may_hold_replacement(data: bytes) -> bool:
@@ -54,7 +55,7 @@ def may_hold_replacement(data: bytes) -> bool:
 
 
 def _read_flawed(data: bytes) -> Payload:
-    payload = Payload([], invalid=not is_utf8(data), leading_half=bool(_LEADING_LOW_HALF.search(data)))
+    payload = Payload([], len(data), invalid=not is_utf8(data), leading_half=bool(_LEADING_LOW_HALF.search(data)))
     payload.ill_formed = payload.invalid or bool(_SURROGATE_ESCAPE.search(data))
     payload.suspect = payload.ill_formed or may_hold_replacement(data)
     text = data.decode("utf-8", "surrogateescape")

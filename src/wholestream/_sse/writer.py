@@ -38,6 +38,10 @@ class Writer:
         """A comment keeps a relay's connection alive. With no blank line, no SDK takes it for an event."""
         self._add(b"" if blank else b": heartbeat\n")
 
+    def drop(self) -> None:
+        """A frame does not go out, and so neither does a late LF after it."""
+        self._add(b"")
+
     def take(self) -> bytes:
         out = b"".join(self._pieces)
         self._pieces.clear()

@@ -8,8 +8,10 @@ from typing import Any, Literal
 
 from wholestream._model.json import Json
 from wholestream._testing.events import EVENTS, Script
+from wholestream._testing.faults import STRUCTURE_FAULTS
 
 FAULTS = ("split_reads", "split_bytes", "split_surrogates", "invalid_bytes", "heartbeats", "cut", "error")
+ALL_FAULTS = (*FAULTS, *STRUCTURE_FAULTS)
 
 _BACKSLASH = "\udbff"  # stands for the start of a JSON escape; no well-formed text holds it
 _INVALID_BYTE = "\udcff"
@@ -24,8 +26,7 @@ class FakeStream:
     Args:
         text: The answer. It is sent a word an event.
         api: `chat`, `completions`, `responses` or `messages`.
-        faults: Names from `split_reads`, `split_bytes`, `split_surrogates`, `invalid_bytes`,
-            `heartbeats`, `cut` and `error`.
+        faults: Names from the manual's table of faults, such as `split_bytes` and `cut`.
         reasoning: Reasoning, sent before the answer.
         tool_calls: A name and JSON arguments for each call, sent after the answer.
 
@@ -44,14 +45,18 @@ class FakeStream:
     ) -> None:
         if api not in EVENTS:
             raise ValueError(f"api must be one of {', '.join(EVENTS)}, not {api!r}")
-        if any(fault not in FAULTS for fault in faults):
-            raise ValueError(f"faults must be a list of names from {', '.join(FAULTS)}, not {faults!r}")
+        if any(fault not in ALL_FAULTS for fault in faults):
+            raise ValueError(f"faults must be a list of names from {', '.join(ALL_FAULTS)}, not {faults!r}")
         self._faults = frozenset(faults)
         if "invalid_bytes" in faults:
             text = text[: len(text) // 2] + _INVALID_BYTE + text[len(text) // 2 :]
         self.text = text.replace(_INVALID_BYTE, "\ufffd")
 
         events = list(EVENTS[api](Script(text, reasoning, tool_calls), self._cut))
+        for name, fault in STRUCTURE_FAULTS.items():
+            if name in faults and api not in fault.apis:
+                raise ValueError(f"the fault {name} happens only in {' and '.join(fault.apis)}")
+            events = fault.apply(events) if name in faults else events
         broken_off = self._faults & {"cut", "error"}
         while broken_off and events and _ends_something(events[-1]):
             events.pop()

@@ -46,7 +46,7 @@ class Delivered:
 
     def rest(self, message: str) -> Json | None:
         """The delta that completes the reply, or `None` if the error must stand."""
-        found = _QUOTE.fullmatch(message)
+        found = _QUOTE.search(message)  # a gateway may put its own words first
         if not found or REPLACEMENT not in found[1] or not self._only_text:
             return None
         quote = answer = found[1]

@@ -1,52 +1,69 @@
 """Repair a chat stream."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
+from wholestream._apis.calls import has_broken_arguments, made_up_id
 from wholestream._apis.chat import slots
+from wholestream._apis.chat.calls import Call, Calls
 from wholestream._apis.chat.events import function_of
 from wholestream._apis.chat.parse_error import Delivered
-from wholestream._apis.chat.tool_indexes import ToolIndexes
+from wholestream._apis.chat.shape import CHUNK, ChunkShape
 from wholestream._apis.choices.events import refuse_text
 from wholestream._apis.choices.repair import ChoicesRepairer
 from wholestream._model.edit import Edit, Run, Slot
-from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.json import Json, is_index, obj, objects, string
 from wholestream._model.options import Options
+from wholestream._sse.payload import write
 
-# A delta with one of these says more than a piece of text.
-_NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content", "reasoning_details")
+_TEXTS = ("content", "reasoning_content", "reasoning")
+_NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content", "reasoning_details", "annotations")
+_CUT_SHORT = ("length", "content_filter")  # after these, a call may well be incomplete
 
 
 class ChatRepairer(ChoicesRepairer):
-    """Gives every choice its index and delta, and every tool call its index."""
+    """Gives every choice its index and delta, and follows its tool calls."""
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        self._tools = ToolIndexes()
+        self._calls: defaultdict[int, Calls] = defaultdict(Calls)  # by choice
+        self._legacy_calls: dict[int, Call] = {}
         self._streaming: set[int] = set()  # the choices that have sent text in a `delta`
+        self._shape = ChunkShape() if "chunk_shape" in options["fix"] else None
         self._delivered = Delivered() if "parse_error" in options["fix"] else None
 
     def rest_of_reply(self, message: str) -> list[Json]:
         rest = self._delivered.rest(message) if self._delivered and self._begun <= {0} else None
         if rest is None:
             return []
-        self._envelope.setdefault("object", "chat.completion.chunk")
+        self._envelope.setdefault("object", CHUNK)
         last = self._chunk(0, {})
         last["choices"][0]["finish_reason"] = "stop"
         return [self._chunk(0, rest if self._begun else {"role": "assistant", **rest}), last]
 
-    def _repair_fields(self, edit: Edit, choice: Json, index: int) -> None:
+    # One chunk.
+
+    def _repair(self, edit: Edit) -> None:
+        super()._repair(edit)
+        if self._shape and not self._shape.is_skipped(edit.event):
+            self._repair_shape(edit, self._shape)
+
+    def _repair_fields(self, edit: Edit, choice: Json, index: int) -> bool:
         edit.supply(choice, "index", index)
         delta = choice.get("delta")
         if type(delta) is not dict:
             delta = self._supply_delta(edit, choice, index)
-        elif index not in self._streaming and any(slot.holder[slot.key] for slot in slots.of(delta, index)):
+        has_text = any(map(delta.get, _TEXTS)) or any(slot.holder[slot.key] for slot in slots.of(delta, index))
+        if has_text:
             self._streaming.add(index)
-        if delta.get("tool_calls"):
-            for call in objects(delta["tool_calls"]):
-                call_id, name = string(call.get("id")), string(function_of(call).get("name"))
-                edit.supply(call, "index", self._tools.place(index, call.get("index"), call_id, name))
+        if pieces := delta.get("tool_calls"):
+            for piece in objects(pieces):
+                self._repair_piece(edit, piece, index)
+        if function := obj(delta.get("function_call")):
+            self._repair_legacy_call(edit, function, index)
         if self._delivered:
             self._delivered.add(delta)
+        return has_text or bool(pieces or delta.get("function_call") or delta.get("audio") or delta.get("images"))
 
     def _supply_delta(self, edit: Edit, choice: Json, index: int) -> Json:
         """A `message` stands in for the delta, unless it only sums up the deltas before it."""
@@ -58,30 +75,106 @@ class ChatRepairer(ChoicesRepairer):
             edit.supply(choice, "delta", {})
         return obj(choice["delta"])
 
+    def _repair_piece(self, edit: Edit, piece: Json, choice: int) -> None:
+        calls, function = self._calls[choice], function_of(piece)
+        sent, call_id, name = piece.get("index"), string(piece.get("id")), string(function.get("name"))
+        call = calls.find(sent, call_id, name)
+        if call is None:
+            call = Call(len(calls.all), self._keep(slots.call_name(choice, len(calls.all)), "tool calls"))
+            call.takes_json = "custom" not in piece
+        calls.add_piece(call, sent, call_id)
+        if not is_index(sent) or calls.is_shared(sent):
+            edit.supply(piece, "index", call.index)
+        else:
+            self._put_right(edit, piece, "index", call.index)
+        self._repair_function(edit, function, call)
+        if call.id_is_ours and call_id:
+            edit.set(piece, "id", None)
+        elif "tool_calls" in self._options["fix"] and not (call.has_id or call.id_is_ours):
+            call.id_is_ours = True
+            edit.supply(piece, "id", made_up_id(self._envelope, choice, call.index, name), "tool_calls")
+
+    def _repair_legacy_call(self, edit: Edit, function: Json, choice: int) -> None:
+        """Before `tool_calls` there was one `function_call`, which has no id."""
+        if choice not in self._legacy_calls:
+            self._legacy_calls[choice] = Call(0, self._keep(slots.function_call_name(choice)))
+        self._repair_function(edit, function, self._legacy_calls[choice])
+
+    def _repair_function(self, edit: Edit, function: Json, call: Call) -> None:
+        name = string(function.get("name"))
+        if name and hash(name) == call.name:
+            del function["name"]
+            self._note_change(edit, "repeated name")
+        elif name:
+            call.name = hash(name)
+        if isinstance(function.get("arguments"), dict | list):
+            self._put_right(edit, function, "arguments", write(function["arguments"]))
+
+    def _repair_shape(self, edit: Edit, shape: ChunkShape) -> None:
+        changed = edit.event.get("object") != CHUNK
+        edit.event["object"] = self._envelope["object"] = CHUNK
+        for choice in edit.event["choices"]:
+            for missing in range(shape.choices, choice["index"]):
+                edit.before.append(self._chunk(missing, {"role": "assistant"}))
+                changed = True
+            delta = choice["delta"]
+            if delta.get("role") or any(type(value) is list and key != "tool_calls" for key, value in delta.items()):
+                edit.run = None  # the same delta again would have to be changed
+            changed |= shape.repair_delta(delta, choice["index"])
+        if changed:
+            self._note_change(edit, "shape", "chunk_shape")
+
     def _slots(self, choice: Json, index: int) -> Iterable[Slot]:
         return slots.of(obj(choice["delta"] if "delta" in choice else choice.get("message")), index)
+
+    def _keep_text(self, choice: Json, index: int) -> None:
+        delta = choice["delta"]
+        if pieces := delta.get("tool_calls"):
+            for piece in objects(pieces):
+                call = self._calls[index].all[piece["index"]]
+                call.arguments.add(string(obj(piece.get("function")).get("arguments")))
+        if function := obj(delta.get("function_call")):
+            self._legacy_calls[index].arguments.add(string(function.get("arguments")))
 
     def _run_of(self, choice: Json) -> Run | None:
         delta = choice["delta"]
         if self._delivered or any(map(delta.get, _NOT_PLAIN)):
             return None
-        content, calls = delta.get("content"), delta.get("tool_calls")
+        content, pieces = delta.get("content"), delta.get("tool_calls")
         reasoning = [text for key in ("reasoning_content", "reasoning") if (text := delta.get(key))]
-        if calls:
-            return None if content or reasoning else _run_of_arguments(objects(calls))
+        if pieces:
+            return None if content or reasoning else self._run_of_arguments(objects(pieces), choice["index"])
         if content and not reasoning and type(content) is str:
             return Run(content, copies=1 + (choice.get("text") == content))  # Together also fills the legacy field
         if reasoning and not content and type(reasoning[0]) is str and reasoning[0] == reasoning[-1]:
             return Run(reasoning[0], copies=len(reasoning))
         return None
 
+    def _run_of_arguments(self, pieces: list[Json], choice: int) -> Run | None:
+        if len(pieces) != 1 or any(map(pieces[0].get, ("id", "extra_content", "custom"))):
+            return None
+        function, call = obj(pieces[0].get("function")), self._calls[choice].all[pieces[0]["index"]]
+        text = string(function.get("arguments"))
+        return Run(text, keep=call.arguments.add) if text and call.pieces > 1 and not function.get("name") else None
+
     def _chunk(self, index: int, content: Json) -> Json:
         return {**self._envelope, "choices": [{"index": index, "delta": content, "finish_reason": None}]}
 
+    # The end. Calls are judged only here, since some servers send more of one after the finish reason.
 
-def _run_of_arguments(calls: list[Json]) -> Run | None:
-    if len(calls) != 1 or any(map(calls[0].get, ("id", "extra_content", "custom"))):
-        return None
-    function = obj(calls[0].get("function"))
-    text = string(function.get("arguments"))
-    return Run(text) if text and not function.get("name") else None
+    def _stops_inside_call(self) -> bool:
+        calls = [(choice, call) for choice, calls in self._calls.items() for call in calls.all]
+        calls += self._legacy_calls.items()
+        return any(choice not in self._reasons and call.is_unfinished for choice, call in calls)
+
+    def _check_reply(self, edit: Edit) -> None:
+        for choice in self._begun:
+            reason, calls = self._reasons.get(choice), self._calls[choice].all
+            if reason in _CUT_SHORT:
+                continue
+            legacy = self._legacy_calls.get(choice)
+            if legacy and has_broken_arguments(legacy.arguments):
+                edit.note("broken_call", slots.function_call_name(choice))
+            elif reason in ("tool_calls", "function_call") and not (calls or legacy):
+                edit.note("broken_call")
+            edit.faults += [("broken_call", slots.call_name(choice, call.index)) for call in calls if call.is_broken]

@@ -42,6 +42,14 @@ def of_answer(delta: Json, choice: int) -> Iterator[Slot]:
         yield _field(delta, "refusal", "refusal", choice)
 
 
+def call_name(choice: int, index: int) -> str:
+    return f"choices[{choice}].tool_calls[{index}]"
+
+
+def function_call_name(choice: int) -> str:
+    return f"choices[{choice}].function_call"
+
+
 def _field(delta: Json, key: str, kind: TextKind, choice: int) -> Slot:
     return Slot(delta, key, kind, choice, f"choices[{choice}].{key}", lambda text: {key: text})
 
@@ -66,7 +74,8 @@ def _call(call: Json, key: str, field: str, choice: int, index: int) -> Slot:
     def wrap(text: str) -> Json:
         return {"tool_calls": [{"index": index, key: {field: text}}]}
 
-    return Slot(call[key], field, "arguments", choice, f"choices[{choice}].tool_calls[{index}]", wrap)
+    kind: TextKind = "arguments" if key == "function" else "input"
+    return Slot(call[key], field, kind, choice, call_name(choice, index), wrap)
 
 
 def _detail(detail: Json, key: str, choice: int) -> Slot:

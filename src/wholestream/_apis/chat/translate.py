@@ -5,7 +5,6 @@ from wholestream._apis.chat.events import function_of
 from wholestream._apis.choices.translate import ChoicesTranslator
 from wholestream._model.deltas import TEXT_DELTAS, ReasoningDelta, TextDelta, ToolCallDelta, Translation, VendorField
 from wholestream._model.json import Json, obj, objects, string
-from wholestream._sse.payload import write
 
 
 class ChatTranslator(ChoicesTranslator):
@@ -13,7 +12,7 @@ class ChatTranslator(ChoicesTranslator):
 
     def __init__(self) -> None:
         super().__init__()
-        self._names: dict[tuple[int, int], int | None] = {}  # the hash of each call's name, by choice and index
+        self._has_id: dict[tuple[int, int], bool] = {}  # for each call so far, by choice and index
 
     def _translate_choice(self, choice: Json, index: int) -> Translation:
         delta = choice["delta"]
@@ -37,18 +36,13 @@ class ChatTranslator(ChoicesTranslator):
 
     def _translate_call(self, call: Json, choice: int) -> Translation:
         function, index = function_of(call), call["index"]
-        arguments = function.get("arguments", function.get("input"))
-        arguments = write(arguments) if isinstance(arguments, dict | list) else string(arguments)
-        key, name = (choice, index), string(function.get("name")) or None
-        first, known_name = key not in self._names, self._names.setdefault(key, None)
-        if name and hash(name) == known_name:  # some servers repeat it with every piece
-            name = None
-        elif name:
-            self._names[key] = hash(name)
-        call_id = string(call.get("id")) if first or name else ""
+        arguments = string(function.get("arguments", function.get("input")))
+        key, name = (choice, index), string(function.get("name"))
+        call_id = "" if self._has_id.get(key) else string(call.get("id"))  # some servers repeat it with every piece
         deltas: Translation = []
-        if first or name or arguments:
-            deltas.append(ToolCallDelta(index, call_id or None, name, arguments, choice))
+        if key not in self._has_id or call_id or name or arguments:
+            deltas.append(ToolCallDelta(index, call_id or None, name or None, arguments, choice))
+        self._has_id[key] = self._has_id.get(key) or bool(call_id)
         if call.get("extra_content"):
             deltas.append(VendorField("extra_content", call["extra_content"], choice, index))
         return deltas

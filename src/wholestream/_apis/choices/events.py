@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wholestream._apis.failures import FAILED_REASONS
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND, too_many
@@ -38,8 +39,9 @@ def index_of(choice: Json, position: int) -> int:
 
 def failure_of(choice: Json) -> Any:
     """The cause, if a choice says that the reply failed."""
-    if choice.get("finish_reason") == "error" or obj(choice.get("error")).get("message"):
-        return choice.get("error") or "the finish reason is 'error'"
+    reason = choice.get("finish_reason")
+    if reason in FAILED_REASONS or ("error" in choice and obj(choice["error"]).get("message")):
+        return choice.get("error") or f"the finish reason is {reason!r}"
     return None
 
 

@@ -1,5 +1,6 @@
 """Put back the characters that a server wrote as U+FFFD, where a choice also carries its tokens."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ from wholestream._model.edit import Edit, Slot
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._text.carry import REPLACEMENT
 from wholestream._text.evidence import Evidence
+from wholestream._text.lag import Lag
 
 
 class Recovery:
@@ -18,6 +20,7 @@ class Recovery:
         self._token_bytes = token_bytes
         # The choices whose tokens stop inside a character, each with the slots that its U+FFFD was taken from.
         self._waiting: dict[int, tuple[Evidence, list[Slot]]] = {}
+        self._lags: defaultdict[int, Lag] = defaultdict(Lag)
 
     def applies_to(self, choice: Json, index: int) -> bool:
         return bool(choice.get("logprobs") or choice.get("token_ids")) or index in self._waiting
@@ -31,7 +34,10 @@ class Recovery:
         text = next((text for text in texts if REPLACEMENT in text), texts[0] if texts else "")
         targets = [slot for slot in slots if slot.holder[slot.key] == text]  # several, if reasoning has two names
 
-        earlier, text, recovered = evidence.weigh(text, tokens)
+        if self._lags[index].explains(text, tokens):  # the text belongs to earlier tokens, so these cannot judge it
+            earlier, recovered = evidence.weigh("", tokens).earlier, False
+        else:
+            earlier, text, recovered = evidence.weigh(text, tokens)
         if last and targets:
             text += evidence.give_up()
         elif last:

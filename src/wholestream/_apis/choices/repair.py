@@ -20,7 +20,8 @@ class ChoicesRepairer(Repairer):
         self._recovery = Recovery(self._channels, options["token_bytes"])
         self._envelope: Json = {}  # the fields that a chunk of our own copies from the server's
         self._begun: set[int] = set()
-        self._finished: set[int] = set()
+        self._reasons: dict[int, str] = {}  # of the choices that have finished
+        self._has_reply = False
 
     @abstractmethod
     def _slots(self, choice: Json, index: int) -> Iterable[Slot]:
@@ -34,8 +35,20 @@ class ChoicesRepairer(Repairer):
     def _chunk(self, index: int, content: Json) -> Json:
         """A chunk of our own, around what `Slot.wrap` builds."""
 
-    def _repair_fields(self, edit: Edit, choice: Json, index: int) -> None:
-        """Supply what a choice lacks, before its text is looked at."""
+    @abstractmethod
+    def _repair_fields(self, edit: Edit, choice: Json, index: int) -> bool:
+        """Supply what a choice lacks, before its text is looked at. Returns whether it holds any of the reply."""
+
+    def _keep_text(self, choice: Json, index: int) -> None:
+        """Keep what a check will need of a choice's repaired text."""
+
+    def _stops_inside_call(self) -> bool:
+        return False
+
+    def lack_at_done(self) -> str | None:
+        if not self._has_reply:
+            return "before any reply"
+        return "inside a tool call's arguments" if self._stops_inside_call() else None
 
     def _repair(self, edit: Edit) -> None:
         event = edit.event
@@ -45,18 +58,23 @@ class ChoicesRepairer(Repairer):
         for position, choice in enumerate(choices):
             index = index_of(choice, position)
             self._begun.add(index)
-            self._repair_fields(edit, choice, index)
-            cause = failure_of(choice)
-            last = bool(cause or string(choice.get("finish_reason")))
+            speaks = self._repair_fields(edit, choice, index)
+            cause, reason = failure_of(choice), string(choice.get("finish_reason"))
+            last = bool(cause or reason)
             if edit.suspect or self._channels.busy or self._recovery.applies_to(choice, index):
                 self._repair_text(edit, choice, index, last=last)
+                self._deliver_released(edit)
             elif len(choices) == 1 and not last and not event.get("usage"):
                 edit.run = self._run_of(choice)
+            self._keep_text(choice, index)
+            self._has_reply |= speaks or last
             if last:
-                self._finished.add(index)
+                self._reasons[index] = reason[:100]
+            elif speaks:  # text after a finish reason opens the choice again
+                self._reasons.pop(index, None)
             if cause and not edit.failure:
                 edit.failure = as_error(cause)
-        self.ended = bool(self._begun) and len(self._finished) == len(self._begun)
+        self.ended = bool(self._begun) and len(self._reasons) == len(self._begun)
 
     def _repair_reply(self, edit: Edit, reply: Json) -> None:
         for position, choice in enumerate(objects(reply.get("choices"))):

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from wholestream._apis.choices.repair import ChoicesRepairer
-from wholestream._model.edit import Run, Slot
+from wholestream._model.edit import Edit, Run, Slot
 from wholestream._model.json import Json, string
 
 
 class CompletionsRepairer(ChoicesRepairer):
     """A choice has one channel, its `text`."""
+
+    def _repair_fields(self, edit: Edit, choice: Json, index: int) -> bool:
+        return bool(choice.get("text"))
 
     def _slots(self, choice: Json, index: int) -> Iterator[Slot]:
         if isinstance(choice.get("text"), str):

@@ -45,6 +45,10 @@ def index_of(event: Json) -> int:
     return index if is_index(index) else 0
 
 
+def channel_name(index: int, key: str) -> str:
+    return f"content[{index}].{key}"
+
+
 def slots_of(event: Json) -> list[Slot]:
     """Where an event holds text."""
     if event.get("type") not in BLOCK_EVENTS:
@@ -71,7 +75,7 @@ def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
 
 
 def _slot(holder: Json, key: str, index: int) -> Slot:
-    return Slot(holder, key, TEXTS[key][0], index, f"content[{index}].{key}", lambda text: _delta(index, key, text))
+    return Slot(holder, key, TEXTS[key][0], index, channel_name(index, key), lambda text: _delta(index, key, text))
 
 
 def _delta(index: int, key: str, text: str) -> Json:

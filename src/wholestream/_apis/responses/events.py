@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from wholestream._apis.api import Cut, in_one_piece
@@ -12,17 +13,29 @@ FINAL_STEPS = ("completed", "incomplete", "failed", "cancelled", "done")
 
 _TYPE = re.compile(r"response\.([\w.]{1,80})", re.ASCII)  # safe on an `event:` line, and in a channel's name
 
+
+class TextPlace(NamedTuple):
+    """Where one kind of text stands in an item."""
+
+    item: str  # the type of the item
+    holder: str  # the type of the part that has the text, or of the item itself
+    key: str
+    kind: TextKind
+
+
 # A text's stem is the middle of its events' types, as in `response.output_text.delta`.
-_TEXTS: dict[str, tuple[str, str, TextKind]] = {  # by stem: the type of its part or item, its field, its kind
-    "output_text": ("output_text", "text", "text"),
-    "refusal": ("refusal", "refusal", "refusal"),
-    "reasoning_text": ("reasoning_text", "text", "reasoning"),
-    "reasoning_summary_text": ("summary_text", "text", "reasoning"),
-    "function_call_arguments": ("function_call", "arguments", "arguments"),
-    "custom_tool_call_input": ("custom_tool_call", "input", "arguments"),
+TEXTS = {
+    "output_text": TextPlace("message", "output_text", "text", "text"),
+    "refusal": TextPlace("message", "refusal", "refusal", "refusal"),
+    "reasoning_text": TextPlace("reasoning", "reasoning_text", "text", "reasoning"),
+    "reasoning_summary_text": TextPlace("reasoning", "summary_text", "text", "reasoning"),
+    "function_call_arguments": TextPlace("function_call", "function_call", "arguments", "arguments"),
+    "custom_tool_call_input": TextPlace("custom_tool_call", "custom_tool_call", "input", "input"),
 }
-KINDS = {stem: kind for stem, (_, _, kind) in _TEXTS.items()}
-_STEMS = {holder: stem for stem, (holder, _, _) in _TEXTS.items()}
+KINDS = {stem: place.kind for stem, place in TEXTS.items()}
+MESSAGE_PARTS = ("output_text", "refusal")
+CALL_TYPES = {"function_call": "function_call_arguments", "custom_tool_call": "custom_tool_call_input"}  # to the stem
+_STEMS = {place.holder: stem for stem, place in TEXTS.items()}
 _PART_LISTS = {"content": "content_part", "summary": "reasoning_summary_part"}
 
 
@@ -60,9 +73,35 @@ def event_name(event: Json) -> bytes:
 
 def stem_and_step(event: Json) -> tuple[str, str]:
     """`response.output_text.delta` is the step `delta` of `output_text`. The response's own steps have no stem."""
-    found = _TYPE.fullmatch(string(event.get("type")))
+    kind = string(event.get("type"))
+    return _split_type(kind) if len(kind) < 100 else ("", "")
+
+
+@lru_cache(maxsize=256)
+def _split_type(kind: str) -> tuple[str, str]:
+    found = _TYPE.fullmatch(kind)
     stem, _, step = (found[1] if found else "").rpartition(".")
     return stem, step
+
+
+def is_known(event: Json, stem: str, step: str) -> bool:
+    """Whether an event is plainly about the response or one of its items, and not a vendor's own."""
+    if not stem:
+        return step in ("created", "queued", "in_progress", *FINAL_STEPS)
+    return stem in TEXTS or stem in ("output_item", "content_part") or "output_index" in event
+
+
+def item_type_of(event: Json, stem: str) -> str:
+    """The type of item that an event needs, or `""` if it does not show one."""
+    if stem == "output_item":
+        return string(obj(event.get("item")).get("type"))[:100]
+    if stem == "content_part":
+        stem = _STEMS.get(string(obj(event.get("part")).get("type")), "")
+    return TEXTS[stem].item if stem in TEXTS else ""
+
+
+def channel_name(index: int, stem: str, part: int) -> str:
+    return f"output[{index}].{stem}[{part}]"
 
 
 def ids_of(event: Json) -> list[str]:
@@ -72,13 +111,13 @@ def ids_of(event: Json) -> list[str]:
 
 
 def part_of(event: Json) -> int:
-    part = event.get("content_index", event.get("summary_index"))
+    part = event.get("content_index", event.get("summary_index", event.get("command_index")))
     return part if is_index(part) else 0
 
 
 def statements(event: Json, stem: str) -> Iterator[Statement]:
     """The texts that a `done` event repeats."""
-    if stem in _TEXTS and isinstance(event.get(key := _TEXTS[stem][1]), str):
+    if stem in TEXTS and isinstance(event.get(key := TEXTS[stem].key), str):
         yield Statement(event, key, stem)
     item = obj(event.get("item"))
     for holder in (obj(event.get("part")), item, *objects(item.get("summary")), *objects(item.get("content"))):
@@ -96,13 +135,13 @@ def _steps(reply: Json, cut: Cut) -> Iterator[tuple[str, Json]]:
     yield "created", {"response": reply | {"status": "in_progress", "output": [], "usage": None, "error": None}}
     for index, item in enumerate(objects(reply.get("output"))):
         lists = [key for key in _PART_LISTS if isinstance(item.get(key), list)]
-        yield "output_item.added", {"output_index": index, "item": _blank(item) | {key: [] for key in lists}}
+        yield "output_item.added", {"output_index": index, "item": blank(item) | {key: [] for key in lists}}
         address = {"item_id": item.get("id"), "output_index": index}
         yield from _text_steps(item, address, cut)
         for key in lists:
             for number, part in enumerate(objects(item[key])):
                 where = address | {f"{key}_index": number}
-                yield f"{_PART_LISTS[key]}.added", where | {"part": _blank(part)}
+                yield f"{_PART_LISTS[key]}.added", where | {"part": blank(part)}
                 yield from _text_steps(part, where, cut)
                 yield f"{_PART_LISTS[key]}.done", where | {"part": dict(part)}
         yield "output_item.done", {"output_index": index, "item": item}
@@ -120,11 +159,12 @@ def _text_steps(holder: Json, address: Json, cut: Cut) -> Iterator[tuple[str, Js
 
 def _statement(holder: Json) -> Statement | None:
     stem = _STEMS.get(string(holder.get("type")))
-    if stem and isinstance(holder.get(key := _TEXTS[stem][1]), str):
+    if stem and isinstance(holder.get(key := TEXTS[stem].key), str):
         return Statement(holder, key, stem)
     return None
 
 
-def _blank(holder: Json) -> Json:
+def blank(holder: Json) -> Json:
+    """A part or a call without its text, as the event that adds it has it."""
     statement = _statement(holder)
     return holder | ({statement.key: ""} if statement else {})

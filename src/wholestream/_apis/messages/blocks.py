@@ -1,0 +1,48 @@
+"""The content blocks of a Messages stream, numbered as the SDK's helper numbers them: by their position."""
+
+from typing import Any
+
+from wholestream._model.json import is_index
+from wholestream._model.limits import KeptText, check_room
+
+TOOL = "tool"  # stands for every type of block but text and thinking
+
+
+class Block:
+    """One block so far."""
+
+    def __init__(self, index: int, family: str, start: int) -> None:
+        self.index = index
+        self.family = family  # `text`, `thinking` or `TOOL`: which deltas it takes
+        self.start: int | None = start  # a hash of its start event, until any other event for it comes
+        self.is_call = False  # the app must run it
+        self.lacks_id_or_name = False
+        self.arguments: KeptText | None = None
+        self.removed = False  # the server has marked it `incomplete`, which takes it out of the message
+
+
+class Blocks:
+    """Finds the block that an event means, whatever index the server gave it."""
+
+    def __init__(self) -> None:
+        self.all: list[Block] = []
+        self._count = 0  # without those that were removed
+        self._by_sent: dict[tuple[int | None, str | None], Block] = {}  # the latest, by sent index and family
+
+    def add(self, sent: Any, family: str, start: int = 0) -> Block:
+        check_room(self.all, "content blocks")
+        block = Block(self._count, family, start)
+        self.all.append(block)
+        self._count += 1
+        for index in (sent, None) if is_index(sent) else (None,):
+            self._by_sent[index, family] = self._by_sent[index, None] = block
+        return block
+
+    def find(self, sent: Any, family: str | None = None) -> Block | None:
+        """The latest block with this index and family. Either may be unknown."""
+        block = self._by_sent.get((sent if is_index(sent) else None, family))
+        return block if block and not block.removed else None
+
+    def remove(self, block: Block) -> None:
+        block.removed = True
+        self._count -= 1

@@ -1,0 +1,85 @@
+"""A stream that is not the API's passes untouched, whatever its path."""
+
+import pytest
+
+import wholestream
+from tests.support import (
+    APIS,
+    DONE,
+    SSE,
+    STOP,
+    chunk,
+    data,
+    read,
+    read_once,
+    repaired,
+    replaying,
+    responder,
+    sdk_loop,
+    typed,
+)
+from wholestream.testing import FakeStream
+
+PATHS = ["/completions", "/v1/chat/completions", "/v1/messages", "/v1/responses"]
+LLAMA = [data({"content": word, "stop": False}) for word in (" ping", "noop", "")]
+LINES = [b'{"response":"ping","done":false}\n', b'{"response":"","done":true}\n']
+PROGRESS = typed("tool_progress", status="error", name="ping")
+
+
+def through_transport(library, path, reads, headers=SSE):
+    client = wholestream.wrap(
+        library.Client(transport=library.MockTransport(responder(library, reads, headers=headers)))
+    )
+    with client.stream("POST", f"http://llm.invalid{path}", json={"model": "m", "stream": True}) as response:
+        return list(response.iter_raw()), response.headers["content-type"]
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("reads", [LLAMA, LINES, [b"data: Hello\n\n", b"data: ping\n\n", DONE]])
+def test_another_services_stream_passes_read_for_read(library, path, reads):
+    assert through_transport(library, path, reads)[0] == reads
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_json_lines_are_not_made_into_events(library, path):
+    reads, media = [chunk("a")[6:-1], chunk("b")[6:-1]], "application/x-ndjson"
+    assert through_transport(library, path, reads, {"content-type": media}) == (reads, media)
+
+
+def test_the_sdk_gets_llama_cpps_own_completions_as_they_are():
+    client = wholestream.wrap(replaying(LLAMA, "completions"))
+    stream = client.completions.create(model="m", prompt="", stream=True)
+    assert [event.content for event in stream] == [" ping", "noop", ""]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_an_unknown_first_event_hides_no_later_cut(api):
+    reads = [typed("vendor"), *FakeStream("a", api=api, faults=["cut"])]
+    assert b'"truncated"' in b"".join(wholestream.repair(reads))
+    seen = read_once(reads)
+    assert (seen.text, type(seen.error)) == ("a", wholestream.TruncatedError)
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_when_an_sdk_gets_only_an_unknown_event_the_error_quotes_it(api):
+    assert "vendor" in str(sdk_loop(wholestream.wrap(replaying([typed("vendor")], api)), api)[1])
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+def test_a_vendors_first_event_goes_out_after_the_opening_one(api):
+    opening, *rest = FakeStream("a", api=api)
+    assert repaired(b"".join([typed("vendor"), opening, *rest]), api=api) == b"".join([opening, typed("vendor"), *rest])
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_side_event_that_looks_like_an_error_neither_ends_the_stream_nor_is_dropped(api):
+    first, *rest = FakeStream("a b", api=api)
+    body = b"".join([first, PROGRESS, *rest])
+    assert (read(body, api=api).text, read(body, api=api).error) == ("a b", None)
+    assert b"tool_progress" in repaired(body, api=api)
+
+
+@pytest.mark.parametrize("ending", [b"", DONE])
+def test_if_the_stream_stops_after_a_doubtful_event_the_error_quotes_it(ending):
+    assert "boom" in str(read(chunk("a") + typed("upstream", code=502, message="boom") + ending).error)
+    assert read(chunk("a") + typed("upstream", code=502, message="boom") + STOP).error is None

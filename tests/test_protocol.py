@@ -1,0 +1,123 @@
+"""The sixth promise: whatever happens to its events, a stream goes out legal, or says that it is damaged."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import wholestream
+from tests import invariants
+from tests.support import APIS, DONE, helper_summary, read_once, replaying, sdk_loop
+from wholestream.testing import FakeStream
+
+WORDS = st.lists(st.sampled_from(["the", "ferry", "é😀", "ha", "ha"]), max_size=4).map(" ".join)
+CALLS = st.lists(st.sampled_from([("f", '{"a": 1, "b": "x y"}'), ("g", "{}")]), max_size=2)
+DAMAGE = st.tuples(st.sampled_from(["drop", "repeat", "cut", "cut and end"]), st.integers(0, 99))
+HOLDS_TEXT = re.compile(
+    rb'"(?:content|reasoning_content|text|thinking|partial_json|arguments)":"[^"]|summary_text.delta'
+)
+
+
+@st.composite
+def replies(draw, api):
+    more = {} if api == "completions" else {"reasoning": draw(WORDS), "tool_calls": draw(CALLS)}
+    return FakeStream(draw(WORDS), api=api, **more)
+
+
+def damaged(events, how, at):
+    at %= len(events)
+    before, event, after = events[:at], events[at], events[at + 1 :]
+    reads = {"drop": before + after, "repeat": [*before, event, event, *after], "cut": before}
+    return reads.get(how, [*before, DONE]), event
+
+
+def leaves_no_proof(api, how, event):
+    """The cases that docs/limits.md lists."""
+    if how == "cut and end":
+        return api in ("chat", "completions")
+    if how == "cut":
+        return False
+    return b"summary_text.delta" in event if api == "responses" else bool(HOLDS_TEXT.search(event))
+
+
+def summary(reply):
+    return reply.reasoning, reply.text, [(call.id, call.name, call.arguments) for call in reply.tool_calls]
+
+
+@pytest.mark.parametrize("api", APIS)
+@settings(max_examples=250)
+@given(st.data(), DAMAGE)
+def test_damage_gives_the_right_reply_a_report_or_an_error(api, data, damage):
+    events = list(data.draw(replies(api)))
+    reads, event = damaged(events, *damage)
+    seen = read_once(reads, api=api)
+    is_flagged = seen.error or seen.kinds & {"text_mismatch", "broken_call"}
+    is_right = summary(seen.reply) == summary(read_once(events, api=api).reply)
+    assert is_right or is_flagged or leaves_no_proof(api, damage[0], event)
+    invariants.check(b"".join(reads), [damage[1] * 7], api=api)
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+@settings(max_examples=150)
+@given(st.data(), DAMAGE)
+def test_the_loop_the_helper_and_the_iterators_reach_the_same_reply(api, data, damage):
+    reads, _ = damaged(list(data.draw(replies(api))), *damage)
+    seen, client = read_once(reads, api=api), wholestream.wrap(replaying(reads, api))
+    text, error = sdk_loop(client, api)
+    assert (text, error is None) == (seen.text, seen.error is None)
+    # A Responses stream without its first event looks like one that was joined, which the helper does not read.
+    is_joined = api == "responses" and reads and b"response.created" not in reads[0]
+    if not (seen.error or is_joined or "broken_call" in seen.kinds) and seen.reply.finish_reason:
+        calls = [[call.name, json.loads(call.arguments or "{}")] for call in seen.reply.tool_calls]
+        assert helper_summary(client, api) == (seen.text, calls)
+
+
+@pytest.mark.parametrize(
+    ("api", "fault", "kind"),
+    [
+        ("chat", "repeated_role", "chunk_shape"),
+        ("chat", "repeated_name", "structure"),
+        ("messages", "missing_start", "structure"),
+        ("responses", "missing_start", "structure"),
+        ("responses", "empty_output", "structure"),
+        ("responses", "changing_ids", "structure"),
+    ],
+)
+def test_a_fake_fault_is_cured_for_the_helper(api, fault, kind):
+    repairs = []
+    stream = FakeStream("a b", api=api, reasoning="hm", tool_calls=[("f", '{"a": 1}')], faults=[fault])
+    client = wholestream.wrap(replaying(stream, api), on_repair=repairs.append)
+    assert helper_summary(client, api) == ("a b", [["f", {"a": 1}]])
+    assert {repair.kind for repair in repairs} == {kind}
+
+
+@pytest.mark.parametrize(
+    ("api", "fault", "error"),
+    [("chat", "aborted", wholestream.ServerError), ("responses", "lost_delta", wholestream.MalformedError)],
+)
+def test_a_fake_fault_is_an_error(api, fault, error):
+    assert type(read_once(FakeStream("a b c", api=api, faults=[fault])).error) is error
+
+
+def test_a_fake_fault_that_the_api_cannot_have_is_refused():
+    with pytest.raises(ValueError, match="only in responses"):
+        FakeStream("a", faults=["empty_output"])
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_past_the_limit_the_checks_stop_and_memory_stays_bounded(api, peak_memory):
+    events = list(FakeStream("", api=api, tool_calls=[("f", "[1, 2")]))
+    at = next(number for number, event in enumerate(events) if b'"[1,"' in event)
+    piece = re.sub(rb'"sequence_number":\d+,', b"", events[at]).replace(b'"[1,"', b'"%s"' % (b"x" * 1000))
+
+    def reads():
+        yield from events[:at]
+        yield from (piece for _ in range(5000))
+        yield from events[at:]
+
+    repairs = []
+    pieces = wholestream.repair(reads(), max_event_bytes=100_000, on_repair=repairs.append)
+    assert peak_memory(lambda: sum(map(len, pieces))) < 500_000
+    assert "text_mismatch" not in [repair.kind for repair in repairs]
