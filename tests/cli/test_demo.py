@@ -7,7 +7,7 @@ from wholestream._cli import main
 def test_the_demo_shows_the_stock_sdk_failing_and_the_wrapped_one_not():
     out = subprocess.check_output([sys.executable, "-X", "utf8", "-m", "wholestream", "demo"], encoding="utf-8")
     stock, wrapped = ("\n".join(line for line in out.splitlines() if label in line) for label in ("stock:", "wrapped:"))
-    for symptom in ("UnicodeDecodeError", "surrogates not allowed", "JSONDecodeError"):
+    for symptom in ("UnicodeDecodeError", "surrogates not allowed", "JSONDecodeError", "assistantassistant"):
         assert (symptom in stock, symptom in wrapped) == (True, False)
     assert (wrapped.count('"héllo 😀"'), "cut off" in stock, "cut off" in wrapped) == (3, False, True)
     assert "2 split_character" in out

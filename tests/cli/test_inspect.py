@@ -9,6 +9,7 @@ import pytest
 from tests.support import STOP, chunk, data
 from tests.test_cases import cases
 from wholestream._cli import main
+from wholestream.testing import FakeStream
 
 FAULTY = chunk("a") + chunk(b"\xc3") + chunk(b"\xa9\xff") + STOP
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
@@ -121,3 +122,24 @@ def test_server_text_from_standard_input_cannot_act_on_the_terminal(flags):
     )
     assert (result.returncode, result.stderr) == (1, b"")
     assert not set(result.stdout.decode()) & set("\x1b\x07\x9b\u202e\r")
+
+
+@pytest.mark.parametrize(
+    ("stream", "kind"),
+    [
+        (FakeStream("a b", api="responses", faults=["empty_output"]), "structure"),
+        (FakeStream("a", api="responses", faults=["lost_delta"]), "missing_text"),
+        (FakeStream("a b", api="responses", faults=["lost_delta"]), "text_mismatch"),
+        (FakeStream("", api="messages", tool_calls=[("f", "{")]), "broken_call"),
+    ],
+)
+def test_a_fault_of_structure_is_named(stream, kind, tmp_path, capsys):
+    (tmp_path / "capture.sse").write_bytes(bytes(stream))
+    assert main(["inspect", str(tmp_path / "capture.sse"), "--json"]) == 1
+    assert kind in json.loads(capsys.readouterr().out)["counts"]
+
+
+def test_a_legal_shape_that_breaks_the_helper_is_a_warning(tmp_path, capsys):
+    (tmp_path / "capture.sse").write_bytes(bytes(FakeStream("a b", faults=["repeated_role"])))
+    assert main(["inspect", str(tmp_path / "capture.sse")]) == 0
+    assert "chunk_shape: a warning" in capsys.readouterr().out

@@ -13,6 +13,13 @@ ADVICE = {
     "framing": f"The event is framed in a way that the SDK misreads. {_WRAP}",
     "body_mode": f"The body is not in the form that was asked for. {_WRAP}",
     "missing_field": f"A field that the SDK needs is missing or wrong. {_WRAP}",
+    "structure": f"An event or a field is missing, repeated or out of order, and the SDK misreads that. {_WRAP}",
+    "chunk_shape": f"The chunks are legal, but the SDK's .stream() helper misreads them. {_WRAP}",
+    "missing_text": f"Only a closing event holds this text, so a loop over the deltas misses it. {_WRAP}",
+    "text_mismatch": f"The deltas differ from the text in their closing event, so one of them is wrong. {_REPORT}",
+    "broken_call": "A tool call is missing, has no id or name, or has arguments that are not JSON. If they came twice, "
+    'or the id is missing, pass fix=["tool_calls"] to wholestream.wrap().',
+    "tool_calls": 'A call\'s arguments came more than once, or it has no id. Pass fix=["tool_calls"] to wrap().',
     "heartbeat": f"A heartbeat crashes the SDK or the loop over it. {_WRAP}",
     "byte_tokens": 'The text holds the names of byte tokens. Pass fix=["byte_tokens"] to wholestream.wrap().',
     "mojibake": 'UTF-8 was read as Latin-1 on the way. Pass fix=["mojibake"] to wholestream.wrap().',

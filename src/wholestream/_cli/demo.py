@@ -26,6 +26,8 @@ _REPLIES = {
     "One byte is invalid": FakeStream("Hi  there!", faults=["invalid_bytes"]),
     "The gateway sends heartbeats": FakeStream("still here", faults=["heartbeats"]),
     "The reply is cut off": FakeStream("The safe dose is 1", faults=["cut"]),
+    "The server shuts down, and says so only in the finish reason": FakeStream("Take two of", faults=["aborted"]),
+    "Every chunk repeats the role, and the SDK's helper reads them": FakeStream("Hi there", faults=["repeated_role"]),
 }
 
 
@@ -76,6 +78,17 @@ def run(args: Namespace) -> int:
 
 
 def _read(client: "openai.OpenAI", title: str) -> str:
+    return _read_with_helper(client, title) if "helper" in title else _read_in_loop(client, title)
+
+
+def _read_with_helper(client: "openai.OpenAI", title: str) -> str:
+    chat: Any = client.chat if hasattr(client.chat.completions, "stream") else client.beta.chat  # as in openai 1
+    with chat.completions.stream(model=title, messages=[]) as stream:
+        message = stream.get_final_completion().choices[0].message
+    return f"{shown(message.content)}, with the role {shown(message.role)}"
+
+
+def _read_in_loop(client: "openai.OpenAI", title: str) -> str:
     """The loop that every app has."""
     text = ""
     try:

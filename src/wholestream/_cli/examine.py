@@ -49,6 +49,7 @@ class Examination:
     events: int = 0
     replies: list[Reply] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)  # the first 100, and the error
+    warnings: list[Fault] = field(default_factory=list)  # what is legal, but breaks the SDK's helper
     counts: Counter[str] = field(default_factory=Counter)
     repaired: bytes = b""
 
@@ -58,7 +59,13 @@ class Examination:
             self.faults.append(Fault(kind, event, channel, repaired, _around_fault(raw), ADVICE[kind]))
 
     def add_repair(self, repair: Repair, raw: bytes) -> None:
-        self.add(repair.kind, repair.event, raw, channel=repair.channel, repaired=not repair.lost)
+        self.add(
+            repair.kind,
+            repair.event,
+            raw,
+            channel=repair.channel,
+            repaired=not repair.lost and repair.kind != "broken_call",
+        )
 
     def add_error(self, error: StreamError, event: int, raw: bytes) -> None:
         kind, shown = code_of(error), printable(raw.decode("utf-8", "surrogateescape"))
@@ -72,7 +79,12 @@ def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), s
     if reply_api and api != "other":
         return _examine_reply(body, APIS[api] if api else reply_api, fix)
     result = _examine_stream(body, api, fix)
-    return _examine_stream(body, "other", fix) if result.api == "other" != api else result
+    if result.api == "other" != api:
+        return _examine_stream(body, "other", fix)
+    if result.api == "chat" and "chunk_shape" not in fix:
+        shaped = _examine_stream(body, api, [*fix, "chunk_shape"])
+        result.warnings = [fault for fault in shaped.faults if fault.kind == "chunk_shape"]
+    return result
 
 
 def _api_of_reply(body: bytes) -> Api | None:

@@ -63,6 +63,7 @@ def _as_json(result: Examination) -> dict[str, Any]:
         "replies": [_fields(reply) for reply in result.replies if result.api != "other"],
         "counts": result.counts,
         "faults": [asdict(fault) for fault in result.faults],
+        "warnings": [asdict(warning) for warning in result.warnings],
     }
 
 
@@ -90,6 +91,9 @@ def _print(result: Examination) -> None:
         if count > len(faults):
             print(f"  and {count - len(faults)} more")
         print(f"  Next: {faults[0].advice}")
+
+    for warning in result.warnings:
+        print(f"\n{warning.kind}: a warning\n  event {warning.event}: {warning.bytes}\n  Next: {warning.advice}")
 
     total = result.counts.total()
     repaired = sum(result.counts[kind] for kind in {fault.kind for fault in result.faults if fault.repaired})
