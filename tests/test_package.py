@@ -40,6 +40,15 @@ async def chat(client: AsyncOpenAI, history: list[ChatCompletionMessageParam], p
                     assert_never(delta)
     history.append(deltas.reply.to_message())
     plain.append(deltas.reply.to_message())
+    history += deltas.reply.to_history()
+    forgotten = client.chat.completions.create(model="m", messages=history, stream=True)
+    wholestream.adeltas(forgotten)  # type: ignore[call-overload]
+
+
+def annotated(response: httpx.Response, options: wholestream.Options) -> wholestream.Deltas:
+    for item in wholestream.deltas([b""], raw=True):
+        assert_type(item, wholestream.Delta | wholestream.RawEvent)
+    return wholestream.deltas(response, think_tags="implicit", **options)
 """
 
 

@@ -5,8 +5,17 @@ from importlib import import_module as _import_module
 
 from wholestream._client.relay import arepair, repair
 from wholestream._client.wrap import report_of, wrap
-from wholestream._deltas.iterators import adeltas, deltas
-from wholestream._model.deltas import Finish, ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, Usage
+from wholestream._deltas.iterators import AsyncDeltas, Deltas, adeltas, deltas
+from wholestream._model.deltas import (
+    Delta,
+    Finish,
+    RawEvent,
+    ReasoningDelta,
+    RefusalDelta,
+    TextDelta,
+    ToolCallDelta,
+    Usage,
+)
 from wholestream._model.errors import (
     EventTooLargeError,
     MalformedError,
@@ -15,13 +24,19 @@ from wholestream._model.errors import (
     StreamError,
     TruncatedError,
 )
+from wholestream._model.options import Options
 from wholestream._model.reply import Reply, ToolCall
 from wholestream._model.report import Repair, Report
 
 __all__ = [
+    "AsyncDeltas",
+    "Delta",
+    "Deltas",
     "EventTooLargeError",
     "Finish",
     "MalformedError",
+    "Options",
+    "RawEvent",
     "ReasoningDelta",
     "RefusalDelta",
     "Repair",

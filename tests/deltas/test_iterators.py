@@ -1,11 +1,13 @@
 import gzip
+import json
+import re
 
 import anyio
 import pytest
 
 import wholestream
 from tests.support import APIS, SSE, STOP, URL, chunk, create, replaying, sdk
-from wholestream import Finish, ReasoningDelta, TextDelta, ToolCallDelta, Usage
+from wholestream import Finish, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, Usage
 from wholestream._engine.engine import Engine
 from wholestream.testing import FakeStream
 
@@ -198,3 +200,19 @@ def test_a_read_after_an_interrupt_raises(view):
         list(items)
     with pytest.raises(wholestream.TruncatedError):
         next(items)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_raw_gives_each_repaired_event_ahead_of_its_deltas(api):
+    stream = FakeStream("a b c é", api=api, faults=["split_bytes"])
+    items = list(wholestream.deltas(stream, raw=True))
+    events = re.findall(rb"data: (\{.*)", b"".join(wholestream.repair(stream)))
+    assert [item.data for item in items if isinstance(item, RawEvent)] == list(map(json.loads, events))
+    assert [item for item in items if not isinstance(item, RawEvent)] == list(wholestream.deltas(stream))
+    assert "é" in json.dumps(items[items.index(TextDelta("é")) - 1].data, ensure_ascii=False)
+
+
+def test_a_binary_stream_is_refused_by_name():
+    body = b'\0\0\1\2\0\0\0K\x0b:event-type\7\0\5chunk{"bytes":"e30="}'
+    with pytest.raises(wholestream.MalformedError, match=r"binary.*Bedrock"):
+        list(wholestream.deltas([body]))

@@ -58,3 +58,17 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "regex", None)
     with pytest.raises(ImportError, match=r"\[graphemes\]"):
         wholestream.deltas([], graphemes=True)
+
+
+@pytest.mark.parametrize(
+    ("reads", "wanted"),
+    [
+        ([chunk("h"), chunk("m</th"), chunk("ink>a")], ("hm", "a")),
+        ([chunk("<think>hm</think>a")], ("hm", "a")),
+        ([chunk("never closed")], ("never closed", "")),
+        ([chunk(reasoning="hm"), chunk("a")], ("hm", "a")),
+    ],
+)
+def test_an_implicit_think_block_needs_no_opening_tag(reads, wanted):
+    reply = read_once([*reads, STOP], think_tags="implicit").reply
+    assert (reply.reasoning, reply.text) == wanted

@@ -20,7 +20,7 @@ def outcome(reads, **options):
     repairs = []
     out = b"".join(wholestream.repair(reads, on_repair=repairs.append, **options))
     seen = read_once(reads, **options)
-    return out, repairs, repr(seen.deltas), seen.reader.replies, repr(seen.error)
+    return out, repairs, repr(seen.deltas), seen.reader.replies, repr(seen.reply.native), repr(seen.error)
 
 
 def assert_both_paths_agree(reads, **options):

@@ -9,9 +9,10 @@ from wholestream._channels import Channels
 from wholestream._model.deltas import Translation
 from wholestream._model.edit import Edit, Piece
 from wholestream._model.errors import MalformedError
-from wholestream._model.json import Json
+from wholestream._model.json import Json, string
 from wholestream._model.limits import Budget, KeptText, check_room
 from wholestream._model.options import Options
+from wholestream._model.transcript import NativeForm
 from wholestream._sse.frame import Frame
 from wholestream._sse.payload import Payload
 from wholestream._text.carry import REPLACEMENT
@@ -169,10 +170,18 @@ class Repairer(ABC):
         self._note_change(edit, rule)
 
 
-class Translator(Protocol):
+class Translator(ABC):
     """Turns one stream's repaired events into deltas."""
 
+    id: str | None = None  # of the response
+    model: str | None = None
+
+    @abstractmethod
     def translate(self, event: Json) -> Translation: ...
+
+    def _identify(self, fields: Json) -> None:
+        self.id = self.id or string(fields.get("id")) or None
+        self.model = string(fields.get("model")) or self.model
 
 
 class Sdk(Protocol):
@@ -207,3 +216,4 @@ class Api:
     event_name: Callable[[Json], bytes]  # what belongs on an event's `event:` line
     repairer: Callable[[Options], Repairer]
     translator: Callable[[], Translator]
+    native: NativeForm

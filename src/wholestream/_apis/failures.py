@@ -1,5 +1,6 @@
 """Recognise an error inside a 200, in any of its spellings."""
 
+import re
 from typing import Any
 
 from wholestream._model.errors import ServerError, StreamError, class_of
@@ -10,13 +11,21 @@ from wholestream._text.printable import quote
 # The finish reasons with which a server says that it gave up. vLLM says `abort` when it shuts down.
 FAILED_REASONS = ("error", "abort", "aborted", "network_error", "insufficient_system_resource")
 
+_STATUS_KEYS = ("code", "status", "status_code", "statusCode")
+_STATUS = re.compile(r"[45][0-9][0-9]")
+_LASTING = re.compile(r"quota|billing|invalid|authentication|permission|not_found|context|policy|filter", re.IGNORECASE)
+_PASSING = re.compile(
+    r"overload|rate.?limit|too many requests|server.?error|api_error|internal|unavailable|timeout|timed out|capacity"
+    r"|resource.?exhausted|slow_down|try again",
+    re.IGNORECASE,
+)
 _MESSAGE_KEYS = ("error", "message", "msg", "detail", "errors", "error_message")
 
 
 def is_failure(value: Any, name: bytes) -> bool:
     """Whether a value that is no event of the API says that the server has failed."""
     event = obj(value[0] if isinstance(value, list) and value else value)
-    status = next((event[key] for key in ("code", "status", "status_code", "statusCode") if key in event), None)
+    status = next((event[key] for key in _STATUS_KEYS if key in event), None)
     return (
         name == b"error"
         or bool(event.get("error"))
@@ -47,7 +56,35 @@ def message_of(cause: Any) -> str:
 
 
 def as_error(cause: Any) -> StreamError:
+    """`cause` is an error event, the error object in one, or a message."""
     message = quote(message_of(cause), 2000)
-    if relayed := class_of(obj(cause).get("error")):
+    event = obj(cause[0] if isinstance(cause, list) and cause else cause)
+    if relayed := class_of(event.get("error")):
         return relayed(message)
-    return ServerError(f"the server reported an error: {message or 'it gave no message'}")
+    error = ServerError(f"the server reported an error: {message or 'it gave no message'}")
+    error.body = obj(event.get("error")) or event or None
+    error.retryable = _may_pass(event | (error.body or {}), message)
+    return error
+
+
+def gave_up(field: str, reason: str) -> StreamError:
+    """The error for one of `FAILED_REASONS`. All but a bare `error` are about the server's own state."""
+    error = as_error(f"the {field} is {reason!r}")
+    error.retryable = reason != "error"
+    return error
+
+
+def is_passing_status(status: int) -> bool:
+    return status in (408, 429) or status >= 500
+
+
+def _may_pass(fields: Json, message: str) -> bool:
+    """Whether an error is of a kind that goes away. Its status decides, or else its name, or else its message."""
+    labels = [fields.get(key) for key in (*_STATUS_KEYS, "type")]
+    names = " ".join(map(string, labels))[:1000]
+    if _LASTING.search(names):
+        return False
+    for label in labels:
+        if _STATUS.fullmatch(str(label) if type(label) is int and label < 600 else string(label)):
+            return is_passing_status(int(str(label)))
+    return bool(_PASSING.search(names) or _PASSING.search(message))

@@ -114,8 +114,8 @@ def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Exami
         out += engine.finish() if line is None else engine.feed(line)
         if engine.muted_heartbeats > result.counts["heartbeat"]:
             result.add("heartbeat", engine.events, engine.last_read)
-        for deltas in engine.translations:
-            for delta in () if isinstance(deltas, str) else deltas:
+        for event in engine.translations:
+            for delta in () if isinstance(event, str) else event.deltas:
                 builder.add(delta)
         engine.translations.clear()
         if engine.state is STOPPED:
@@ -127,7 +127,7 @@ def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Exami
         if PARSE_ERROR in str(error) and "parse_error" not in fix:
             result.faults[-1].advice = ADVICE["parse_error"]
     result.api, result.events, result.repaired = engine.api_name, engine.events, bytes(out)
-    result.replies = builder.replies()
+    result.replies = [builder.reply(choice) for choice in range(builder.choices)]
     return result
 
 

@@ -1,11 +1,13 @@
-"""Join deltas into replies, in linear time."""
+"""Join deltas into replies, in linear time, and decide which tool calls are complete."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from io import StringIO
 from typing import Any
 
+from wholestream._apis.failures import FAILED_REASONS
 from wholestream._model.deltas import (
+    CallNote,
     Delta,
     Finish,
     ReasoningDelta,
@@ -13,11 +15,29 @@ from wholestream._model.deltas import (
     TextDelta,
     ToolCallDelta,
     Usage,
-    VendorField,
 )
 from wholestream._model.reply import Reply, ToolCall
+from wholestream._model.transcript import Excerpt
+from wholestream._text.arguments import is_json
 
-_STREAMED_DETAILS = ("text", "summary")
+_ENDS_WHOLE = ("stop", "tool_calls", "function_call", "eos", "end_turn")  # finish reasons
+_ENDS_EARLY = ("length", "content_filter", "cancelled", "server_timeout", *FAILED_REASONS)
+
+
+class _Text:
+    """A growing text. Reading it costs one copy, however many pieces it came in."""
+
+    def __init__(self) -> None:
+        self._joined = ""
+        self._new = StringIO()
+        self.add = self._new.write
+
+    def get(self) -> str:
+        if self._new.tell():
+            self._joined += self._new.getvalue()
+            self._new.seek(0)
+            self._new.truncate()
+        return self._joined
 
 
 class _Call:
@@ -25,50 +45,55 @@ class _Call:
 
     def __init__(self) -> None:
         self.id = ""
-        self.name, self.arguments = StringIO(), StringIO()
+        self.name = _Text()
+        self.type = "function"
+        self.arguments = _Text()
         self.vendor: dict[str, Any] = {}
+        self.complete = False
+        self.is_cut = False  # the server has said that it never will be
+
+    def stop(self) -> None:
+        """The server has sent no more of it, but has not said why. Only whole arguments show that it is complete."""
+        if not (self.complete or self.is_cut):
+            self.complete = is_json(self.arguments.get())
 
     def build(self) -> ToolCall:
-        return ToolCall(self.id, self.name.getvalue(), self.arguments.getvalue(), _vendor=dict(self.vendor))
+        return ToolCall(
+            self.id, self.name.get(), self.arguments.get(), self.type, self.complete, _vendor=dict(self.vendor)
+        )
 
 
 class _Choice:
     """One choice so far."""
 
     def __init__(self) -> None:
-        self.texts = {kind: StringIO() for kind in (TextDelta, ReasoningDelta, RefusalDelta)}
+        self.texts: defaultdict[type, _Text] = defaultdict(_Text)
         self.calls: defaultdict[int, _Call] = defaultdict(_Call)
         self.finish_reason: str | None = None
-        self.vendor: dict[str, Any] = {}
-        self.details: list[dict[str, Any]] = []
 
-    def add_detail(self, detail: dict[str, Any]) -> None:
-        """Providers stream one entry of `reasoning_details` in pieces, and want it back whole."""
-        last = self.details[-1] if self.details else {}
-        continues = any(isinstance(last.get(key), StringIO) for key in _STREAMED_DETAILS) and all(
-            detail.get(key) in (None, last.get(key)) for key in ("type", "index", "id") if last.get(key) is not None
-        )
-        if not continues:
-            self.details.append(last := {})
-        for key, value in detail.items():
-            if key in _STREAMED_DETAILS and isinstance(value, str):
-                if not isinstance(last.get(key), StringIO):
-                    last[key] = StringIO()
-                last[key].write(value)
-            elif value or key not in last:
-                last[key] = value
+    def finish(self, reason: str) -> None:
+        self.finish_reason = reason
+        for call in self.calls.values():
+            if reason in _ENDS_WHOLE:
+                call.complete = not call.is_cut
+            elif reason not in _ENDS_EARLY:
+                call.stop()
 
-    def build(self, usage: Usage | None, *, failed: bool) -> Reply:
-        vendor = dict(self.vendor)
-        if self.details:
-            vendor["reasoning_details"] = [
-                {key: value.getvalue() if isinstance(value, StringIO) else value for key, value in detail.items()}
-                for detail in self.details
-            ]
-        text, reasoning, refusal = (text.getvalue() for text in self.texts.values())
-        calls = [call.build() for call in self.calls.values()]
-        cut = self.finish_reason == "length" or (failed and self.finish_reason in (None, "error"))
-        return Reply(text, reasoning, refusal, calls, self.finish_reason, usage, _vendor=vendor, _cut=cut)
+    def note(self, note: CallNote) -> None:
+        call = self.calls[note.index]
+        match note.what:
+            case "type":
+                call.type = note.value
+            case "extra_content":
+                call.vendor["extra_content"] = note.value
+            case "stopped":
+                call.stop()
+            case "finished":
+                call.complete = not call.is_cut
+            case "cut":
+                call.complete, call.is_cut = False, True
+            case "withdrawn":
+                del self.calls[note.index]
 
 
 class Builder:
@@ -77,37 +102,46 @@ class Builder:
     def __init__(self) -> None:
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
         self._usage: Usage | None = None
-        self.failed = False
-        self._choices[0] = _Choice()
+
+    @property
+    def choices(self) -> int:
+        return max(self._choices, default=0) + 1
+
+    def add(self, delta: Delta | CallNote) -> None:
+        if isinstance(delta, Usage):
+            self._usage = delta
+            return
+        choice = self._choices[delta.choice]
+        if isinstance(delta, Finish):
+            choice.finish(delta.reason)
+        elif isinstance(delta, ToolCallDelta):
+            call = choice.calls[delta.index]
+            call.id = delta.id or call.id
+            call.name.add(delta.name or "")
+            call.arguments.add(delta.arguments)
+            call.complete &= not delta.arguments
+        elif isinstance(delta, CallNote):
+            choice.note(delta)
+        else:
+            choice.texts[type(delta)].add(delta.text)
 
     def writer_for(self, delta: TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta) -> Callable[[str], object]:
         """A function that adds more text to where this delta's went."""
         choice = self._choices[delta.choice]
         if isinstance(delta, ToolCallDelta):
-            return choice.calls[delta.index].arguments.write
-        return choice.texts[type(delta)].write
+            return choice.calls[delta.index].arguments.add
+        return choice.texts[type(delta)].add
 
-    def add(self, delta: Delta | VendorField) -> None:
-        if isinstance(delta, Usage):
-            self._usage = delta
-            return
-        choice = self._choices[delta.choice]
-        if isinstance(delta, ReasoningDelta | TextDelta | RefusalDelta):
-            choice.texts[type(delta)].write(delta.text)
-        elif isinstance(delta, ToolCallDelta):
-            call = choice.calls[delta.index]
-            call.id = delta.id or call.id
-            call.name.write(delta.name or "")
-            call.arguments.write(delta.arguments)
-        elif isinstance(delta, Finish):
-            choice.finish_reason = delta.reason
-        elif delta.key == "reasoning_details":
-            choice.add_detail(delta.value)
-        else:
-            (choice if delta.call is None else choice.calls[delta.call]).vendor[delta.key] = delta.value
+    def end(self) -> None:
+        """The stream has ended without an error, though perhaps with no finish reason."""
+        for choice in self._choices.values():
+            for call in choice.calls.values() if choice.finish_reason not in _ENDS_EARLY else ():
+                call.stop()
 
-    def reply(self, choice: int = 0) -> Reply:
-        return self._choices[choice].build(self._usage, failed=self.failed)
-
-    def replies(self) -> list[Reply]:
-        return [self.reply(choice) for choice in range(max(self._choices) + 1)]
+    def reply(self, index: int, excerpt: Excerpt | None = None, ids: tuple[str | None, ...] = (None, None)) -> Reply:
+        """`ids` are the response's id and its model."""
+        choice = self._choices[index]
+        text, reasoning, refusal = (choice.texts[kind].get() for kind in (TextDelta, ReasoningDelta, RefusalDelta))
+        calls = [call.build() for call in choice.calls.values()]
+        origin = (excerpt, index) if excerpt else None
+        return Reply(text, reasoning, refusal, calls, choice.finish_reason, self._usage, ids[0], ids[1], origin)

@@ -6,47 +6,56 @@ cycle between the two, an iterator that is dropped closes its connection at once
 
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from itertools import chain
-from typing import Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack, overload
 
 from wholestream._client.closing import aclose_all, close_all
-from wholestream._deltas.reading import Reading
+from wholestream._deltas.reading import Reading, Views
+from wholestream._deltas.sources import AsyncSource, SyncSource
 from wholestream._engine.engine import PASSING
-from wholestream._model.deltas import Delta, TextDelta
+from wholestream._model.deltas import Delta, RawEvent, TextDelta
 from wholestream._model.options import Options
 from wholestream._model.reply import Reply
 from wholestream._model.report import Report
 
 _Item = TypeVar("_Item")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    _Yielded = typing_extensions.TypeVar("_Yielded", default=Delta, covariant=True)
+else:  # before Python 3.13, a type variable cannot have a default
+    _Yielded = TypeVar("_Yielded")
 
 
-def _read(reading: Reading) -> Generator[Delta, None, None]:
+def _read(reading: Reading) -> Generator[Any, None, None]:
     engine, translations = reading.engine, reading.engine.translations
     pieces = iter(reading.pump)  # dropping this generator would close the connection before it is drained
     try:
         for _ in pieces:
             for item in translations:
                 if type(item) is str and (shortcut := reading.shortcut):
-                    reading.add_text(item)
+                    reading.add_to_reply(item)
+                    reading.add_to_transcript(item)
                     yield shortcut(item)
                 else:
                     yield from reading.take(item)
             translations.clear()
             if engine.state is PASSING:
                 break
-        yield from reading.take([], last=True)
+        yield from reading.take_rest()
         reading.drain()
     finally:
         reading.close()
     reading.raise_any_error()
 
 
-async def _aread(reading: Reading) -> AsyncGenerator[Delta, None]:
+async def _aread(reading: Reading) -> AsyncGenerator[Any, None]:
     engine, translations = reading.engine, reading.engine.translations
     try:
         async for _ in reading.pump:
             for item in translations:
                 if type(item) is str and (shortcut := reading.shortcut):
-                    reading.add_text(item)
+                    reading.add_to_reply(item)
+                    reading.add_to_transcript(item)
                     yield shortcut(item)
                 else:
                     for delta in reading.take(item):
@@ -54,7 +63,7 @@ async def _aread(reading: Reading) -> AsyncGenerator[Delta, None]:
             translations.clear()
             if engine.state is PASSING:
                 break
-        for delta in reading.take([], last=True):
+        for delta in reading.take_rest():
             yield delta
         await reading.adrain()
     finally:
@@ -83,18 +92,18 @@ class _Results:
         return self._reading.report
 
 
-class Deltas(_Results):
+class Deltas(_Results, Generic[_Yielded]):
     """An iterator of deltas, and a context manager that closes the source."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._generator = _read(reading)
-        self._deltas = self._guarded(self._generator)
+        self._deltas: Iterator[_Yielded] = self._guarded(self._generator)
 
-    def __iter__(self) -> Iterator[Delta]:
+    def __iter__(self) -> Iterator[_Yielded]:
         return self._deltas
 
-    def __next__(self) -> Delta:
+    def __next__(self) -> _Yielded:
         return next(self._deltas)
 
     def text(self) -> Iterator[str]:
@@ -115,17 +124,17 @@ class Deltas(_Results):
         self.close()
 
 
-class AsyncDeltas(_Results):
+class AsyncDeltas(_Results, Generic[_Yielded]):
     """As `Deltas`, for `async with` and `async for`."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._deltas = _aread(reading)
+        self._deltas: AsyncGenerator[_Yielded, None] = _aread(reading)
 
-    def __aiter__(self) -> AsyncIterator[Delta]:
+    def __aiter__(self) -> AsyncIterator[_Yielded]:
         return self
 
-    async def __anext__(self) -> Delta:
+    async def __anext__(self) -> _Yielded:
         try:
             return await self._deltas.__anext__()
         except StopAsyncIteration:
@@ -150,7 +159,7 @@ class AsyncDeltas(_Results):
 class _AsyncText:
     """Not a generator, which a `break` would leave for the event loop to finalise."""
 
-    def __init__(self, deltas: AsyncIterator[Delta], reading: Reading) -> None:
+    def __init__(self, deltas: AsyncIterator[object], reading: Reading) -> None:
         self._reading = reading
         self._deltas = deltas
 
@@ -165,20 +174,69 @@ class _AsyncText:
         raise StopAsyncIteration
 
 
-def deltas(source: object, *, think_tags: bool = False, graphemes: bool = False, **options: Unpack[Options]) -> Deltas:
+@overload
+def deltas(
+    source: SyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: Literal[False] = False,
+    **options: Unpack[Options],
+) -> Deltas[Delta]: ...
+@overload
+def deltas(
+    source: SyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: bool,
+    **options: Unpack[Options],
+) -> Deltas[Delta | RawEvent]: ...
+def deltas(
+    source: SyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: bool = False,
+    **options: Unpack[Options],
+) -> Deltas[Delta | RawEvent]:
     """Read a stream as typed deltas.
 
     Args:
         source: An unread SDK stream, an httpx or httpx2 response, or an iterable of bytes.
-        think_tags: Route a leading `<think>…</think>` to reasoning.
+        think_tags: Route a leading `<think>…</think>` to reasoning. With `"implicit"`, the reply starts inside it.
         graphemes: End no delta inside a user-perceived character.
+        raw: Also yield each event as a `RawEvent`, ahead of its deltas.
         **options: As for `wrap`. Over a wrapped client its options apply, and giving more is a `TypeError`.
     """
-    return Deltas(Reading(source, options, think_tags=think_tags, graphemes=graphemes, is_async=False))
+    return Deltas(Reading(source, options, Views(think_tags, graphemes, raw), is_async=False))
 
 
+@overload
 def adeltas(
-    source: object, *, think_tags: bool = False, graphemes: bool = False, **options: Unpack[Options]
-) -> AsyncDeltas:
+    source: AsyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: Literal[False] = False,
+    **options: Unpack[Options],
+) -> AsyncDeltas[Delta]: ...
+@overload
+def adeltas(
+    source: AsyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: bool,
+    **options: Unpack[Options],
+) -> AsyncDeltas[Delta | RawEvent]: ...
+def adeltas(
+    source: AsyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: bool = False,
+    **options: Unpack[Options],
+) -> AsyncDeltas[Delta | RawEvent]:
     """As `deltas`, for an async source. The call itself is not awaited."""
-    return AsyncDeltas(Reading(source, options, think_tags=think_tags, graphemes=graphemes, is_async=True))
+    return AsyncDeltas(Reading(source, options, Views(think_tags, graphemes, raw), is_async=True))

@@ -1,67 +1,106 @@
 """What the sync and async iterators share: everything but their loops."""
 
+import json
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, Literal, NamedTuple
 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.builder import Builder
 from wholestream._deltas.regroup import ByGraphemes, ByThinkTags
 from wholestream._deltas.sources import open_source
 from wholestream._engine import endings
+from wholestream._engine.output import Translated
 from wholestream._model.deltas import (
+    CallNote,
     Delta,
+    RawEvent,
     ReasoningDelta,
     RefusalDelta,
     TextDelta,
     ToolCallDelta,
     Translation,
-    VendorField,
 )
 from wholestream._model.errors import StreamError
 from wholestream._model.options import Options
 from wholestream._model.reply import Reply
+from wholestream._model.transcript import Transcript
 from wholestream._text.graphemes import splitter
+
+
+class Views(NamedTuple):
+    """The options that only the iterators have."""
+
+    think_tags: bool | Literal["implicit"]
+    graphemes: bool
+    raw: bool
+
+
+def _stages_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
+    if not (isinstance(views.think_tags, bool) or views.think_tags == "implicit"):
+        raise ValueError(f'think_tags must be True or False, or "implicit", not {views.think_tags!r}')
+    for name, value in (("graphemes", views.graphemes), ("raw", views.raw)):
+        if not isinstance(value, bool):
+            raise ValueError(f"{name} must be True or False, not {value!r}")
+    stages: list[ByThinkTags | ByGraphemes] = []
+    if views.think_tags:
+        stages.append(ByThinkTags(implicit=views.think_tags == "implicit"))
+    if views.graphemes:
+        splitter()  # fails now if the extra is missing
+        stages.append(ByGraphemes())
+    return stages
 
 
 class Reading:
     """Takes the engine's translations through the optional stages, and joins what comes out into the reply."""
 
-    def __init__(self, source: Any, options: Options, *, think_tags: bool, graphemes: bool, is_async: bool) -> None:
-        for name, value in (("think_tags", think_tags), ("graphemes", graphemes)):
-            if not isinstance(value, bool):
-                raise ValueError(f"{name} must be True or False, not {value!r}")
-        self._stages: list[ByThinkTags | ByGraphemes] = [ByThinkTags()] if think_tags else []
-        if graphemes:
-            splitter()  # fails now if the extra is missing
-            self._stages.append(ByGraphemes())
+    def __init__(self, source: Any, options: Options, views: Views, *, is_async: bool) -> None:
+        self._stages = _stages_for(views)
+        self._raw = views.raw
         self._builder = Builder()
+        self._transcript = Transcript()
+        self._last_event = Translated(b"", [], "")  # the latest that was read in full
         self.settled = False  # the app has been told how the stream ended, or has closed it
-        self._last_event: Translation = []  # the deltas of the latest event that was read in full
-        # With these, the loop can turn a text from the fast path into its delta, and add it to the reply.
+        # With these, the loop can turn a text from the fast path into its delta, and keep it, without a call to us.
         self.shortcut: Callable[[str], Delta] | None = None
-        self.add_text: Callable[[str], object] = len
+        self.add_to_reply: Callable[[str], object] = len
+        self.add_to_transcript: Callable[[str], object] = len
+
         self.engine, self.pump, self._response, self.report = open_source(source, options, is_async=is_async)
         self._to_close: tuple[object, ...] = (self._response, self.pump, source)
+        if views.raw:
+            self.engine.uses_fast_path = False
 
-    def take(self, item: Translation | str, *, last: bool = False) -> Iterator[Delta]:
-        """The deltas to hand out for an event. Each joins the reply as it is handed out."""
+    def take(self, item: Translated | str) -> Iterator[Delta | RawEvent]:
+        """What to hand out for an event. Each delta joins the reply as it is handed out."""
         if isinstance(item, str):
-            deltas = self._continue_with(item)
-        else:
-            self._last_event, self.shortcut = item, None
-            deltas = item
+            return self._hand_out(self._continue_with(item))
+        self._last_event, self.shortcut = item, None
+        self._transcript.add(item.data)
+        deltas = self._hand_out(item.deltas)
+        return chain([RawEvent(json.loads(item.data))], deltas) if self._raw else deltas
+
+    def take_rest(self) -> Iterator[Delta]:
+        """What the stages still hold when the stream has ended."""
+        yield from self._hand_out([], last=True)
+        if not self.engine.error:
+            self._builder.end()
+
+    def _hand_out(self, deltas: Translation, *, last: bool = False) -> Iterator[Delta]:
         for stage in self._stages:
             deltas = list(stage.push(deltas, last=last))
         for delta in deltas:
             self._builder.add(delta)
-            if not isinstance(delta, VendorField):
+            if not isinstance(delta, CallNote):
                 yield delta
 
     def _continue_with(self, text: str) -> Translation:
         """The delta for a text from the fast path is like the last one, if the last event had any."""
+        self.add_to_transcript = self._transcript.lengthen_last(self._last_event.text)
+        self.add_to_transcript(text)
         make: Callable[[str], Delta]
-        match self._last_event:
+        match self._last_event.deltas:
             case [*_, TextDelta() | ReasoningDelta() | RefusalDelta() as delta]:
                 make = partial(type(delta), choice=delta.choice) if delta.choice else type(delta)
             case [*_, ToolCallDelta() as delta]:
@@ -69,14 +108,14 @@ class Reading:
             case _:
                 return []
         if not self._stages:
-            self.shortcut, self.add_text = make, self._builder.writer_for(delta)
+            self.shortcut, self.add_to_reply = make, self._builder.writer_for(delta)
         return [make(text)]
 
-    def reply(self) -> Reply:
-        return self._builder.reply()
+    def reply(self, choice: int = 0) -> Reply:
+        return self._builder.reply(choice, self._transcript.so_far(self.engine.native_form), self.engine.identity)
 
     def replies(self) -> list[Reply]:
-        return self._builder.replies()
+        return [self.reply(choice) for choice in range(self._builder.choices)]
 
     def drain(self) -> None:
         if self._settle_for_drain():
@@ -103,8 +142,7 @@ class Reading:
             raise self._with_reply(self.engine.error or endings.interrupted())
 
     def _with_reply(self, error: StreamError) -> StreamError:
-        self._builder.failed = True
-        error.reply = self._builder.reply()
+        error.reply = self.reply()
         return error
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from wholestream._model.deltas import (
+    CallNote,
     Delta,
     Finish,
     ReasoningDelta,
@@ -11,7 +12,6 @@ from wholestream._model.deltas import (
     TextDelta,
     ToolCallDelta,
     Translation,
-    VendorField,
 )
 from wholestream._text.graphemes import Graphemes
 from wholestream._text.think_tags import ThinkTags
@@ -22,14 +22,17 @@ _Text = TextDelta | ReasoningDelta | RefusalDelta
 class ByThinkTags:
     """Turns the text inside a leading think block into reasoning."""
 
-    def __init__(self) -> None:
-        self._choices: defaultdict[int, ThinkTags] = defaultdict(ThinkTags)
+    def __init__(self, *, implicit: bool) -> None:
+        """With `implicit`, the prompt has opened the block."""
+        self._choices: defaultdict[int, ThinkTags] = defaultdict(lambda: ThinkTags(implicit=implicit))
 
-    def push(self, deltas: Translation, *, last: bool) -> Iterator[Delta | VendorField]:
+    def push(self, deltas: Translation, *, last: bool) -> Iterator[Delta | CallNote]:
         for delta in deltas:
             if isinstance(delta, TextDelta):
                 yield from self._route(delta.choice, delta.text, last=False)
                 continue
+            if isinstance(delta, ReasoningDelta) and delta.choice not in self._choices:
+                self._choices[delta.choice] = ThinkTags()  # the server sends reasoning apart, so its text is the answer
             if isinstance(delta, Finish):
                 yield from self._route(delta.choice, "", last=True)
             yield delta
@@ -48,7 +51,7 @@ class ByGraphemes:
     def __init__(self) -> None:
         self._choices: defaultdict[int, dict[type[_Text], Graphemes]] = defaultdict(dict)
 
-    def push(self, deltas: Translation, *, last: bool) -> Iterator[Delta | VendorField]:
+    def push(self, deltas: Translation, *, last: bool) -> Iterator[Delta | CallNote]:
         for delta in deltas:
             if isinstance(delta, _Text):
                 kind, held = type(delta), self._choices[delta.choice]

@@ -1,10 +1,11 @@
 """Open whatever `deltas` and `adeltas` are given, with an engine that also makes deltas."""
 
 import inspect
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 from wholestream._apis import api_of_path
+from wholestream._apis.failures import is_passing_status
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.routing import is_plain
@@ -17,6 +18,25 @@ from wholestream._model.options import Options, resolve
 from wholestream._model.report import Report, Reporter
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
+
+
+class _Response(Protocol):
+    """An httpx or httpx2 response."""
+
+    @property
+    def status_code(self) -> int: ...
+
+
+class _HoldsResponse(Protocol):
+    """An SDK's stream."""
+
+    @property
+    def response(self) -> _Response: ...
+
+
+# A coroutine is none of these, so a type checker sees a forgotten `await`.
+SyncSource = _HoldsResponse | _Response | Iterable[object]
+AsyncSource = _HoldsResponse | _Response | AsyncIterable[object]
 
 
 class Source(NamedTuple):
@@ -80,10 +100,12 @@ def _checked_chunks(source: Any, *, is_async: bool) -> Any:
 
 def _check_response(response: Any, *, is_async: bool) -> None:
     if not response.is_success:
-        raise ServerError(
+        error = ServerError(
             f"the server answered with status {response.status_code}, not a stream; "
             "call response.raise_for_status() first, or read the body for the reason"
         )
+        error.retryable = is_passing_status(response.status_code)
+        raise error
     if not hasattr(response.stream, "__aiter__" if is_async else "__iter__"):
         raise wrong_mode(is_async=is_async)
     built_whole = hasattr(response, "_content") and not response.num_bytes_downloaded  # as a mock's response is

@@ -50,6 +50,12 @@ def unknown_api(last_event: bytes | None) -> MalformedError:
     )
 
 
+def binary() -> MalformedError:
+    return MalformedError(
+        "the body is binary, as Amazon Bedrock's event stream is; wholestream reads only server-sent events"
+    )
+
+
 def character_lost(loss: Repair) -> MalformedError:
     return MalformedError(
         f"a character was lost in event {loss.event} ({loss.kind}); without strict=True it becomes U+FFFD"

@@ -26,6 +26,7 @@ from wholestream._model.errors import StreamError, TruncatedError, as_event
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
 from wholestream._model.report import Report, Reporter
+from wholestream._model.transcript import NativeForm
 from wholestream._sse import payload
 from wholestream._sse.frame import Frame
 from wholestream._sse.framer import LATE_LF, Framer, TooLarge
@@ -67,6 +68,7 @@ class Engine:
         self._text_takers: list[Callable[[str], object]] = []  # they receive the text of such an event
         self._early: list[Item] = []  # side events that wait for the API's opening event
         self._whole_below = 0  # a shorter read starts between events, and is within the limit
+        self._is_unread = False  # the stream is tapped, and its first byte has yet to come
         self._owes_done = False  # a whole reply has become a stream, which still lacks its [DONE]
         self._oddity = (-1, b"")  # an event number, and text after it that was no event; it may explain a cut
         self._doubtful: Item | None = None  # the latest item, if it may mean a failure
@@ -94,8 +96,19 @@ class Engine:
         """The deltas of what has gone out since the caller last cleared this list. It is empty without `tap`."""
         return self._output.translations
 
+    @property
+    def identity(self) -> tuple[str | None, str | None]:
+        """The response's id and its model, as far as the translated events have named them."""
+        translator = self._output.translator
+        return (translator.id, translator.model) if translator else (None, None)
+
+    @property
+    def native_form(self) -> NativeForm:
+        return self._api.native
+
     def tap(self) -> Self:
         """Translate each event that goes out. Call it before the first read. A foreign stream is then an error."""
+        self._is_unread = True
         self._output.translator = self._api.translator()
         if self.state is FOREIGN and self.api_name is None:
             self.state = DETECTING
@@ -116,6 +129,11 @@ class Engine:
             for take in self._text_takers:
                 take(text)
             return chunk
+        if self._is_unread and chunk:
+            self._is_unread = False
+            if not chunk[0]:  # the top byte of a length
+                self._fail(endings.binary())
+                return self._end_step()
         self._take_frames(self._framer.feed(chunk))
         if self._stall and self.state is not STOPPED:
             self._check_stall(self._stall, chunk)
@@ -318,7 +336,7 @@ class Engine:
         if edit.dropped:
             self._output.drop()
             return
-        self._output.send(event, data, name, frame, stale=read.ill_formed)
+        self._output.send(edit, data, name, frame)
         if edit.failure:
             self._fail(edit.failure)
         elif edit.run and data is None and self.state is REPAIRING and self.uses_fast_path:

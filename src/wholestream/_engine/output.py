@@ -17,8 +17,17 @@ from wholestream._text.carry import well_formed
 
 OWN_FRAME = Frame(b"", flawed=True)  # stands for the frame of an event that the server did not send
 
-# For each event that went out, its deltas. A string is more text for the last delta of the event before it.
-Translations = list[Translation | str]
+
+class Translated(msgspec.Struct):
+    """One event that went out, and its deltas."""
+
+    data: bytes | str
+    deltas: Translation
+    text: str  # if the fast path takes the next events, the text of this one that they continue
+
+
+# A string is the text of an event that the fast path took. It is otherwise the same as the event before it.
+Translations = list[Translated | str]
 
 
 class Output(Writer):
@@ -29,18 +38,17 @@ class Output(Writer):
         self.translations: Translations = []
         self.translator: Translator | None = None
 
-    def send(self, event: Json, data: str | None, name: bytes, frame: Frame, *, stale: bool) -> None:
-        """Write an event of the server's. `stale` says that `data` was repaired further than `event`."""
+    def send(self, edit: Edit, data: str | None, name: bytes, frame: Frame) -> None:
+        """Write an event of the server's, with new data or as it came."""
         self.replace(frame, data, name)
         if self.translator:
-            self.translations.append(self.translator.translate(json.loads(data) if data and stale else event))
+            event = edit.event if data is None else json.loads(data)  # writing it may have repaired it further
+            deltas, text = self.translator.translate(event), edit.run.text if edit.run else ""
+            self.translations.append(Translated(data or frame.data or b"", deltas, text))
 
     def send_own(self, events: list[Json], api: Api) -> None:
         for event in events:
-            data = _write_soundly(event)
-            self.write(data, api.event_name(event))
-            if self.translator:
-                self.translations.append(self.translator.translate(event if data.isascii() else json.loads(data)))
+            self.send(Edit(event), _write_soundly(event), api.event_name(event), OWN_FRAME)
 
 
 def new_data(edit: Edit, value: Any, frame: Frame, name: bytes, read: Payload) -> str | None:

@@ -1,6 +1,6 @@
 """One vocabulary for every API."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -35,7 +35,7 @@ class ToolCallDelta(msgspec.Struct, frozen=True, gc=False):
     """A piece of a tool call.
 
     Attributes:
-        index: Which of the choice's calls it belongs to.
+        index: Its call's position in the choice's `tool_calls`.
         id: Set on the call's first delta, then `None`.
         name: Set on the call's first delta, then `None`.
         arguments: A piece of the JSON text. It may be empty.
@@ -67,7 +67,7 @@ class Usage(msgspec.Struct, frozen=True):
     Attributes:
         input_tokens: 0 until the server has said.
         output_tokens: 0 until the server has said.
-        raw: The server's usage object.
+        raw: The server's usage object. For Messages, those of its events so far, merged.
     """
 
     input_tokens: int = 0
@@ -75,17 +75,33 @@ class Usage(msgspec.Struct, frozen=True):
     raw: dict[str, Any] = {}
 
 
-class VendorField(msgspec.Struct, frozen=True):
-    """Something that the provider wants back in the next request. It goes to the reply, never to the app."""
+class RawEvent(msgspec.Struct, frozen=True):
+    """One repaired event, ahead of its deltas. It comes only with `raw=True`.
 
-    key: str
-    value: Any
-    choice: int
-    call: int | None = None
+    Attributes:
+        data: The event's JSON.
+    """
+
+    data: dict[str, Any]
+
+
+class CallNote(msgspec.Struct, frozen=True):
+    """What a translator knows about a tool call beyond its deltas. It goes to the reply, never to the app.
+
+    A call is `finished` or `cut` if the server says so, and `stopped` if it only sends no more of it.
+    One that is `withdrawn` leaves the reply, and the next call takes its index.
+    """
+
+    what: Literal["type", "extra_content", "stopped", "finished", "cut", "withdrawn"]
+    index: int
+    choice: int = 0
+    value: Any = None
 
 
 Delta = TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta | Finish | Usage
-Translation = list[Delta | VendorField]  # what a translator makes of one event
+"""Whatever an iterator yields, unless `raw=True`."""
+
+Translation = list[Delta | CallNote]  # what a translator makes of one event
 TEXT_DELTAS: dict[str, type[TextDelta | ReasoningDelta | RefusalDelta]] = {
     "text": TextDelta,
     "reasoning": ReasoningDelta,

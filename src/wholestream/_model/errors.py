@@ -12,7 +12,12 @@ class StreamError(Exception):
 
     Attributes:
         reply: What the delta iterator had delivered for choice 0.
+        body: The server's error object, or `None` if it sent none.
+        retryable: Whether asking again may help: true for a cut, a stall, an overload, a rate limit or a 5xx.
     """
+
+    body: dict[str, Any] | None = None
+    retryable: bool = False
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
@@ -22,17 +27,21 @@ class StreamError(Exception):
 class TruncatedError(StreamError):
     """The stream stopped before the reply had ended."""
 
+    retryable = True
+
 
 class ServerError(StreamError):
     """The server reported a failure."""
 
 
 class MalformedError(StreamError):
-    """An event could not be read, or `strict` refused a lost character."""
+    """An event could not be read, the stream proved itself damaged, or `strict` refused a lost character."""
 
 
 class StalledError(StreamError):
     """The server sent nothing but heartbeats for `stall_timeout` seconds."""
+
+    retryable = True
 
 
 class EventTooLargeError(StreamError):

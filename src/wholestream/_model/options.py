@@ -70,7 +70,7 @@ def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
         if name not in _RULES:
             raise TypeError(
                 f"unknown option {name!r}; the options are {', '.join(_RULES)}, "
-                "and for deltas() and adeltas() also think_tags and graphemes"
+                "and for deltas() and adeltas() also think_tags, graphemes and raw"
             )
         if not _RULES[name].allows(value):
             raise ValueError(f"{name} must be {_RULES[name].allowed}, not {value!r}")

@@ -6,7 +6,9 @@ OPEN, CLOSE = "<think>", "</think>"
 class ThinkTags:
     """Follows whether one choice's text is inside the think block."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, implicit: bool = False) -> None:
+        """With `implicit`, the text starts inside the block, whether or not it repeats the opening tag."""
+        self._implicit = implicit
         self._awaited: str | None = OPEN  # None once the answer has begun
         self._held = ""  # what may be the start of that tag
 
@@ -16,13 +18,13 @@ class ThinkTags:
         pieces = []
         if self._awaited == OPEN:
             start = text.lstrip()
-            pieces.append((False, text.removesuffix(start)))
+            pieces.append((self._implicit, text.removesuffix(start)))
             if start.startswith(OPEN):
                 self._awaited, text = CLOSE, start.removeprefix(OPEN)
             elif OPEN.startswith(start) and not last:
                 self._held, text = start, ""
             else:
-                self._awaited, text = None, start
+                self._awaited, text = CLOSE if self._implicit else None, start
         if self._awaited == CLOSE:
             thought, closed, text = text.partition(CLOSE)
             if closed:

@@ -1,11 +1,12 @@
 """OpenAI's chat completions API."""
 
 from wholestream._apis.api import Api
-from wholestream._apis.chat import events
+from wholestream._apis.chat import events, native
 from wholestream._apis.chat.repair import ChatRepairer
 from wholestream._apis.chat.translate import ChatTranslator
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.sdks import OpenAiSdk
+from wholestream._model.transcript import NativeForm
 
 CHAT = Api(
     name="chat",
@@ -21,4 +22,5 @@ CHAT = Api(
     event_name=chunks.event_name,
     repairer=ChatRepairer,
     translator=ChatTranslator,
+    native=NativeForm(native.reply_of, None),
 )

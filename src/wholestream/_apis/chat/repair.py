@@ -17,7 +17,8 @@ from wholestream._model.options import Options
 from wholestream._sse.payload import write
 
 _TEXTS = ("content", "reasoning_content", "reasoning")
-_NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content", "reasoning_details", "annotations")
+_NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content")
+_PLAIN_LISTS = ("tool_calls", "reasoning_details")
 _CUT_SHORT = ("length", "content_filter")  # after these, a call may well be incomplete
 
 
@@ -140,14 +141,18 @@ class ChatRepairer(ChoicesRepairer):
         delta = choice["delta"]
         if self._delivered or any(map(delta.get, _NOT_PLAIN)):
             return None
-        content, pieces = delta.get("content"), delta.get("tool_calls")
+        if any(type(value) is list and value and key not in _PLAIN_LISTS for key, value in delta.items()):
+            return None
+        content, pieces, details = delta.get("content"), delta.get("tool_calls"), delta.get("reasoning_details")
         reasoning = [text for key in ("reasoning_content", "reasoning") if (text := delta.get(key))]
         if pieces:
-            return None if content or reasoning else self._run_of_arguments(objects(pieces), choice["index"])
-        if content and not reasoning and type(content) is str:
+            return None if content or reasoning or details else self._run_of_arguments(objects(pieces), choice["index"])
+        if content and not (reasoning or details) and type(content) is str:
             return Run(content, copies=1 + (choice.get("text") == content))  # Together also fills the legacy field
         if reasoning and not content and type(reasoning[0]) is str and reasoning[0] == reasoning[-1]:
-            return Run(reasoning[0], copies=len(reasoning))
+            # OpenRouter repeats the reasoning in its details.
+            copies = [detail.get("text", detail.get("summary")) for detail in objects(details)]
+            return Run(reasoning[0], len(reasoning) + len(copies)) if copies in ([], reasoning[:1]) else None
         return None
 
     def _run_of_arguments(self, pieces: list[Json], choice: int) -> Run | None:

@@ -3,7 +3,14 @@
 from wholestream._apis.chat import slots
 from wholestream._apis.chat.events import function_of
 from wholestream._apis.choices.translate import ChoicesTranslator
-from wholestream._model.deltas import TEXT_DELTAS, ReasoningDelta, TextDelta, ToolCallDelta, Translation, VendorField
+from wholestream._model.deltas import (
+    TEXT_DELTAS,
+    CallNote,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+    Translation,
+)
 from wholestream._model.json import Json, obj, objects, string
 
 
@@ -14,35 +21,40 @@ class ChatTranslator(ChoicesTranslator):
         super().__init__()
         self._has_id: dict[tuple[int, int], bool] = {}  # for each call so far, by choice and index
 
+    def _has_calls(self, choice: int) -> bool:
+        return (choice, 0) in self._has_id
+
     def _translate_choice(self, choice: Json, index: int) -> Translation:
         delta = choice["delta"]
         deltas: Translation = []
         if reasoning := string(delta.get("reasoning_content")) or string(delta.get("reasoning")):
             deltas.append(ReasoningDelta(reasoning, index))
-        if type(delta.get("content")) in (int, float):  # a gateway that parsed a token such as `42`
-            deltas.append(TextDelta(str(delta["content"]), index))
-        for slot in slots.of_answer(delta, index):
-            if text := slot.holder[slot.key]:
-                deltas.append(TEXT_DELTAS[slot.kind](text, index))
+        content = delta.get("content")
+        if type(content) in (int, float):  # a gateway that parsed a token such as `42`
+            deltas.append(TextDelta(str(content), index))
+        if content or delta.get("refusal"):
+            texts = ((slot.kind, slot.holder[slot.key]) for slot in slots.of_answer(delta, index))
+            deltas += [TEXT_DELTAS[kind](text, index) for kind, text in texts if text]
         for call in objects(delta.get("tool_calls")):
             deltas += self._translate_call(call, index)
         if function := obj(delta.get("function_call")):
             deltas += self._translate_call({"index": 0, "function": function}, index)
-        for detail in objects(delta.get("reasoning_details")):
-            deltas.append(VendorField("reasoning_details", detail, index))
-        if delta.get("extra_content"):
-            deltas.append(VendorField("extra_content", delta["extra_content"], index))
         return deltas
 
     def _translate_call(self, call: Json, choice: int) -> Translation:
         function, index = function_of(call), call["index"]
-        arguments = string(function.get("arguments", function.get("input")))
-        key, name = (choice, index), string(function.get("name"))
-        call_id = "" if self._has_id.get(key) else string(call.get("id"))  # some servers repeat it with every piece
+        arguments, name = string(function.get("arguments", function.get("input"))), string(function.get("name"))
+        is_new, has_id = (choice, index) not in self._has_id, self._has_id.get((choice, index), False)
+        call_id = "" if has_id else string(call.get("id"))  # some servers repeat it with every piece
+        self._has_id[choice, index] = has_id or bool(call_id)
+
         deltas: Translation = []
-        if key not in self._has_id or call_id or name or arguments:
-            deltas.append(ToolCallDelta(index, call_id or None, name or None, arguments, choice))
-        self._has_id[key] = self._has_id.get(key) or bool(call_id)
+        if is_new and index:
+            deltas.append(CallNote("stopped", index - 1, choice))
+        if is_new and call.get("custom"):
+            deltas.append(CallNote("type", index, choice, "custom"))
         if call.get("extra_content"):
-            deltas.append(VendorField("extra_content", call["extra_content"], choice, index))
+            deltas.append(CallNote("extra_content", index, choice, call["extra_content"]))
+        if is_new or call_id or name or arguments:
+            deltas.append(ToolCallDelta(index, call_id or None, name or None, arguments, choice))
         return deltas

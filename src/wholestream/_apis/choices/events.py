@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from wholestream._apis.failures import FAILED_REASONS
-from wholestream._model.errors import MalformedError
+from wholestream._apis.failures import FAILED_REASONS, as_error, gave_up
+from wholestream._model.errors import MalformedError, StreamError
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND, too_many
 from wholestream._sse.payload import write
@@ -37,11 +37,11 @@ def index_of(choice: Json, position: int) -> int:
     return index
 
 
-def failure_of(choice: Json) -> Any:
-    """The cause, if a choice says that the reply failed."""
+def failure_of(choice: Json) -> StreamError | None:
+    """The error, if a choice says that the reply failed."""
     reason = choice.get("finish_reason")
     if reason in FAILED_REASONS or ("error" in choice and obj(choice["error"]).get("message")):
-        return choice.get("error") or f"the finish reason is {reason!r}"
+        return as_error(choice["error"]) if choice.get("error") else gave_up("finish reason", str(reason))
     return None
 
 

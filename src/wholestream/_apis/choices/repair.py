@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from wholestream._apis.api import Repairer
 from wholestream._apis.choices.events import failure_of, index_of, refuse_text
 from wholestream._apis.choices.recovery import Recovery
-from wholestream._apis.failures import as_error
 from wholestream._model.edit import Edit, Piece, Run, Slot
 from wholestream._model.json import Json, copy_fields, objects, string
 from wholestream._model.options import Options
@@ -59,12 +58,12 @@ class ChoicesRepairer(Repairer):
             index = index_of(choice, position)
             self._begun.add(index)
             speaks = self._repair_fields(edit, choice, index)
-            cause, reason = failure_of(choice), string(choice.get("finish_reason"))
-            last = bool(cause or reason)
+            failure, reason = failure_of(choice), string(choice.get("finish_reason"))
+            last = bool(failure or reason)
             if edit.suspect or self._channels.busy or self._recovery.applies_to(choice, index):
                 self._repair_text(edit, choice, index, last=last)
                 self._deliver_released(edit)
-            elif len(choices) == 1 and not last and not event.get("usage"):
+            elif len(choices) == 1 and not last and not (event.get("usage") or event.get("x_groq")):
                 edit.run = self._run_of(choice)
             self._keep_text(choice, index)
             self._has_reply |= speaks or last
@@ -72,8 +71,7 @@ class ChoicesRepairer(Repairer):
                 self._reasons[index] = reason[:100]
             elif speaks:  # text after a finish reason opens the choice again
                 self._reasons.pop(index, None)
-            if cause and not edit.failure:
-                edit.failure = as_error(cause)
+            edit.failure = edit.failure or failure
         self.ended = bool(self._begun) and len(self._reasons) == len(self._begun)
 
     def _repair_reply(self, edit: Edit, reply: Json) -> None:

@@ -1,13 +1,14 @@
 """Turn chunks of `choices` into deltas."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
+from wholestream._apis.api import Translator
 from wholestream._apis.choices.events import index_of
 from wholestream._model.deltas import Finish, Translation, usage_of
 from wholestream._model.json import Json, obj, string
 
 
-class ChoicesTranslator(ABC):
+class ChoicesTranslator(Translator):
     """Gives the finish reasons and the usage. A subclass translates what is inside a choice."""
 
     def __init__(self) -> None:
@@ -16,7 +17,12 @@ class ChoicesTranslator(ABC):
     @abstractmethod
     def _translate_choice(self, choice: Json, index: int) -> Translation: ...
 
+    def _has_calls(self, choice: int) -> bool:
+        return False
+
     def translate(self, event: Json) -> Translation:
+        if not (self.id and self.model) and "type" not in event:
+            self._identify(event)
         deltas: Translation = []
         for position, choice in enumerate(event["choices"]):
             index = index_of(choice, position)
@@ -24,7 +30,7 @@ class ChoicesTranslator(ABC):
             reason = string(choice.get("finish_reason"))
             if reason and self._reasons.get(index) != hash(reason):
                 self._reasons[index] = hash(reason)
-                deltas.append(Finish(reason, index))
-        if usage := obj(event.get("usage")):
+                deltas.append(Finish("tool_calls" if reason == "stop" and self._has_calls(index) else reason, index))
+        if usage := obj(event.get("usage") or obj(event.get("x_groq")).get("usage")):
             deltas.append(usage_of(usage, "prompt_tokens", "completion_tokens"))
         return deltas

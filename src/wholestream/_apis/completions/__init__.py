@@ -2,10 +2,11 @@
 
 from wholestream._apis.api import Api
 from wholestream._apis.choices import events as chunks
-from wholestream._apis.completions import events
+from wholestream._apis.completions import events, native
 from wholestream._apis.completions.repair import CompletionsRepairer
 from wholestream._apis.completions.translate import CompletionsTranslator
 from wholestream._apis.sdks import OpenAiSdk
+from wholestream._model.transcript import NativeForm
 
 COMPLETIONS = Api(
     name="completions",
@@ -21,4 +22,5 @@ COMPLETIONS = Api(
     event_name=chunks.event_name,
     repairer=CompletionsRepairer,
     translator=CompletionsTranslator,
+    native=NativeForm(native.reply_of, None),
 )

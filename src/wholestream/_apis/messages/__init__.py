@@ -1,10 +1,11 @@
 """Anthropic's Messages API."""
 
 from wholestream._apis.api import Api
-from wholestream._apis.messages import events
+from wholestream._apis.messages import events, native
 from wholestream._apis.messages.repair import MessagesRepairer
 from wholestream._apis.messages.translate import MessagesTranslator
 from wholestream._apis.sdks import AnthropicSdk
+from wholestream._model.transcript import NativeForm
 
 MESSAGES = Api(
     name="messages",
@@ -20,4 +21,5 @@ MESSAGES = Api(
     event_name=events.event_name,
     repairer=MessagesRepairer,
     translator=MessagesTranslator,
+    native=NativeForm(native.reply_of, native.history_of),
 )

@@ -6,7 +6,7 @@ and a stop, and its index is its position. The SDK needs no stop, so none is sup
 
 from wholestream._apis.api import Repairer
 from wholestream._apis.calls import has_broken_arguments, made_up_id
-from wholestream._apis.failures import FAILED_REASONS, as_error
+from wholestream._apis.failures import FAILED_REASONS, gave_up
 from wholestream._apis.messages.blocks import TOOL, Block, Blocks
 from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slots_of
 from wholestream._model.edit import Edit, Run
@@ -93,7 +93,7 @@ class MessagesRepairer(Repairer):
         if reason := string(self._require_object(edit, edit.event, "delta").get("stop_reason")):
             self._stop_reason = reason[:100]
             if reason in FAILED_REASONS:
-                edit.failure = as_error(f"the stop reason is {reason!r}")
+                edit.failure = gave_up("stop reason", reason)
             self._end_message(edit)
 
     def _count_tokens(self, usage: Json) -> None:

@@ -1,9 +1,8 @@
 """Turn Messages events into deltas."""
 
-from wholestream._apis.messages.events import BLOCK_EVENTS, MESSAGE_EVENTS, TEXTS, index_of
-from wholestream._model.deltas import TEXT_DELTAS, Finish, ToolCallDelta, Translation, Usage, usage_of
-from wholestream._model.json import Json, obj, string
-from wholestream._model.limits import check_room
+from wholestream._apis.api import Translator
+from wholestream._model.deltas import CallNote, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation, usage_of
+from wholestream._model.json import Json, obj, objects, string
 from wholestream._sse.payload import write
 
 _REASONS = {
@@ -14,48 +13,101 @@ _REASONS = {
     "tool_use": "tool_calls",
     "refusal": "content_filter",
 }
-_COUNTS = ("input_tokens", "output_tokens")
 
 
-class MessagesTranslator:
+class MessagesTranslator(Translator):
     """Gives the text of each block, and the calls that the app must run. The server runs its own tools itself."""
 
     def __init__(self) -> None:
         self._calls: dict[int, int] = {}  # block index to call index
+        self._count = 0  # of the calls
         self._inputs: dict[int, str] = {}  # arguments given at a block's start, unless deltas follow
-        self._counts: Json = {}
+        self._stopped: int | None = None  # the call that was stopped last, until the next block says why
+        self._was_incomplete = False  # whether that one was marked `incomplete`
+        self._usage: Json = {}
 
     def translate(self, event: Json) -> Translation:
-        kind = event.get("type")
-        if kind in BLOCK_EVENTS:
-            return self._translate_block(event)
+        match event.get("type"):
+            case "content_block_delta":
+                return self._continue_block(event)
+            case "content_block_start":
+                return self._start_block(event["index"], obj(event.get("content_block")))
+            case "content_block_stop":
+                return self._stop_block(event["index"], incomplete=bool(event.get("incomplete")))
+            case "message_start":
+                return self._start_message(obj(event.get("message")))
+            case "message_delta":
+                return self._update(obj(event.get("delta")), obj(event.get("usage")))
+            case "message_stop":
+                return self._update({}, obj(event.get("usage")))
+        return []
+
+    def _start_message(self, message: Json) -> Translation:
+        if self.id is not None:  # it is a copy
+            return []
+        self._identify(message)
         deltas: Translation = []
-        if kind == "message_delta" and (reason := string(obj(event.get("delta")).get("stop_reason"))):
-            deltas.append(Finish(_REASONS.get(reason, reason)))
-        if kind in MESSAGE_EVENTS and (usage := obj(obj(event.get("message", event)).get("usage"))):
-            self._counts |= {key: usage[key] for key in _COUNTS if usage.get(key) is not None}
-            total = usage_of(self._counts, *_COUNTS)
-            deltas.append(Usage(total.input_tokens, total.output_tokens, usage))
+        for index, block in enumerate(objects(message.get("content"))):  # a call made from code comes whole, in here
+            deltas += self._start_block(index, block) + self._stop_block(index, incomplete=False)
+        return deltas + self._update(message, obj(message.get("usage")))
+
+    def _update(self, message: Json, usage: Json) -> Translation:
+        deltas: Translation = []
+        if reason := string(message.get("stop_reason")):
+            for index in list(self._inputs):
+                deltas += self._stop_block(index, incomplete=False)
+            reason = _REASONS.get(reason, reason)
+            deltas.append(Finish("tool_calls" if reason == "stop" and self._count else reason))
+        if usage:
+            self._usage = self._usage | {key: value for key, value in usage.items() if value is not None}
+            deltas.append(usage_of(self._usage, "input_tokens", "output_tokens"))
         return deltas
 
-    def _translate_block(self, event: Json) -> Translation:
-        index, block = index_of(event), obj(event.get("content_block"))
-        deltas: Translation = []
-        if event["type"] == "content_block_start" and block.get("type") == "tool_use":
-            check_room(self._calls, "tool calls")
-            call = self._calls.setdefault(index, len(self._calls))
+    def _start_block(self, index: int, block: Json) -> Translation:
+        kind = block.get("type")
+        deltas = self._settle_stopped(is_fallback=kind == "fallback")
+        self._calls.pop(index, None)  # an incomplete block gives up its index
+        if kind == "fallback":
+            self._identify(obj(block.get("to")))
+        elif kind == "tool_use":
+            call = self._calls[index] = self._count
+            self._count += 1
             if block.get("input"):
-                self._inputs[index] = write(block["input"])
+                self._inputs[index] = string(block["input"]) or write(block["input"])
             deltas.append(ToolCallDelta(call, string(block.get("id")) or None, string(block.get("name")) or None))
-        elif event["type"] == "content_block_stop" and index in self._inputs:
-            deltas.append(ToolCallDelta(self._calls[index], arguments=self._inputs.pop(index)))
+        return deltas + _texts_in(block)
 
-        holder = obj(event.get("delta") or block)
-        for key, (kind, _) in TEXTS.items():
-            text = string(holder.get(key))
-            if text and kind != "arguments":
-                deltas.append(TEXT_DELTAS[kind](text))
-            elif text and index in self._calls:
-                self._inputs.pop(index, None)
-                deltas.append(ToolCallDelta(self._calls[index], arguments=text))
-        return deltas
+    def _settle_stopped(self, *, is_fallback: bool) -> Translation:
+        """A limit also stops a block, so only the next block shows that a call was finished."""
+        call, self._stopped = self._stopped, None
+        if call is None:
+            return []
+        if not is_fallback:
+            return [CallNote("finished", call)]
+        if self._was_incomplete and call == self._count - 1:
+            self._count -= 1
+            return [CallNote("withdrawn", call)]
+        return []
+
+    def _continue_block(self, event: Json) -> Translation:
+        delta = obj(event.get("delta"))
+        if (arguments := string(delta.get("partial_json"))) and event["index"] in self._calls:
+            self._inputs.pop(event["index"], None)
+            # Even if they are replayed: the call's deltas must join to its arguments.
+            return [ToolCallDelta(self._calls[event["index"]], arguments=arguments)]
+        return [] if event.get("replayed") else _texts_in(delta)
+
+    def _stop_block(self, index: int, *, incomplete: bool) -> Translation:
+        if index not in self._calls:
+            return []
+        call = self._stopped = self._calls[index]
+        self._was_incomplete = incomplete
+        deltas: Translation = [ToolCallDelta(call, arguments=self._inputs.pop(index))] if index in self._inputs else []
+        return [*deltas, CallNote("cut" if incomplete else "stopped", call)]
+
+
+def _texts_in(holder: Json) -> Translation:
+    if text := string(holder.get("text")):
+        return [TextDelta(text)]
+    thinking = string(holder.get("thinking"))
+    return [ReasoningDelta(thinking)] if thinking else []

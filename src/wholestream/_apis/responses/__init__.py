@@ -1,10 +1,11 @@
 """OpenAI's Responses API."""
 
 from wholestream._apis.api import Api
-from wholestream._apis.responses import events
+from wholestream._apis.responses import events, native
 from wholestream._apis.responses.repair import ResponsesRepairer
 from wholestream._apis.responses.translate import ResponsesTranslator
 from wholestream._apis.sdks import OpenAiResponsesSdk
+from wholestream._model.transcript import NativeForm
 
 RESPONSES = Api(
     name="responses",
@@ -20,4 +21,5 @@ RESPONSES = Api(
     event_name=events.event_name,
     repairer=ResponsesRepairer,
     translator=ResponsesTranslator,
+    native=NativeForm(native.reply_of, native.history_of),
 )

@@ -1,44 +1,97 @@
 """Turn Responses events into deltas."""
 
 from math import inf
+from typing import Literal
 
-from wholestream._apis.responses.events import FINAL_STEPS, KINDS, MESSAGE_PARTS, part_of, statements, stem_and_step
+from wholestream._apis.api import Translator
+from wholestream._apis.responses.calls import arguments_of, is_for_the_app
+from wholestream._apis.responses.events import (
+    CALL_TYPES,
+    FINAL_STEPS,
+    KINDS,
+    MESSAGE_PARTS,
+    part_of,
+    statements,
+    stem_and_step,
+)
 from wholestream._apis.responses.items import StrayNumbers
-from wholestream._model.deltas import TEXT_DELTAS, Finish, ToolCallDelta, Translation, usage_of
+from wholestream._model.deltas import TEXT_DELTAS, CallNote, Finish, ToolCallDelta, Translation, usage_of
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.limits import check_room
 
 _REASONS = {"max_output_tokens": "length", "max_tokens": "length"}
+_CALL_ENDINGS: dict[str, Literal["finished", "cut"]] = {"completed": "finished", "incomplete": "cut"}  # by status
 
 
-class ResponsesTranslator:
+class ResponsesTranslator(Translator):
     """Gives each text once. A call or reasoning may have no deltas, and then comes from the event that closes it."""
 
     def __init__(self) -> None:
         self._numbers = StrayNumbers()
+        self._joined = True  # until `response.created` comes
+        self._added: set[int] = set()
         self._given: dict[tuple[int, str], float] = {}  # by item and kind of text, the last part that was given
         self._calls: dict[int, int] = {}  # item to call index
-        self._added: set[int] = set()
-        self._joined = True  # until `response.created` comes
+        self._open_calls: set[int] = set()  # by item
+        self._last_call: tuple[int, str] | None = None  # its item and its id
 
     def translate(self, event: Json) -> Translation:
         stem, step = stem_and_step(event)
-        self._joined &= step != "created"
         if not stem:
-            return self._translate_final(obj(event.get("response")), step) if step in FINAL_STEPS else []
-        number, item = self._numbers.of(event), obj(event.get("item"))
-        deltas: Translation = []
-        if stem == "output_item" and step == "added":
-            self._added.add(number)
-        if stem == "output_item" and item.get("type") in ("function_call", "custom_tool_call"):
-            deltas += self._begin_call(number, item)
+            self._joined &= step != "created"
+            response = obj(event.get("response"))
+            self._identify(response)
+            return self._finish(response, step) if step in FINAL_STEPS else []
+        number = self._numbers.of(event)
         if step == "delta":
-            deltas += self._give(stem, number, string(event.get("delta")))
-        elif step == "done":
-            part = -1 if stem == "output_item" else part_of(event)
-            new = [said for said in statements(event, stem) if self._is_new(number, said.stem, part)]
-            for holder, key, name in new:
-                deltas += self._give(name, number, holder[key], part if part >= 0 else inf)
+            return self._give(stem, number, string(event.get("delta")))
+        if stem == "output_item":
+            return self._translate_item(number, obj(event.get("item")), is_done=step == "done")
+        return self._give_statements(event, stem, number, part_of(event)) if step == "done" else []
+
+    def _translate_item(self, number: int, item: Json, *, is_done: bool) -> Translation:
+        deltas = self._withdraw_answered(item)
+        if number not in self._calls and is_for_the_app(item):
+            deltas += self._begin_call(number, item)
+        if not is_done:
+            self._added.add(number)
+            return deltas
+        deltas += self._give_statements({"item": item}, "output_item", number, -1)
+        if number in self._open_calls:
+            self._open_calls.remove(number)
+            call, status = self._calls[number], item.get("status")
+            if item.get("type") not in CALL_TYPES:
+                deltas.append(ToolCallDelta(call, arguments=arguments_of(item)))
+            deltas.append(CallNote(_CALL_ENDINGS.get(string(status), "stopped"), call))
+        return deltas
+
+    def _begin_call(self, number: int, item: Json) -> Translation:
+        kind, call_id = string(item["type"]), string(item.get("call_id")) or string(item.get("id"))
+        check_room(self._calls, "tool calls")
+        call = self._calls[number] = len(self._calls)
+        self._open_calls.add(number)
+        self._last_call = number, call_id
+        name = string(item.get("name")) or (None if kind in CALL_TYPES else kind)
+        notes: Translation = [] if kind == "function_call" else [CallNote("type", call, value=kind)]
+        return [*notes, ToolCallDelta(call, call_id or None, name)]
+
+    def _withdraw_answered(self, item: Json) -> Translation:
+        """If the server itself sends a call's output, the call was not for the app after all."""
+        if not self._last_call or not string(item.get("type")).endswith("_call_output"):
+            return []
+        call_number, call_id = self._last_call
+        if not call_id or item.get("call_id") != call_id:
+            return []
+        self._last_call = None
+        self._open_calls.discard(call_number)
+        return [CallNote("withdrawn", self._calls.pop(call_number))]
+
+    def _give_statements(self, event: Json, stem: str, number: int, part: int) -> Translation:
+        """Give the texts in a closing event that no delta has given. A `part` below 0 means the whole item."""
+        new = [said for said in statements(event, stem) if self._is_new(number, said.stem, part)]
+        deltas: Translation = []
+        for holder, key, name in new:
+            deltas += self._give(name, number, holder[key], part if part >= 0 else inf)
         return deltas
 
     def _is_new(self, number: int, stem: str, part: int) -> bool:
@@ -46,14 +99,6 @@ class ResponsesTranslator:
         if stem in MESSAGE_PARTS or (self._joined and number not in self._added and number not in self._calls):
             return False
         return self._given.get((number, KINDS[stem]), -2) < part
-
-    def _begin_call(self, number: int, item: Json) -> Translation:
-        if number in self._calls:
-            return []
-        check_room(self._calls, "tool calls")
-        self._calls[number] = len(self._calls)
-        call_id = string(item.get("call_id")) or string(item.get("id"))
-        return [ToolCallDelta(self._calls[number], call_id or None, string(item.get("name")) or None)]
 
     def _give(self, stem: str, number: int, text: str, part: float = inf) -> Translation:
         kind = KINDS.get(stem)
@@ -65,17 +110,20 @@ class ResponsesTranslator:
         self._given[number, kind] = part
         return [ToolCallDelta(self._calls[number], arguments=text) if is_call else TEXT_DELTAS[kind](text)]
 
-    def _translate_final(self, response: Json, step: str) -> Translation:
+    def _finish(self, response: Json, step: str) -> Translation:
         deltas: Translation = []
-        if not (self._given or self._calls or self._joined):  # all that there is, is in this event
-            for index, item in enumerate(objects(response.get("output"))):
-                deltas += self.translate({"type": "response.output_item.done", "output_index": index, "item": item})
         status = response["status"] if response.get("status") in FINAL_STEPS else step
+        is_whole, nothing_came = status in ("completed", "done"), not (self._added or self._given or self._calls)
+        for number, item in enumerate(objects(response.get("output"))):
+            if nothing_came or (is_whole and number in self._open_calls):
+                deltas += self._translate_item(number, item, is_done=True)
+        if is_whole:
+            deltas.append(Finish("tool_calls" if self._calls else "stop"))
+        else:
+            deltas += [CallNote("cut", self._calls[number]) for number in sorted(self._open_calls)]
         if status == "incomplete":
             reason = string(obj(response.get("incomplete_details")).get("reason")) or "length"
             deltas.append(Finish(_REASONS.get(reason, reason)))
-        elif status in ("completed", "done"):
-            deltas.append(Finish("tool_calls" if self._calls else "stop"))
         elif status == "cancelled":
             deltas.append(Finish(status))
         if usage := obj(response.get("usage")):

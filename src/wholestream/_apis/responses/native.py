@@ -1,0 +1,73 @@
+"""Join Responses events into the reply that would have come unstreamed.
+
+The final event states that reply. Only a stream without one has to be joined from its items and deltas.
+"""
+
+from collections.abc import Iterable
+
+from wholestream._apis.responses.events import CALL_TYPES, FINAL_STEPS, TEXTS, part_of, stem_and_step
+from wholestream._apis.responses.items import StrayNumbers
+from wholestream._model.json import Json, obj, objects, string
+
+
+class _Item:
+    """One item that is still open, and the pieces of its texts."""
+
+    def __init__(self, fields: Json, *, is_closed: bool = False) -> None:
+        self.fields = fields
+        self.is_closed = is_closed
+        self._pieces: dict[tuple[str, int], list[str]] = {}  # by stem and part
+        self._annotations: dict[int, list[Json]] = {}  # by part
+
+    def add(self, event: Json, stem: str, step: str) -> None:
+        if stem in TEXTS and step == "delta":
+            self._pieces.setdefault((stem, part_of(event)), []).append(string(event.get("delta")))
+        elif stem == "output_text.annotation":
+            self._annotations.setdefault(part_of(event), []).append(obj(event.get("annotation")))
+
+    def build(self) -> Json:
+        if self.is_closed:
+            return self.fields
+        lists: dict[str, list[Json]] = {}
+        for (stem, number), pieces in self._pieces.items():
+            place, text = TEXTS[stem], "".join(pieces)
+            if place.item in CALL_TYPES:
+                self.fields[place.key] = text
+                continue
+            part: Json = {"type": place.holder, place.key: text}
+            if stem == "output_text":
+                part["annotations"] = self._annotations.get(number, [])
+            lists.setdefault("summary" if place.holder == "summary_text" else "content", []).append(part)
+        return self.fields | lists | {"status": "incomplete"}
+
+
+def reply_of(events: Iterable[Json]) -> Json:
+    response, items = _join(events)
+    return response | {"output": [item.build() for item in items]} if response or items else {}
+
+
+def history_of(events: Iterable[Json]) -> list[Json]:
+    """Of the items that were cut off, the API takes back only a message with some text."""
+    history = []
+    for item in _join(events)[1]:
+        fields = item.build()
+        if item.is_closed or (fields.get("type") == "message" and fields.get("content")):
+            history.append(fields)
+    return history
+
+
+def _join(events: Iterable[Json]) -> tuple[Json, list[_Item]]:
+    response: Json = {}
+    items: dict[int, _Item] = {}
+    numbers = StrayNumbers()
+    for event in events:
+        stem, step = stem_and_step(event)
+        if step and not stem:
+            response |= obj(event.get("response"))
+            if step in FINAL_STEPS and (output := objects(obj(event.get("response")).get("output"))):
+                items = {number: _Item(fields, is_closed=True) for number, fields in enumerate(output)}
+        elif stem == "output_item" and obj(event.get("item")):
+            items[numbers.of(event)] = _Item(event["item"], is_closed=step == "done")
+        elif stem and (item := items.get(numbers.of(event))):
+            item.add(event, stem, step)
+    return response, [items[number] for number in sorted(items)]

@@ -1,0 +1,77 @@
+"""The events that a reply was read from, kept so that its native form can be built if someone asks for it."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from io import StringIO
+from itertools import islice
+from typing import Any, NamedTuple
+
+from wholestream._model.json import Json
+
+
+class NativeForm(NamedTuple):
+    """How an API's repaired events become its unstreamed reply, and what of them goes in the next request."""
+
+    reply_of: Callable[[Iterable[Json]], Json]
+    history_of: Callable[[Iterable[Json]], list[Json]] | None  # `None` where that is a chat message
+
+
+class _LongEvent(NamedTuple):
+    """An event, and the text of those after it that differed only in their text."""
+
+    data: bytes | str
+    text: str
+    more: StringIO
+
+
+class Transcript:
+    """Holds each event's data unparsed. A run of text costs only its text."""
+
+    def __init__(self) -> None:
+        self.entries: list[bytes | str | _LongEvent] = []
+
+    def add(self, data: bytes | str) -> None:
+        self.entries.append(data)
+
+    def lengthen_last(self, text: str) -> Callable[[str], object]:
+        """Returns a function that adds to the last event's text, which is `text`."""
+        last = self.entries[-1]
+        if not isinstance(last, _LongEvent):
+            last = self.entries[-1] = _LongEvent(last, text, StringIO())
+        return last.more.write
+
+    def so_far(self, form: NativeForm) -> "Excerpt":
+        last = self.entries[-1] if self.entries else None
+        return Excerpt(form, self, len(self.entries), last.more.tell() if isinstance(last, _LongEvent) else 0)
+
+
+class Excerpt(NamedTuple):
+    """A transcript as it stood at one moment. It copies nothing, since a transcript only grows."""
+
+    form: NativeForm
+    transcript: Transcript
+    length: int
+    more_in_last: int
+
+    def reply(self) -> Json:
+        return self.form.reply_of(self._events())
+
+    def history(self) -> list[Json] | None:
+        return self.form.history_of(self._events()) if self.form.history_of else None
+
+    def _events(self) -> Iterator[Json]:
+        for number, entry in enumerate(islice(self.transcript.entries, self.length), 1):
+            if isinstance(entry, _LongEvent):
+                more = entry.more.getvalue()[: self.more_in_last if number == self.length else None]
+                yield _replaced(json.loads(entry.data), entry.text, entry.text + more)
+            else:
+                yield json.loads(entry)
+
+
+def _replaced(value: Any, old: str, new: str) -> Any:
+    """The fast path has made sure that no other field of the event equals its text."""
+    if isinstance(value, dict):
+        return {key: _replaced(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, old, new) for item in value]
+    return new if value == old else value

@@ -1,0 +1,134 @@
+"""`Reply.native` and `to_history()`, in every API."""
+
+import dataclasses
+import json
+import pickle
+from base64 import b64encode
+
+import pytest
+
+import wholestream
+from tests.support import APIS, STOP, chunk, data, read, read_once, replaying, sdk_helper, typed
+from tests.test_cases import CASES
+from wholestream.testing import FakeStream
+
+CAPTURES = [
+    name
+    for name, case in CASES.items()
+    if name.startswith(("servers", "vllm")) and case["api"] in ("responses", "messages") and "raises" not in case
+]
+
+
+def holds(ours, theirs):
+    if isinstance(theirs, dict) and theirs:
+        return all(holds((ours or {}).get(key), value) for key, value in theirs.items())
+    if isinstance(theirs, list) and theirs:
+        return len(ours) == len(theirs) and all(map(holds, ours, theirs))
+    return not theirs or ours == theirs
+
+
+def block(index, start, *deltas):
+    events = [typed("content_block_delta", index=index, delta=delta) for delta in deltas]
+    return [
+        typed("content_block_start", index=index, content_block=start),
+        *events,
+        typed("content_block_stop", index=index),
+    ]
+
+
+@pytest.mark.parametrize("name", CAPTURES)
+def test_native_holds_what_the_sdks_helper_reaches(name):
+    api, body = CASES[name]["api"], CASES[name]["body"]
+    final = sdk_helper(wholestream.wrap(replaying([body], api)), api).to_dict(mode="json", warnings=False)
+    reply = read_once([body], api=api).reply
+    assert holds(reply.native, final)
+    assert (reply.id, reply.model) == (final["id"], final["model"])
+
+
+def test_a_chat_reply_keeps_every_choice_and_field():
+    def audio(raw, text):
+        return chunk(audio={"id": "au", "data": b64encode(raw).decode(), "transcript": text})
+
+    body = [
+        *(chunk(reasoning=word, channel="analysis") for word in "abc"),
+        *(chunk(word, extra={"logprobs": {"content": [{"token": word}]}}) for word in "de"),
+        *(chunk(annotations=[{"url": url}], vendor_text=url) for url in "fg"),
+        audio(b"1", "h"),
+        audio(b"2", "i"),
+        chunk("j", index=1, finish="length"),
+        data({"choices": [], "usage": {"prompt_tokens": 1}, "citations": ["k"]}),
+        STOP,
+    ]
+    message = {"role": "assistant", "content": "de", "reasoning": "abc", "channel": "analysis", "vendor_text": "fg"}
+    message |= {"annotations": [{"url": "f"}, {"url": "g"}], "audio": {"id": "au", "data": "MTI=", "transcript": "hi"}}
+    logprobs = {"content": [{"token": "d"}, {"token": "e"}]}
+    assert read(b"".join(body)).reply.native == {
+        "id": "c",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "m",
+        "usage": {"prompt_tokens": 1},
+        "citations": ["k"],
+        "choices": [
+            {"index": 0, "finish_reason": "stop", "logprobs": logprobs, "message": message},
+            {"index": 1, "finish_reason": "length", "message": {"role": "assistant", "content": "j"}},
+        ],
+    }
+
+
+def test_a_messages_history_keeps_signatures_citations_and_the_servers_tools_in_order():
+    usage = {"input_tokens": 1, "cache_read_input_tokens": 9, "output_tokens": 0}
+    thoughts = [{"type": "thinking_delta", "thinking": word} for word in "abc"]
+    body = [
+        typed("message_start", message={"id": "m", "content": [], "usage": usage}),
+        *block(0, {"type": "thinking", "thinking": ""}, *thoughts, {"type": "signature_delta", "signature": "s"}),
+        *block(1, {"type": "redacted_thinking", "data": "x"}),
+        *block(
+            2,
+            {"type": "server_tool_use", "input": {}},
+            *({"type": "input_json_delta", "partial_json": c} for c in '{"q":1}'),
+        ),
+        *block(3, {"type": "text", "text": ""}),
+        *block(4, {"type": "text", "text": "d"}, {"type": "citations_delta", "citation": {"n": 1}}),
+        typed("message_delta", delta={"stop_reason": "end_turn"}, usage={"output_tokens": 5, "input_tokens": None}),
+    ]
+    reply = read(b"".join(body), api="messages").reply
+    content = [
+        {"type": "thinking", "thinking": "abc", "signature": "s"},
+        {"type": "redacted_thinking", "data": "x"},
+        {"type": "server_tool_use", "input": {"q": 1}},
+        {"type": "text", "text": "d", "citations": [{"n": 1}]},
+    ]
+    assert reply.to_history() == [{"role": "assistant", "content": content}]
+    assert reply.native["usage"] == reply.usage.raw == usage | {"output_tokens": 5}
+
+
+def test_a_replayed_delta_is_in_the_message_but_is_not_shown_again():
+    deltas = [
+        typed("content_block_delta", index=0, delta={"type": "text_delta", "text": t}, replayed=t != "z")
+        for t in "abcz"
+    ]
+    reply = read(b"".join(deltas) + typed("message_stop"), api="messages").reply
+    assert (reply.text, reply.native["content"][0]["text"]) == ("z", "abcz")
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_reply_is_a_snapshot_even_of_a_stream_that_is_cut(api):
+    with wholestream.deltas(FakeStream("aa bb cc dd ee", api=api, faults=["cut"])) as reader:
+        replies = []
+        with pytest.raises(wholestream.TruncatedError):  # noqa: PT012
+            for _ in reader.text():
+                replies.append(reader.reply)
+    for reply in replies:
+        assert f'"{reply.text}"' in json.dumps(reply.native)
+        assert f'"{reply.text}"' in json.dumps(reply.to_history())
+
+
+def test_a_reply_is_still_a_plain_dataclass():
+    reply = read(chunk("a", reasoning_details=[{"type": "reasoning.encrypted", "data": "x"}]) + STOP).reply
+    assert (reply, json.loads(json.dumps(dataclasses.asdict(reply)))["id"]) == (
+        wholestream.Reply("a", finish_reason="stop"),
+        "c",
+    )
+    assert "reasoning_details" in dataclasses.replace(reply, text="b").to_message()
+    assert pickle.loads(pickle.dumps(reply)).native == reply.native
