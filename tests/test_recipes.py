@@ -1,6 +1,7 @@
 """The recipes that need no heavy install. `live/` has the others."""
 
 import asyncio
+import json
 import re
 
 import pytest
@@ -9,6 +10,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from docs.recipes import aiohttp_worker
 from tests.examples import RECIPES, ROOT, TEXT, faulty, run_recipe
 from tests.support import STOP, chunk, replaying, sdk_loop
+from wholestream._apis import api_of_path
 from wholestream.testing import FakeStream
 
 
@@ -38,6 +40,28 @@ def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
     history = server.requests[-1].json["messages"]
     assert [message["role"] for message in history] == ["user", "assistant", "tool", "assistant", "user"]
     assert history[3]["content"] == "It is"
+
+
+def test_the_agent_sends_back_its_reasoning_and_its_call_in_every_api(server):
+    sealed = {
+        "chat": (b'"reasoning_content":"hm"', b'"reasoning_details":[{"type":"reasoning.encrypted","data":"SEAL"}]'),
+        "responses": (b'"type":"reasoning"', b'"type":"reasoning","encrypted_content":"SEAL"'),
+        "messages": (b'"signature":""', b'"signature":"SEAL"'),
+    }
+
+    def script(exchange):
+        api, history = api_of_path(exchange.path).name, exchange.json.get("messages") or exchange.json["input"]
+        if len(history) == 1:
+            call = FakeStream("", api=api, reasoning="hm", tool_calls=[("weather", '{"city":"Seoul"}')])
+            exchange.reply([bytes(call).replace(*sealed[api])])
+        elif json.dumps(history).count("call_0") == 2 and "SEAL" in json.dumps(history[1]):
+            exchange.reply(FakeStream(f"{api} is clear", api=api))
+        else:
+            exchange.reply_json({"error": {"message": f"the history is not whole: {history}"}}, 400)
+
+    server.script = script
+    result = run_recipe(server, "agent.py")
+    assert (result.stdout, result.stderr) == ("chat is clear\nresponses is clear\nmessages is clear\n", "")
 
 
 def test_token_ids_recover_the_characters(server, tokenizer, tmp_path):

@@ -2,10 +2,13 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
 import wholestream
+from docs.recipes import agent
+from tests.examples import environment
 from tests.live.model import scripted_model
 from tests.live.processes import serving
 from tests.support import APIS, create, read_once, sdk, sdk_helper, sdk_loop, whole_text
@@ -117,3 +120,18 @@ def test_killing_the_server_in_mid_reply_raises(command, api):
 def test_check_finds_the_text_that_this_build_drops(llama, capsys, script, faults):
     status = main(["check", "--base-url", f"{llama}/v1", "--model", "m", "--prompt", f"<|{script}|>", "--json"])
     assert (status, list(json.loads(capsys.readouterr().out)["faults"])) == (len(faults), faults)
+
+
+@pytest.mark.parametrize("api", [agent.Chat(), agent.Responses(), agent.Messages()], ids=lambda api: type(api).__name__)
+def test_the_agent_recipes_history_is_taken_back_for_a_second_turn(llama, api, monkeypatch):
+    for name, value in environment(SimpleNamespace(url=llama)).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(agent, "WEATHER", {"name": "say", "description": ""})
+    monkeypatch.setattr(agent, "CITY", TOOL["parameters"])
+    history = [{"role": "user", "content": "<|agent|>"}]
+    first = read_once(api.ask(history)).reply
+    assert (first.reasoning, first.text, first.tool_calls[0].parse()) == ("생각 🤔", "好 ", {"t": "鬱 😀"})
+
+    history += first.to_history() + api.answers([(first.tool_calls[0].id, "done")])
+    second = read_once(api.ask(history))
+    assert (second.error, second.reply.finish_reason) == (None, "tool_calls")  # this model always says the same
