@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from wholestream._apis.resuming import Prefilling, Resuming
 from wholestream._channels import Channels
 from wholestream._model.deltas import Translation
 from wholestream._model.edit import Edit, Piece
@@ -217,3 +218,5 @@ class Api:
     repairer: Callable[[Options], Repairer]
     translator: Callable[[], Translator]
     native: NativeForm
+    resuming: Resuming
+    prefilling: Prefilling | None = None

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from wholestream._client.pump import AsyncPump, Pump
 from wholestream._engine.engine import Engine
-from wholestream._model.options import Options, resolve
+from wholestream._model.options import Options, refuse_resume, resolve
 from wholestream._model.report import Reporter
 
 
@@ -53,6 +53,7 @@ class _AsyncPieces(AsyncGenerator[bytes, None]):
 
 def _engine(options: Options) -> Engine:
     options = resolve(options)
+    refuse_resume(options, "repair()")
     return Engine(options, Reporter(options["on_repair"]))
 
 

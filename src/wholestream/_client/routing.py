@@ -10,15 +10,20 @@ from typing import Any
 import msgspec
 
 from wholestream._apis import APIS, api_of_path
+from wholestream._apis.api import Api
 from wholestream._apis.chat import CHAT
 from wholestream._apis.completions import COMPLETIONS
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
+from wholestream._model.json import obj
 from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
+from wholestream._resume.resumer import Request
+from wholestream._sse import payload
 
 EVENT_STREAM = "text/event-stream"
+_SIGNATURES = ("x-amz-content-sha256", "content-digest", "content-md5", "digest", "signature", "x-signature")
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream+json")  # how their media types end
 
 
@@ -70,6 +75,16 @@ def engine_for(request: Any, response: Any, options: Options, reporter: Reporter
         return None
     if_events = guess if options["api"] or api is CHAT else Guess()
     return Unstreamed(options, reporter, api, if_events if media == EVENT_STREAM else None)
+
+
+def resumable_request(request: Any, api: Api | None) -> Request | None:
+    """A request can be sent again only if its body is still there."""
+    if api is None or request.method != "POST" or not asked_by(request):
+        return None
+    values = payload.read(request.read()).values
+    headers = request.headers
+    is_signed = any(name in headers for name in _SIGNATURES) or headers.get("authorization", "").startswith("AWS4")
+    return Request(api, str(request.url), obj(values[0]), is_signed) if values else None
 
 
 def may_quote_reply(request: Any, response: Any, options: Options) -> bool:

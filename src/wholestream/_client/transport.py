@@ -6,13 +6,27 @@ from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import anyio
 
+from wholestream._apis import APIS
 from wholestream._apis.chat.parse_error import saved_reply
-from wholestream._client.pump import AsyncPump, BasePump, Pump
-from wholestream._client.routing import EVENT_STREAM, Asked, asked_by, can_decode, engine_for, is_plain, may_quote_reply
+from wholestream._client.pump import AsyncPump, Pump
+from wholestream._client.resuming import AsyncResuming, Resuming
+from wholestream._client.routing import (
+    EVENT_STREAM,
+    Asked,
+    asked_by,
+    can_decode,
+    engine_for,
+    is_plain,
+    may_quote_reply,
+    resumable_request,
+)
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
+from wholestream._resume.commands import Steps
+from wholestream._resume.prefill import Probes
+from wholestream._resume.resumer import Resumer
 
 REPORT = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
@@ -38,6 +52,7 @@ class _Shell:
 
     def __init__(self, inner: Any = None, **options: Unpack[Options]) -> None:
         self._options = resolve(options)
+        self._probes: Probes = {}
         if inner is not None and not hasattr(inner, self._handler):
             raise TypeError(f"inner must be a transport with {self._handler}(), not {type(inner).__name__}")
         if inner is None:
@@ -66,7 +81,18 @@ class _Shell:
         stream = self._library.ByteStream(reply or failed.content)
         return self._library.Response(status, headers=headers, stream=stream, extensions=extensions)
 
-    def _respond(self, inner: Any, engine: Engine | Unstreamed, pump: BasePump) -> Any:
+    def _resume_steps(self, request: Any, engine: Engine | Unstreamed, reporter: Reporter) -> Steps | None:
+        """What a resuming body must do, or `None` if this request will not be resumed."""
+        if not (engine.options["resume"] and isinstance(engine, Engine)):
+            return None
+        resumable = resumable_request(request, APIS.get(engine.api_name or ""))
+        if not resumable:
+            return None
+        drop = self._library.TransportError
+        resumer = Resumer(engine, reporter, resumable, self._probes, lambda error: isinstance(error, drop))
+        return resumer.run() if resumer.can_help else None
+
+    def _respond(self, inner: Any, engine: Engine | Unstreamed, pump: object) -> Any:
         headers = _headers(inner)
         if isinstance(engine, Engine) and EVENT_STREAM not in headers.get("content-type", "").lower():
             headers["content-type"] = EVENT_STREAM
@@ -78,6 +104,7 @@ class SyncShell(_Shell):
     """Sends a request through the inner transport, and puts a pump under the response."""
 
     _stream: ClassVar[type[Pump]]
+    _resuming: ClassVar[type[Resuming]]
     _default = "HTTPTransport"
     _handler = "handle_request"
 
@@ -99,6 +126,9 @@ class SyncShell(_Shell):
             response = self._rescue(request, response, reporter)
         if not (engine := self._route(request, response, options, reporter)):
             return response
+        if steps := self._resume_steps(request, engine, reporter):
+            body = self._resuming(steps, self._library, self._inner.handle_request, request, response)
+            return self._respond(response, engine, body)
         chunks = response.stream if is_plain(response) else response.iter_bytes()
         return self._respond(response, engine, self._stream(engine, chunks, response))
 
@@ -117,6 +147,7 @@ class AsyncShell(_Shell):
     """As `SyncShell`, for an async client."""
 
     _stream: ClassVar[type[AsyncPump]]
+    _resuming: ClassVar[type[AsyncResuming]]
     _default = "AsyncHTTPTransport"
     _handler = "handle_async_request"
 
@@ -139,6 +170,9 @@ class AsyncShell(_Shell):
             response = self._rescue(request, response, reporter)
         if not (engine := self._route(request, response, options, reporter)):
             return response
+        if steps := self._resume_steps(request, engine, reporter):
+            body = self._resuming(steps, self._library, self._inner.handle_async_request, request, response)
+            return self._respond(response, engine, body)
         chunks = response.stream if is_plain(response) else response.aiter_bytes()
         return self._respond(response, engine, self._stream(engine, chunks, response))
 

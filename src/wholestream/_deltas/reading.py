@@ -134,7 +134,7 @@ class Reading:
         """The loop calls this when it has handed out every delta."""
         self.settled = True
         if error := self.engine.error:
-            raise self._with_reply(error)
+            raise self._with_reply(self.report.error or error)  # a wrapped client's own knows more of the cause
 
     def raise_if_interrupted(self) -> None:
         """A generator that an exception has passed through just ends. That must not look like a whole reply."""

@@ -14,7 +14,7 @@ from wholestream._client.wrap import response_of
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._model.errors import ServerError
-from wholestream._model.options import Options, resolve
+from wholestream._model.options import Options, refuse_resume, resolve
 from wholestream._model.report import Report, Reporter
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
@@ -50,6 +50,7 @@ class Source(NamedTuple):
 
 def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Source:
     options, response = resolve(given), response_of(source)
+    refuse_resume(options, "an iterator")
     if response is None:
         return _open(_checked_chunks(source, is_async=is_async), None, options, is_async=is_async)
     _check_response(response, is_async=is_async)
@@ -63,8 +64,10 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
     chunks = _claim_body(response, is_async=is_async)
     if not clients_options:
         return _open(chunks, response, options, is_async=is_async)
-    # Something stands between our transport and the app, such as a filter. What it lets through is read again.
-    options = resolve({"on_repair": None, "fix": (), "token_bytes": None}, clients_options)
+    # Something stands between our transport and the app, such as a filter or a resumer. Its output is read again.
+    options = resolve(
+        {"on_repair": None, "fix": (), "token_bytes": None, "resume": 0, "prefill": False}, clients_options
+    )
     return _open(chunks, response, options, is_async=is_async, report=response.extensions[REPORT])
 
 

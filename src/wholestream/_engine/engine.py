@@ -8,7 +8,7 @@
 
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
-from typing import Self
+from typing import NamedTuple, Self
 
 from wholestream._apis import APIS, api_of_event
 from wholestream._apis.api import Api
@@ -48,6 +48,16 @@ DETECTING, FOREIGN, REPAIRING, PASSING, STOPPED = State
 _MOST_EARLY_EVENTS = 64  # of a vendor's own, before the first of the API
 
 
+class Ending(NamedTuple):
+    """How a stream fails."""
+
+    error: StreamError
+    unsent: Edit | None = None  # the edit of an event that cannot go out
+    told_by: Item | None = None  # an error event that the SDK understands, and that goes out in place of ours
+    last_event: tuple[Item, Edit] | None = None  # a deferred event of the API that reports the failure
+    is_raised: bool = False  # the source has raised, and the caller raises that again, so no event is needed
+
+
 class Engine:
     """Takes one stream through the stages. Call `feed` with each read, and then `finish` or `abort`."""
 
@@ -59,9 +69,11 @@ class Engine:
         self.events = 0  # the number of the latest event
         self.last_read = b""  # the bytes of the latest frame that was read in full
         self.muted_heartbeats = 0  # those that the SDK would have crashed on
+        self.defers: Callable[[StreamError], bool] | None = None  # says which failures `resume` may still cure
+        self.deferred: Ending | None = None  # such a failure, which is not written yet
 
         self._reporter = reporter
-        self._framer = Framer(options["max_event_bytes"], self._stands_alone, self._is_json_line)
+        self._framer = self._new_framer()
         self._output = Output()
         self._stall = Stall(options["stall_timeout"]) if options["stall_timeout"] else None
         self._template: Template | None = None  # what the next event must match to take the fast path
@@ -162,6 +174,48 @@ class Engine:
         else:
             self._fail(self._drop)
         return self._end_step()
+
+    # The steps that `resume` calls when a failure is deferred.
+
+    @property
+    def holds_text(self) -> bool:
+        return self._repairer.holds_text
+
+    @property
+    def has_opened(self) -> bool:
+        return self._repairer.opened
+
+    def fresh(self) -> "Engine":
+        """An engine for another attempt at the same request."""
+        engine = Engine(self.options, self._reporter, Guess(self._api, firm=True))
+        engine.defers = self.defers
+        return engine
+
+    def rejoin(self) -> Self:
+        """Go on with the same reply, from another source."""
+        self.deferred = self._drop = None
+        self._framer, self._whole_below = self._new_framer(), 0
+        self._stall = Stall(self.options["stall_timeout"]) if self.options["stall_timeout"] else None
+        self._enter(REPAIRING)
+        return self
+
+    def write_held_text(self) -> bytes:
+        """Give up what the deferred failure has kept back."""
+        ending = self.deferred
+        if ending and ending.last_event:
+            item, edit = ending.last_event
+            edit.failure = None
+            self._send(item, edit)
+        self._write_good_text(ending.unsent if ending else None)
+        return self._end_step()
+
+    def write_error(self, ending: Ending) -> bytes:
+        """End the output as a deferred failure would have."""
+        self._write_error(ending)
+        return self._end_step()
+
+    def _new_framer(self) -> Framer:
+        return Framer(self.options["max_event_bytes"], self._stands_alone, self._is_json_line)
 
     def _end_step(self) -> bytes:
         # With a stall timer, every read has to end here, so that the timer hears of it.
@@ -327,6 +381,9 @@ class Engine:
         if frame is OWN_FRAME or (self._api.sdk.needs_names and name in (b"", b"ping")):
             name = self._api.event_name(event) or name
         data = None if edit.refusal or edit.dropped else new_data(edit, event, frame, name, read)
+        if edit.failure and not edit.refusal and self.defers and self.defers(edit.failure):
+            self._fail(edit.failure, last_event=(item, edit))
+            return
         loss = self._record(edit.faults) if edit.faults else None
         if refusal := edit.refusal or loss:
             self._fail(refusal, unsent=edit)
@@ -478,27 +535,44 @@ class Engine:
                 self._fail(stalled)
             self._enter(STOPPED)
 
-    def _fail(self, error: StreamError, *, unsent: Edit | None = None, told_by: Item | None = None) -> None:
-        """End the stream: first the good text, and then the error.
-
-        `unsent` is the edit of an event that cannot go out. `told_by` is an error event that the SDK understands.
-        """
+    def _fail(
+        self,
+        error: StreamError,
+        *,
+        unsent: Edit | None = None,
+        told_by: Item | None = None,
+        last_event: tuple[Item, Edit] | None = None,
+    ) -> None:
+        """End the stream: first the good text, and then the error. With `resume`, both may wait."""
         if self.is_over:
             self._enter(STOPPED)
             return
+        if self._drop and isinstance(error, TruncatedError) and not told_by:
+            ending = Ending(self._drop, unsent, is_raised=True)
+        else:
+            ending = Ending(error, unsent, told_by, last_event)
         self._send_early()
+        if self.defers and self.defers(ending.error):
+            self.deferred = ending
+            self._enter(STOPPED)
+            return
         self._enter(PASSING if told_by else STOPPED)
+        self._write_good_text(unsent)
+        self._write_error(ending)
+
+    def _write_good_text(self, unsent: Edit | None) -> None:
         edit = self._repairer.flush_before_error(unsent)
         self._output.send_own(edit.before, self._api)
-        if told_by:
-            frame = told_by.frame
-            self._output.replace(frame, new_data(edit, told_by.value, frame, frame.name, told_by.payload), frame.name)
-        elif self._drop and isinstance(error, TruncatedError):
-            error = self._drop
-        else:
-            self._output.write(payload.write(as_event(error)), b"error")
         self._record(edit.faults)
-        self._reporter.fail(error, self.events)
+
+    def _write_error(self, ending: Ending) -> None:
+        if item := ending.told_by:
+            edit, frame = Edit({}), item.frame
+            self._output.replace(frame, new_data(edit, item.value, frame, frame.name, item.payload), frame.name)
+            self._record(edit.faults)
+        elif not ending.is_raised:
+            self._output.write(payload.write(as_event(ending.error)), b"error")
+        self._reporter.fail(ending.error, self.events)
 
 
 def as_bytes(chunk: object) -> bytes:

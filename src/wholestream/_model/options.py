@@ -41,6 +41,10 @@ def _is_size(value: object) -> bool:
     return isinstance(value, int) and not isinstance(value, bool) and value > 0
 
 
+def _is_count(value: object) -> bool:
+    return type(value) is int and value >= 0
+
+
 def _names_fixes(value: object) -> bool:
     return value is None or (isinstance(value, Collection) and all(name in FIXES for name in value))
 
@@ -56,6 +60,8 @@ class Options(TypedDict, total=False):
     max_event_bytes: Annotated[int, _Rule(64 * 1024 * 1024, _is_size, "a positive integer")]
     fix: Annotated[Collection[str], _Rule(frozenset(), _names_fixes, f"a list of names from {', '.join(FIXES)}")]
     token_bytes: Annotated[Callable[[int], bytes] | None, _function("from a token id to its bytes")]
+    resume: Annotated[int, _Rule(0, _is_count, "a number of further attempts, 0 or more")]
+    prefill: Annotated[bool, _switch(default=False)]
 
 
 _RULES: dict[str, _Rule] = {name: get_args(hint)[1] for name, hint in Options.__annotations__.items()}
@@ -76,4 +82,13 @@ def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
             raise ValueError(f"{name} must be {_RULES[name].allowed}, not {value!r}")
     options = cast(Options, {**base, **given})
     options["fix"] = frozenset(options["fix"] or ())
+    if options["prefill"] and not options["resume"]:
+        raise ValueError("prefill is a way to resume a reply, so it needs resume too, such as resume=3")
     return options
+
+
+def refuse_resume(options: Options, entry_point: str) -> None:
+    if options["resume"]:
+        raise TypeError(
+            f"{entry_point} only reads a stream, and cannot send its request again; give resume to wrap() instead"
+        )

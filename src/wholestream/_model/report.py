@@ -40,11 +40,13 @@ class Report:
         repairs: The first 100 repairs.
         counts: The number of repairs of each kind.
         error: Why the stream failed, if it did.
+        attempts: How many requests were sent for the reply. It is more than 1 only with `resume`.
     """
 
     repairs: list[Repair] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     error: StreamError | None = None
+    attempts: int = field(default=1, compare=False)
 
 
 class Reporter:
@@ -71,6 +73,12 @@ class Reporter:
                 self._add(repair)
         return loss
 
+    def resumed(self, step: str, event: int, requests: int = 1) -> None:
+        self.report.attempts += requests
+        logger.info("resuming the reply after %d events: %s (attempt %d)", event, step, self.report.attempts)
+        self._add(Repair("resumed", max(event, 1), None, lost=False), logs=False)
+        self.announce()
+
     def fail(self, error: StreamError, events: int) -> None:
         self.report.error = error
         if self._logs:
@@ -93,12 +101,12 @@ class Reporter:
             except Exception:
                 logger.exception("on_repair raised on an unstreamed reply, which is delivered all the same")
 
-    def _add(self, repair: Repair) -> None:
+    def _add(self, repair: Repair, *, logs: bool = True) -> None:
         report = self.report
         if len(report.repairs) < KEPT_REPAIRS:
             report.repairs.append(repair)
         report.counts[repair.kind] += 1
-        if report.counts[repair.kind] == 1 and self._logs:
+        if report.counts[repair.kind] == 1 and logs and self._logs:
             level = logging.WARNING if repair.lost or repair.kind == "broken_call" else logging.INFO
             place = repair.channel or "no channel"
             logger.log(level, "%s in event %d (%s); more are only counted", repair.kind, repair.event, place)

@@ -101,6 +101,23 @@ class FakeStream:
         return [character]
 
 
+class FakeServer:
+    """Answers each request with the next of its streams, and with the last one from then on. Use it to test `resume`.
+
+    Attributes:
+        requests: The requests that it has had.
+    """
+
+    def __init__(self, first: FakeStream, *later: FakeStream) -> None:
+        self._streams = (first, *later)
+        self.requests: list[Any] = []
+
+    def respond(self, request: Any) -> Any:
+        """A handler, as `FakeStream.respond` is."""
+        self.requests.append(request)
+        return self._streams[min(len(self.requests), len(self._streams)) - 1].respond(request)
+
+
 class _AsyncReads:
     """Not a generator, which trio would warn of when a test leaves the stream early."""
 

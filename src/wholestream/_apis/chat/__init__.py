@@ -3,6 +3,7 @@
 from wholestream._apis.api import Api
 from wholestream._apis.chat import events, native
 from wholestream._apis.chat.repair import ChatRepairer
+from wholestream._apis.chat.resume import ChatPrefilling, ChatResuming
 from wholestream._apis.chat.translate import ChatTranslator
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.sdks import OpenAiSdk
@@ -23,4 +24,6 @@ CHAT = Api(
     repairer=ChatRepairer,
     translator=ChatTranslator,
     native=NativeForm(native.reply_of, None),
+    resuming=ChatResuming(),
+    prefilling=ChatPrefilling(),
 )

@@ -4,6 +4,7 @@ from wholestream._apis.api import Api
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.completions import events, native
 from wholestream._apis.completions.repair import CompletionsRepairer
+from wholestream._apis.completions.resume import CompletionsPrefilling, CompletionsResuming
 from wholestream._apis.completions.translate import CompletionsTranslator
 from wholestream._apis.sdks import OpenAiSdk
 from wholestream._model.transcript import NativeForm
@@ -23,4 +24,6 @@ COMPLETIONS = Api(
     repairer=CompletionsRepairer,
     translator=CompletionsTranslator,
     native=NativeForm(native.reply_of, None),
+    resuming=CompletionsResuming(),
+    prefilling=CompletionsPrefilling(),
 )

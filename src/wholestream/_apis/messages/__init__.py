@@ -3,6 +3,7 @@
 from wholestream._apis.api import Api
 from wholestream._apis.messages import events, native
 from wholestream._apis.messages.repair import MessagesRepairer
+from wholestream._apis.messages.resume import MessagesPrefilling, MessagesResuming
 from wholestream._apis.messages.translate import MessagesTranslator
 from wholestream._apis.sdks import AnthropicSdk
 from wholestream._model.transcript import NativeForm
@@ -22,4 +23,6 @@ MESSAGES = Api(
     repairer=MessagesRepairer,
     translator=MessagesTranslator,
     native=NativeForm(native.reply_of, native.history_of),
+    resuming=MessagesResuming(),
+    prefilling=MessagesPrefilling(),
 )

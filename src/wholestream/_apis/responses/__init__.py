@@ -3,6 +3,7 @@
 from wholestream._apis.api import Api
 from wholestream._apis.responses import events, native
 from wholestream._apis.responses.repair import ResponsesRepairer
+from wholestream._apis.responses.resume import ResponsesResuming
 from wholestream._apis.responses.translate import ResponsesTranslator
 from wholestream._apis.sdks import OpenAiResponsesSdk
 from wholestream._model.transcript import NativeForm
@@ -22,4 +23,5 @@ RESPONSES = Api(
     repairer=ResponsesRepairer,
     translator=ResponsesTranslator,
     native=NativeForm(native.reply_of, native.history_of),
+    resuming=ResponsesResuming(),
 )

@@ -1,0 +1,57 @@
+"""How a chat reply is resumed."""
+
+from typing import Any
+
+from wholestream._apis.chat import slots
+from wholestream._apis.choices.resume import ChoicesPrefilling, ChoicesResuming
+from wholestream._apis.resuming import Part, whole_part
+from wholestream._model.json import Json, obj, objects, string
+
+_CALLS = ("tool_calls", "function_call")
+
+
+class ChatResuming(ChoicesResuming):
+    """A delta's parts are its texts, its calls, and any other list or object, such as annotations."""
+
+    def _parts_of_choice(self, choice: Json, index: int) -> list[Part]:
+        delta = obj(choice.get("delta"))
+        parts = []
+        for holder, key, kind, _, name, _ in slots.of(delta, index):
+            if holder[key] and kind not in ("arguments", "input"):
+                is_answer = holder is delta and key == "content"
+                parts.append(Part("answer" if is_answer else "text", index, name, holder[key], holder, key))
+        for detail in objects(delta.get("reasoning_details")):
+            parts += [whole_part("other", index, detail, key) for key in ("signature", "data") if detail.get(key)]
+        for key, value in delta.items():
+            has_slots = key == "reasoning_details" or (key == "content" and isinstance(value, list))
+            if value and not has_slots and (isinstance(value, list | dict) or (key == "content" and not string(value))):
+                parts.append(whole_part("call" if key in _CALLS else "other", index, delta, key))
+        return parts
+
+    def drop_repeats(self, event: Json) -> None:
+        for choice in objects(event.get("choices")):
+            obj(choice.get("delta")).pop("role", None)
+
+
+class ChatPrefilling(ChoicesPrefilling):
+    """The text goes in a last message from the assistant. vLLM and SGLang must also be told to continue it."""
+
+    forms = ({}, {"continue_final_message": True, "add_generation_prompt": False})
+
+    def allows(self, request: Json) -> bool:
+        messages = objects(request.get("messages"))
+        is_free = request.get("tool_choice") in (None, "auto", "none")
+        return super().allows(request) and is_free and bool(messages) and messages[-1].get("role") != "assistant"
+
+    def probe(self) -> Json:
+        return {"messages": [{"role": "user", "content": "Hi"}]}
+
+    def continuing(self, request: Json, text: str) -> Json:
+        return request | {"messages": [*request["messages"], {"role": "assistant", "content": text}]}
+
+    def read_probe(self, reply: Json) -> tuple[Any, str]:
+        message = next((obj(choice.get("message")) for choice in objects(reply.get("choices"))), {})
+        return obj(reply.get("usage")).get("prompt_tokens"), string(message.get("content"))
+
+    def ending_at_limit(self, identity: Json, tokens: int) -> list[Json]:
+        return [identity | {"choices": [{"index": 0, "delta": {}, "finish_reason": "length"}]}]

@@ -1,0 +1,78 @@
+"""How a Messages reply is resumed."""
+
+from typing import Any
+
+from wholestream._apis.messages.events import index_of, slots_of
+from wholestream._apis.resuming import Part, Prefilling, Resuming, whole_part
+from wholestream._model.json import Json, obj, objects, string
+
+_RUN_BY_THE_APP = ("custom", "bash", "text_editor", "computer", "memory")  # how the types of such tools start
+_PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class MessagesResuming(Resuming):
+    """The start and the stop of each block are parts too, so a later attempt must have the same blocks."""
+
+    def parts(self, event: Json) -> list[Part]:
+        kind, delta, block = event.get("type"), obj(event.get("delta")), obj(event.get("content_block"))
+        texts = [
+            Part(
+                "answer" if slot.kind == "text" else "text", 0, slot.name, slot.holder[slot.key], slot.holder, slot.key
+            )
+            for slot in slots_of(event)
+            if slot.holder[slot.key] and slot.kind != "arguments"
+        ]
+        if kind == "content_block_start" and block.get("type") in ("text", "thinking"):
+            return [whole_part("opening", 0, {}, "start", [index_of(event), block["type"]]), *texts]
+        if kind == "content_block_start":
+            return [whole_part("call" if block.get("type") == "tool_use" else "other", 0, event, "content_block")]
+        if kind == "content_block_delta":
+            says_nothing = not any(value for key, value in delta.items() if key != "type")
+            return texts if texts or says_nothing else [whole_part("other", 0, event, "delta")]
+        if kind == "content_block_stop":
+            return [whole_part("other", 0, event, "index")]
+        if kind == "message_stop" or (kind == "message_delta" and delta.get("stop_reason")):
+            return [whole_part("finish", 0, event, "type")]
+        if kind == "message_start" and obj(event.get("message")).get("content"):
+            return [whole_part("call", 0, event, "message")]
+        return []
+
+    def runs_tools(self, request: Json) -> bool:
+        kinds = [string(tool.get("type")) or "custom" for tool in objects(request.get("tools"))]
+        return any(not kind.startswith(_RUN_BY_THE_APP) for kind in kinds)
+
+
+class MessagesPrefilling(Prefilling):
+    """The text goes in a last message from the assistant."""
+
+    def allows(self, request: Json) -> bool:
+        messages = objects(request.get("messages"))
+        is_structured = request.get("output_format") or obj(request.get("output_config")).get("format")
+        is_free = obj(request.get("tool_choice")).get("type") in (None, "auto", "none")
+        return is_free and not is_structured and bool(messages) and messages[-1].get("role") != "assistant"
+
+    def probe(self) -> Json:
+        return {"messages": [{"role": "user", "content": "Hi"}]}
+
+    def continuing(self, request: Json, text: str) -> Json:
+        return request | {"messages": [*request["messages"], {"role": "assistant", "content": text}]}
+
+    def read_probe(self, reply: Json) -> tuple[Any, str]:
+        counts = [count for key in _PROMPT_TOKENS if type(count := obj(reply.get("usage")).get(key)) is int]
+        text = "".join(string(block.get("text")) for block in objects(reply.get("content")))
+        return sum(counts) if counts else None, text
+
+    def count_as_output(self, event: Json, tokens: int) -> None:
+        usage = obj(event.get("usage"))
+        if type(usage.get("output_tokens")) is int:
+            usage["output_tokens"] += tokens
+            for key in _PROMPT_TOKENS:  # the app has those of its own prompt, from the first `message_start`
+                usage.pop(key, None)
+
+    def ending_at_limit(self, identity: Json, tokens: int) -> list[Json]:
+        delta = {"stop_reason": "max_tokens", "stop_sequence": None}
+        return [
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": delta, "usage": {"output_tokens": tokens}},
+            {"type": "message_stop"},
+        ]

@@ -1,0 +1,35 @@
+"""How a Responses reply is resumed."""
+
+from wholestream._apis.responses.calls import is_for_the_app
+from wholestream._apis.responses.events import FINAL_STEPS, is_event, stem_and_step
+from wholestream._apis.resuming import Part, Resuming, whole_part
+from wholestream._model.json import Json, obj, objects, string
+
+_RUN_BY_THE_APP = ("function", "custom", "namespace", "computer", "local_shell", "apply_patch")  # how such types start
+
+
+class ResponsesResuming(Resuming):
+    """Once an id is delivered, it names the response that was cut. So a reply is never replayed, only rejoined."""
+
+    can_replay = False
+
+    def parts(self, event: Json) -> list[Part]:
+        stem, step = stem_and_step(event)
+        if not stem:
+            return [whole_part("finish", 0, event, "type")] if step in FINAL_STEPS else []
+        if stem == "output_item" and is_for_the_app(obj(event.get("item"))):
+            return [whole_part("call", 0, event, "type")]
+        return [] if step in ("added", "in_progress") else [whole_part("other", 0, event, "type")]
+
+    def runs_tools(self, request: Json) -> bool:
+        return not all(map(_is_run_by_the_app, objects(request.get("tools")))) or bool(request.get("prompt"))
+
+    def rejoin_point(self, event: Json) -> tuple[str | None, int | None]:
+        number = event.get("sequence_number") if is_event(event) else None  # a `keepalive` does not count
+        return string(obj(event.get("response")).get("id")) or None, number if type(number) is int else None
+
+
+def _is_run_by_the_app(tool: Json) -> bool:
+    if tool.get("type") == "shell":
+        return obj(tool.get("environment")).get("type") in (None, "local")
+    return tool.get("execution") == "client" or string(tool.get("type")).startswith(_RUN_BY_THE_APP)

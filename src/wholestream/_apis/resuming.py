@@ -1,0 +1,89 @@
+"""What `resume` needs to know about an API."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal, NamedTuple
+
+from wholestream._model.json import Json
+from wholestream._sse.payload import write
+
+# `answer` and `text` are streamed, so two attempts may cut them differently. The others are matched whole.
+PartKind = Literal["answer", "text", "opening", "call", "finish", "other"]
+
+
+class Part(NamedTuple):
+    """One thing that an event adds to the reply. It stands at `holder[key]`."""
+
+    kind: PartKind
+    group: int  # the choice
+    channel: str
+    text: str
+    holder: Json
+    key: str
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.kind in ("answer", "text")
+
+
+def whole_part(kind: PartKind, group: int, holder: Json, key: str, value: Any = None) -> Part:
+    """A part that is not streamed text. Two attempts match if `value`, by default the field itself, is the same."""
+    return Part(kind, group, f"{group}.{kind}", write([key, holder.get(key) if value is None else value]), holder, key)
+
+
+class Resuming(ABC):
+    """Reads an API's repaired events as parts, and fits a later attempt's events to the first one's."""
+
+    can_replay = True
+
+    @abstractmethod
+    def parts(self, event: Json) -> list[Part]: ...
+
+    @abstractmethod
+    def runs_tools(self, request: Json) -> bool:
+        """Whether the server may act on this request, so that sending it again could act twice."""
+
+    def identity(self, event: Json) -> Json:
+        """The fields by which an event names its response. A later attempt's events take those of the first."""
+        return {}
+
+    def drop_repeats(self, event: Json) -> None:  # noqa: B027 - most APIs have none
+        """Take out of a later attempt's first new event what only belongs at the start of a reply."""
+
+    def settings(self, request: Json) -> Json:
+        """Where a request has its `temperature` and `seed`."""
+        return request
+
+    def rejoin_point(self, event: Json) -> tuple[str | None, int | None]:
+        """For a stream that can be joined again: the response's id and the event's number, if it has them."""
+        return None, None
+
+
+class Prefilling(ABC):
+    """Builds the requests that ask an API to continue a text."""
+
+    forms: tuple[Json, ...] = ({},)  # the extra fields to try, in order
+    probe_word = "The"  # one token in every vocabulary
+    most_bare_tokens: int | None = None  # if the probe's prompt counts more, the server has wrapped it in a template
+
+    @abstractmethod
+    def allows(self, request: Json) -> bool: ...
+
+    @abstractmethod
+    def probe(self) -> Json:
+        """The fields of a tiny prompt."""
+
+    @abstractmethod
+    def continuing(self, request: Json, text: str) -> Json:
+        """The request, with the start of its answer."""
+
+    @abstractmethod
+    def read_probe(self, reply: Json) -> tuple[Any, str]:
+        """The prompt's tokens and the output's text, in an unstreamed reply."""
+
+    @abstractmethod
+    def count_as_output(self, event: Json, tokens: int) -> None:
+        """Move the prefilled tokens from the prompt to the output, if the event has usage."""
+
+    @abstractmethod
+    def ending_at_limit(self, identity: Json, tokens: int) -> list[Json]:
+        """The events that end a reply which has used up its tokens."""

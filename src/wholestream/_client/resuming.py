@@ -1,0 +1,151 @@
+"""Carry out a resumer's commands over httpx or httpx2. Every decision is the resumer's."""
+
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from types import ModuleType
+from typing import Any, Self
+from urllib.parse import quote
+
+import anyio
+import msgspec
+
+from wholestream._client.closing import aclose_all, close_all
+from wholestream._engine import endings
+from wholestream._resume.commands import Close, Command, Head, Read, Send, Steps, Wait
+
+_ABOUT_THE_BODY = ("content-length", "transfer-encoding", "idempotency-key")
+
+
+class BaseResuming:
+    """What the sync and async shells share."""
+
+    def __init__(
+        self, steps: Steps, library: ModuleType, send: Callable[[Any], Any], request: Any, response: Any
+    ) -> None:
+        self._steps = steps
+        self._library = library
+        self._send = send
+        self._request = request
+        self._response = response  # the open one
+        self._chunks: Any = None
+        self._closed = False
+
+    def _advance(self, result: Any) -> Command | None:
+        """The next command. After a close there is none, so nothing more is sent."""
+        with suppress(StopIteration):
+            return None if self._closed else self._steps.send(result)
+        return None
+
+    def _request_for(self, send: Send) -> Any:
+        first, build = self._request, self._library.Request
+        if send.body is None and send.rejoin is None:
+            return first
+        headers = first.headers.copy()
+        for name in _ABOUT_THE_BODY:
+            headers.pop(name, None)
+        if send.rejoin is None:
+            body = msgspec.json.encode(send.body)
+            return build("POST", first.url, headers=headers, content=body, extensions=first.extensions)
+        response_id, number = send.rejoin
+        headers.pop("content-type", None)
+        path = first.url.raw_path.partition(b"?")[0].decode().rstrip("/")
+        url = first.url.copy_with(path=f"{path}/{quote(response_id, safe='').replace('.', '%2E')}")
+        url = url.copy_merge_params({"stream": "true", "starting_after": number})
+        return build("GET", url, headers=headers, extensions=first.extensions)
+
+    def _take_open(self) -> tuple[Any, Any]:
+        response, chunks, self._response, self._chunks = self._response, self._chunks, None, None
+        return response, chunks
+
+
+class Resuming(BaseResuming):
+    """A response body that goes on with other responses when it is cut."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._wake = threading.Event()  # a close from another thread ends a wait
+
+    def __iter__(self) -> Iterator[bytes]:
+        result = None
+        try:
+            while (command := self._advance(result)) is not None:
+                result = None if isinstance(command, bytes) else self._do(command)
+                if command and isinstance(command, bytes):
+                    yield command
+        finally:
+            self.close()
+            close_all(*self._take_open())  # it may have been opened while another thread closed us
+
+    def _do(self, command: Read | Close | Wait | Send) -> Any:
+        try:
+            match command:
+                case Read():
+                    self._chunks = self._chunks or self._response.iter_bytes()
+                    return next(self._chunks, None)
+                case Send():
+                    self._response = self._send(self._request_for(command))
+                    return Head(self._response.status_code, self._response.headers)
+                case Wait(seconds):
+                    self._wake.wait(seconds)
+                case Close():
+                    close_all(*self._take_open())
+        except Exception as error:
+            return error
+        return None
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        close_all(*self._take_open())
+
+
+class AsyncResuming(BaseResuming):
+    """As `Resuming`. Like `AsyncPump`, it is no generator."""
+
+    _waiting: anyio.CancelScope | None = None
+    _was_interrupted = False
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if self._was_interrupted:
+            raise endings.interrupted()
+        result = None
+        try:
+            while (command := self._advance(result)) is not None:
+                if command and isinstance(command, bytes):
+                    return command
+                result = None if isinstance(command, bytes) else await self._do(command)
+        except BaseException:
+            self._was_interrupted = True
+            await self.aclose()
+            raise
+        await self.aclose()
+        raise StopAsyncIteration
+
+    async def _do(self, command: Read | Close | Wait | Send) -> Any:
+        try:
+            match command:
+                case Read():
+                    chunks: AsyncIterator[bytes] = self._chunks or self._response.aiter_bytes()
+                    self._chunks = chunks
+                    return await anext(chunks, None)
+                case Send():
+                    self._response = await self._send(self._request_for(command))
+                    return Head(self._response.status_code, self._response.headers)
+                case Wait(seconds):
+                    with anyio.CancelScope() as self._waiting:
+                        await anyio.sleep(seconds)
+                case Close():
+                    await aclose_all(*self._take_open())
+        except Exception as error:
+            return error
+        return None
+
+    async def aclose(self) -> None:
+        self._closed = True
+        if self._waiting:
+            self._waiting.cancel()
+        await aclose_all(*self._take_open())

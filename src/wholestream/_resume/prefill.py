@@ -1,0 +1,85 @@
+"""Find out whether a server really continues a text that it is given, and build the request that asks it to."""
+
+from collections.abc import Generator
+from typing import Any, NamedTuple
+
+from wholestream._apis.failures import is_passing_status
+from wholestream._apis.resuming import Prefilling
+from wholestream._model.json import Json, obj
+from wholestream._resume.commands import CLOSE, READ, Command, Head, Send
+from wholestream._sse import payload
+
+_THINKING = ("thinking", "reasoning", "reasoning_effort", "chat_template_kwargs", "enable_thinking", "think")
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+_LARGEST_PROBE_REPLY = 1 << 20  # bytes
+_MOST_REMEMBERED = 256
+
+
+class Support(NamedTuple):
+    """How a server continues a text."""
+
+    form: Json  # the extra fields that it needs
+    echoes: bool  # its output begins with the text that it was given
+
+
+class Unavailable(Exception):
+    """The server did not answer a probe, so nothing is known yet."""
+
+    def __init__(self, head: Head | None) -> None:
+        self.head = head
+
+
+Probes = dict[str, Support | None]  # what is known of each server; `None` where it does not continue a text
+
+
+def support_of(
+    prefilling: Prefilling, url: str, request: Json, known: Probes
+) -> Generator[Command, Any, Support | None]:
+    """Probe a server, unless that has been done for this URL, model and thinking settings."""
+    settings = {key: request[key] for key in ("model", "anthropic_version", *_THINKING) if key in request}
+    key = payload.write([url, settings])
+    if key in known:
+        return known.get(key)
+    limit = next((name for name in _TOKEN_LIMITS if name in request), "max_tokens")
+    support = yield from _probe(prefilling, settings | prefilling.probe() | {limit: 1, "stream": False})
+    if len(known) >= _MOST_REMEMBERED:
+        known.clear()
+    known[key] = support
+    return support
+
+
+def tokens_left(request: Json, used: int) -> Json:
+    """The request's limits on tokens, less those that are used."""
+    return {
+        name: request[name] - used for name in _TOKEN_LIMITS if type(request.get(name)) is int and request[name] > 0
+    }
+
+
+def _probe(prefilling: Prefilling, bare: Json) -> Generator[Command, Any, Support | None]:
+    """One word of prefill must add exactly one token to the prompt. A server that starts over adds a whole turn."""
+    before, _ = prefilling.read_probe((yield from _ask(bare)))
+    if type(before) is not int or not 0 < before <= (prefilling.most_bare_tokens or before):
+        return None
+    for form in prefilling.forms:
+        reply = yield from _ask(prefilling.continuing(bare, prefilling.probe_word) | form)
+        after, text = prefilling.read_probe(reply)
+        if type(after) is not int:
+            return None
+        if after == before + 1:
+            return Support(form, echoes=text.startswith(prefilling.probe_word))
+    return None
+
+
+def _ask(body: Json) -> Generator[Command, Any, Json]:
+    """The unstreamed reply to a request, or `{}` if it is refused."""
+    head = yield Send(body)
+    if not isinstance(head, Head):
+        raise Unavailable(None)
+    data, chunk = bytearray(), b""
+    while head.status == 200 and isinstance(chunk, bytes) and len(data) <= _LARGEST_PROBE_REPLY:
+        data += chunk
+        chunk = yield READ
+    yield CLOSE
+    if isinstance(chunk, Exception) or is_passing_status(head.status):
+        raise Unavailable(head)
+    return obj(next(iter(payload.read(bytes(data)).values), None))

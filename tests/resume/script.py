@@ -1,0 +1,58 @@
+"""A mock server that answers each request from a script, and ways to read it."""
+
+import json
+
+import wholestream
+from tests.support import LIBRARIES, REQUESTS, SSE, read_once, responder, typed
+
+PATHS = {"chat": "chat/completions", "completions": "completions", "responses": "responses", "messages": "messages"}
+OVERLOAD = typed("error", error={"type": "overloaded_error", "message": "Overloaded"})
+
+
+class Script:
+    """Each answer is a body, a body and the exception that follows it, a status, or a function of the request."""
+
+    def __init__(self, *answers, library=LIBRARIES[-1]):
+        self.library, self.answers, self.requests = library, answers, []
+
+    @property
+    def bodies(self):
+        return [json.loads(request.content or "null") for request in self.requests]
+
+    def __call__(self, request):
+        self.requests.append(request)
+        answer = self.answers[min(len(self.requests), len(self.answers)) - 1]
+        answer = answer(request) if callable(answer) else answer
+        if isinstance(answer, int | dict):
+            status, body = (answer, {}) if isinstance(answer, int) else (200, answer)
+            return self.library.Response(status, json=body, headers={"retry-after": "3"} if status == 429 else {})
+        body, error = answer if isinstance(answer, tuple) else (answer, None)
+
+        def reads():
+            yield bytes(body)
+            if error:
+                raise getattr(self.library, error)("lost")
+
+        return responder(self.library, reads(), headers=SSE)(request)
+
+    def open(self, api, request=(), headers=None, **options):
+        transport = getattr(wholestream, self.library.__name__).Transport(
+            self.library.MockTransport(self), **{"resume": 3} | options
+        )
+        body = REQUESTS[api] | {"stream": True, "messages": [{"role": "user", "content": "Go"}]} | dict(request)
+        url = f"http://llm.invalid/v1/{PATHS[api]}"
+        return transport.handle_request(self.library.Request("POST", url, json=body, headers=headers))
+
+    def read(self, api, request=(), **options):
+        return read_once(self.open(api, request, **options))
+
+
+def summary(reply):
+    calls = [(call.id, call.name, call.arguments) for call in reply.tool_calls]
+    return reply.reasoning, reply.text, calls, reply.finish_reason
+
+
+def until(stream, text):
+    """A stream's events, up to and with the one that holds a text."""
+    events = list(stream)
+    return b"".join(events[: next(n for n, event in enumerate(events, 1) if f'"{text}"'.encode() in event)])

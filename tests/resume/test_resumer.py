@@ -1,0 +1,228 @@
+import json
+import logging
+
+import pytest
+
+import wholestream
+from tests.resume.script import OVERLOAD, Script, summary, until
+from tests.support import APIS, DONE, STOP, chunk, data, read_once, typed
+from wholestream.testing import FakeStream
+
+TEXT = "one two three four five six"
+WHOLE = FakeStream(TEXT)
+CUT = until(WHOLE, " five")
+GREEDY = {"temperature": 0}
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("prefill", [False, True])
+def test_without_a_fault_the_bytes_are_the_same(api, prefill):
+    more = {} if api == "completions" else {"reasoning": "hm", "tool_calls": [("f", "{}")]}
+    body = b": hi\r\n\r\n" + b": ping\n\n".join(FakeStream(TEXT, api=api, **more))
+    assert Script(body).open(api, prefill=prefill).read() == body
+
+
+def test_only_opening_events_and_calls_wait():
+    events = list(FakeStream("a b", tool_calls=[("f", "{}")]))
+    script = Script()
+    response = script.library.Response(200, headers={"content-type": "text/event-stream"}, content=iter(events))
+    transport = getattr(wholestream, script.library.__name__).Transport(
+        script.library.MockTransport(lambda _: response), resume=1
+    )
+    request = script.library.Request("POST", "http://llm.invalid/chat/completions", json={"stream": True})
+    pieces = [b"".join(events[:2]), events[2], b"".join(events[3:6]), events[6]]
+    assert list(transport.handle_request(request).iter_raw()) == pieces
+
+
+def test_a_retry_gives_the_ids_of_the_attempt_that_speaks():
+    for api in APIS:
+        opening = until(FakeStream("a", api=api), "a").rpartition(b"data:")[0].rpartition(b"\n\n")[0]
+        seen = Script(opening, bytes(FakeStream("a", api=api)).replace(b"fake-1", b"fake-2")).read(api)
+        assert (seen.text, seen.reply.id) == ("a", "fake-2")
+
+
+def test_a_replay_keeps_the_first_id_and_role_however_it_is_cut_into_events(caplog):
+    again = chunk("one two thr", role="assistant") + chunk("ee four five s", role="assistant") + chunk("ix") + STOP
+    repairs = []
+    with caplog.at_level(logging.INFO, "wholestream"):
+        response = Script(CUT, again).open("chat", GREEDY, on_repair=repairs.append)
+        out = response.read()
+    assert (read_once([out]).text, out.count(b"assistant"), b'"id":"c"' in out) == (TEXT, 1, False)
+    assert ([repair.kind for repair in repairs], wholestream.report_of(response).attempts) == (["resumed"], 2)
+    assert "replay" in caplog.text
+
+
+def test_half_a_character_is_given_up_only_after_the_last_attempt():
+    cut = chunk(b"a\xc3")
+    assert Script(cut, chunk("aé") + STOP).read("chat").text == "aé"
+    assert Script(cut, 503).read("chat").text == "a\ufffd"
+
+
+@pytest.mark.parametrize("first", [CUT, (CUT, "ReadError"), CUT + OVERLOAD])
+def test_if_every_attempt_fails_the_app_gets_all_the_good_text_and_the_first_error(first):
+    script = Script(first, 503, (until(WHOLE, " six"), "ReadTimeout"), chunk("one") + data({"error": {"code": 500}}))
+    seen, alone = script.read("chat", GREEDY), Script(first).read("chat", resume=0)
+    assert (seen.text, repr(seen.error), len(script.requests)) == (TEXT, repr(alone.error), 4)
+
+
+def test_a_held_call_comes_before_the_error():
+    cut = FakeStream("", tool_calls=[("f", '{"a": 1')], faults=["cut"])
+    [call] = Script(cut, 503).read("chat").error.reply.tool_calls
+    assert (call.arguments, call.complete) == ('{"a": 1', False)
+
+
+@pytest.mark.parametrize(
+    ("first", "request_fields"),
+    [
+        (CUT, {}),
+        (chunk("a") + b"data: oops\n\n", GREEDY),
+        (data({"error": {"code": 400, "message": "bad"}}), GREEDY),
+        (chunk("a", finish="length") + DONE, GREEDY),
+        ((b"", "DecodingError"), GREEDY),
+        (b"", {"tools": [{"type": "web_search"}]}),
+        (b"", {"mcp_servers": [{}]}),
+    ],
+)
+def test_what_cannot_safely_be_cured_is_not_sent_again(first, request_fields):
+    script = Script(first, WHOLE)
+    script.read("chat", request_fields)
+    assert len(script.requests) == 1
+
+
+def test_a_responses_reply_that_has_begun_is_not_replayed():
+    script = Script(until(FakeStream("a b", api="responses"), "a"), FakeStream("a b", api="responses"))
+    assert (type(script.read("responses", GREEDY).error), len(script.requests)) == (wholestream.TruncatedError, 1)
+
+
+def test_a_rejoin_that_starts_over_repeats_nothing():
+    whole = FakeStream(TEXT, api="responses")
+    cut = until(whole, " two") + typed("keepalive", sequence_number=99)
+    script = Script(cut, 503, whole)
+    seen = script.read("responses", {"background": True, "tools": [{"type": "web_search"}]})
+    assert (seen.text, seen.error, script.requests[2].url.params["starting_after"]) == (TEXT, None, "4")
+
+
+@pytest.mark.parametrize(
+    "change", [(b'"signature":"one"', b'"signature":"two"'), (b'"thinking":"hm"', b'"thinking":"hm, no"')]
+)
+def test_signatures_and_blocks_are_never_mixed(change):
+    events = list(FakeStream("a b", api="messages", reasoning="hm"))
+    events.insert(3, typed("content_block_delta", index=0, delta={"type": "signature_delta", "signature": "one"}))
+    seen = Script(until(events, "a"), b"".join(events).replace(*change)).read("messages", GREEDY)
+    assert (summary(seen.reply), type(seen.error)) == (("hm", "a", [], None), wholestream.TruncatedError)
+
+
+def test_a_replay_that_ends_early_is_discarded():
+    seen = Script(CUT, FakeStream("one two")).read("chat", GREEDY)
+    assert (seen.reply.finish_reason, type(seen.error)) == (None, wholestream.TruncatedError)
+
+
+def test_each_choice_is_matched():
+    first = chunk("a") + chunk("x", index=1) + chunk(finish="stop")
+    again = chunk("xy", index=1) + chunk("a", finish="stop") + chunk(index=1, finish="stop") + DONE
+    seen = Script(first, again).read("chat", GREEDY | {"n": 2})
+    assert ([reply.text for reply in seen.reader.replies], seen.error) == (["a", "xy"], None)
+
+
+def test_the_first_attempt_after_a_cut_goes_at_once_and_later_ones_wait(slept):
+    Script(b"", 503, 429, 503).read("chat", resume=8)
+    assert slept[1] == 3  # Retry-After
+    longest = [0.5, 3, 2, 4, 8, 8, 8]
+    assert all(0.75 * most <= wait <= most for wait, most in zip(slept, longest, strict=True))
+
+
+def test_an_overload_is_waited_out(slept):
+    assert (Script(OVERLOAD, WHOLE).read("chat").text, len(slept)) == (TEXT, 1)
+
+
+@pytest.mark.parametrize("read", [wholestream.repair, wholestream.arepair, wholestream.deltas, wholestream.adeltas])
+def test_what_cannot_send_a_request_refuses_the_option(read):
+    with pytest.raises(TypeError, match=r"cannot send.*wrap\(\)"):
+        read(WHOLE, resume=1)
+
+
+def test_prefill_needs_resume():
+    with pytest.raises(ValueError, match="needs resume"):
+        Script().open("chat", resume=0, prefill=True)
+
+
+class Model:
+    """A server with a tokenizer of words, which continues a prefill with ` five six` unless it is told otherwise."""
+
+    def __init__(self, api, rest=" five six", *, starts_over=False, echoes=False, needs=None):
+        self.api, self.rest, self.starts_over, self.echoes, self.needs = api, rest, starts_over, echoes, needs
+
+    def __call__(self, request):
+        body = json.loads(request.content)
+        if self.api == "completions":
+            given = body["prompt"].removeprefix("Hi")
+        else:
+            given = body["messages"][-1]["content"] if body["messages"][-1]["role"] == "assistant" else ""
+        starts_over = self.starts_over or (self.needs and not body.get(self.needs))
+        text = given * self.echoes + self.rest
+        if body["stream"]:
+            return FakeStream("Sure! one two" if starts_over else text, api=self.api)
+        tokens = 2 + (7 if starts_over else 1) * bool(given)
+        choice = {"text": text, "message": {"content": text}}
+        return {
+            "choices": [choice],
+            "content": [{"text": text}],
+            "usage": {"prompt_tokens": tokens, "input_tokens": tokens},
+        }
+
+
+@pytest.mark.parametrize("api", ["chat", "completions", "messages"])
+@pytest.mark.parametrize("echoes", [False, True])
+def test_prefill_continues_from_the_last_whole_word(api, echoes):
+    script = Script(until(FakeStream("one two three four fi", api=api), " fi"), Model(api, echoes=echoes))
+    seen = script.read(api, {"max_tokens": 50}, prefill=True)
+    assert (seen.text, seen.error, seen.reader.report.attempts) == (TEXT, None, 2)
+    assert (script.bodies[-1]["max_tokens"], [body["max_tokens"] for body in script.bodies[1:3]]) == (46, [1, 1])
+    assert 'one two three four"' in script.requests[-1].content.decode()
+
+
+def test_prefill_asks_in_the_form_that_the_server_needs():
+    script = Script(CUT, Model("chat", needs="continue_final_message"))
+    assert (script.read("chat", prefill=True).text, len(script.requests)) == (TEXT, 5)
+
+
+@pytest.mark.parametrize("model", [Model("chat", starts_over=True), Model("chat", "teen"), Model("chat", ""), 400])
+def test_a_seam_that_may_be_wrong_is_never_made(model):
+    seen = Script(CUT, model).read("chat", prefill=True)
+    assert (seen.text, type(seen.error)) == ("one two three four five", wholestream.TruncatedError)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "prefilled", "rest"),
+    [
+        (["one", " two", " three", " four\n\n"], "one two three four", "\n\nfive"),
+        (["你", "好", "世", "界"], "你好世界", "！"),
+        (["one", " two", " three", " fo", "ur fi"], "one two three", " four five"),
+    ],
+)
+def test_what_follows_the_seam_is_owed(pieces, prefilled, rest):
+    script = Script(b"".join(map(chunk, pieces)), Model("chat", rest))
+    assert script.read("chat", prefill=True).text == prefilled + rest
+    assert script.bodies[-1]["messages"][-1]["content"] == prefilled
+
+
+@pytest.mark.parametrize(
+    ("request_fields", "headers"),
+    [
+        ({"n": 2}, None),
+        ({"logprobs": True}, None),
+        ({"response_format": {"type": "json_object"}}, None),
+        ({}, {"digest": "x"}),
+    ],
+)
+def test_there_is_no_prefill_for_some_requests(request_fields, headers):
+    script = Script(CUT, Model("chat"))
+    script.read("chat", request_fields, headers=headers, prefill=True)
+    assert len(script.requests) == 1
+
+
+@pytest.mark.parametrize("api", ["chat", "completions", "messages"])
+def test_with_no_tokens_left_the_reply_ends_at_its_limit(api):
+    script = Script(until(FakeStream(TEXT, api=api), " five"))
+    seen = script.read(api, {"max_tokens": 5}, prefill=True)
+    assert (summary(seen.reply), len(script.requests)) == (("", "one two three four five", [], "length"), 1)

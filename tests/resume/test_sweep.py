@@ -1,0 +1,70 @@
+"""Cut a reply everywhere, in every way. The app gets that reply, or a true start of one and then the error."""
+
+import itertools
+import re
+
+import pytest
+
+from tests.resume.script import OVERLOAD, Script, summary
+from tests.support import APIS, read_once
+from wholestream.testing import FakeStream
+
+WAYS = [None, "ReadError", "ReadTimeout"]
+
+
+def reply_of(api, text="a é b", **more):
+    parts = {} if api == "completions" else {"reasoning": "hm so", "tool_calls": [("f", '{"a": 1}')]}
+    return bytes(FakeStream(text, api=api, **parts | more))
+
+
+def cuts(body):
+    """Inside an event the ways take turns, since there they differ only in the error. Between events, all are tried."""
+    ways = itertools.cycle(WAYS)
+    yield from ((body[:end], next(ways)) for end in range(len(body)))
+    for end in [0, *(found.end() for found in re.finditer(rb"\n\n", body))][:-2]:
+        yield from ((body[:end], way) for way in WAYS)
+        yield body[:end] + OVERLOAD, None
+
+
+@pytest.mark.parametrize("api", ["chat", "completions", "messages"])
+def test_with_a_repeatable_server_the_result_is_the_uncut_reply(api):
+    body = reply_of(api)
+    wanted = summary(read_once([body]).reply)
+    for cut in cuts(body):
+        script = Script(cut, body.replace(b"fake-1", b"fake-2"))
+        seen = script.read(api, {"temperature": 0})
+        assert (summary(seen.reply), seen.error) == (wanted, None), cut
+        assert seen.reader.report.attempts == len(script.requests) <= 2
+
+
+def test_a_background_response_is_rejoined_wherever_it_is_cut():
+    body = reply_of("responses")
+    events, wanted = list(filter(None, re.split(rb"(?<=\n\n)", body))), summary(read_once([body]).reply)
+
+    def rest(request):
+        after = int(request.url.params.get("starting_after", -1))
+        assert (request.method, request.url.path) == (
+            ("GET", "/v1/responses/fake-1") if after >= 0 else ("POST", "/v1/responses")
+        )
+        return b"".join(events[after + 1 :])
+
+    for cut in cuts(body):
+        if not cut[0].endswith(OVERLOAD):
+            seen = Script(cut, rest).read("responses", {"background": True})
+            assert (summary(seen.reply), seen.error, seen.kinds - {"resumed", "framing"}) == (wanted, None, set()), cut
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_with_a_server_that_answers_differently_the_app_gets_one_reply_or_its_start(api):
+    first, second = reply_of(api), reply_of(api, "a x b").replace(b"call_0", b"call_9")
+    replies = [summary(read_once([body]).reply) for body in (first, second)]
+    for cut in itertools.islice(cuts(first), 0, None, 5):
+        script = Script(cut, second)
+        seen = script.read(api, {"seed": 1})
+        reasoning, text, calls, _ = got = summary(seen.reply)
+        if seen.error:
+            assert (replies[0][0].startswith(reasoning), replies[0][1].startswith(text)) == (True, True), cut
+            assert [call[0] for call in calls] in ([], ["call_0"])
+        else:
+            assert got in replies, cut
+        assert len(script.requests) <= 2  # one mismatch ends replays
