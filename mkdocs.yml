@@ -6,6 +6,7 @@ nav:
   - Find your symptom: symptoms.md
   - Promises and repairs: repairs.md
   - Delta iterators: deltas.md
+  - Finish a cut reply: resume.md
   - Options and limits: options.md
   - What no client can do: limits.md
   - Recipes: recipes.md

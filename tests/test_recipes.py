@@ -33,13 +33,12 @@ def test_the_recipe_reads_a_faulty_server(server, name, printed):
 
 def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
     call = FakeStream("", reasoning="hm", tool_calls=[("weather", '{"city":"서울"}')], faults=["split_bytes"])
-    turns = iter([call, FakeStream("It is", faults=["cut"]), FakeStream(" clear.")])
+    turns = iter([call, FakeStream("It", faults=["cut"]), FakeStream("It is clear.")])
     server.script = lambda exchange: exchange.reply(next(turns))
     result = run_recipe(server, "chat_loop.py")
     assert (result.stdout, result.stderr) == ("\x1b[2mhm\x1b[0mIt is clear.\n", "")
     history = server.requests[-1].json["messages"]
-    assert [message["role"] for message in history] == ["user", "assistant", "tool", "assistant", "user"]
-    assert history[3]["content"] == "It is"
+    assert [message["role"] for message in history] == ["user", "assistant", "tool"]
 
 
 def test_the_agent_sends_back_its_reasoning_and_its_call_in_every_api(server):

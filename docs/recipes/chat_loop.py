@@ -25,25 +25,19 @@ async def ask(client, history):
 
 
 async def answer(client, history):
-    for _ in range(8):  # bounds both the tool calls and the retries
-        try:
-            reply = await ask(client, history)
-        except wholestream.TruncatedError as error:
-            if error.reply.text:  # keep the text, and drop any half-written tool call
-                history.append({"role": "assistant", "content": error.reply.text})
-                history.append({"role": "user", "content": "You were cut off. Go on from there."})
-            continue
+    for _ in range(8):
+        reply = await ask(client, history)
         history.append(reply.to_message())
         if not reply.tool_calls:
             return
         for call in reply.tool_calls:
             result = json.dumps({"city": call.parse()["city"], "sky": "clear"})
             history.append({"role": "tool", "tool_call_id": call.id, "content": result})
-    raise RuntimeError("no whole answer after 8 requests")
+    raise RuntimeError("no answer after 8 turns")
 
 
 async def main():
-    async with wholestream.wrap(AsyncOpenAI()) as client:
+    async with wholestream.wrap(AsyncOpenAI(), resume=3, prefill=True) as client:
         await answer(client, [{"role": "user", "content": "What is the weather in Seoul?"}])
     print()
 

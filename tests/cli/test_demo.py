@@ -10,6 +10,7 @@ def test_the_demo_shows_the_stock_sdk_failing_and_the_wrapped_one_not():
     for symptom in ("UnicodeDecodeError", "surrogates not allowed", "JSONDecodeError", "assistantassistant"):
         assert (symptom in stock, symptom in wrapped) == (True, False)
     assert (wrapped.count('"héllo 😀"'), "cut off" in stock, "cut off" in wrapped) == (3, False, True)
+    assert ("15 mg" in stock, "15 mg" in wrapped) == (False, True)
     assert "2 split_character" in out
 
 

@@ -6,12 +6,13 @@ from urllib.request import urlopen
 
 
 @contextmanager
-def serving(command, ready_path, **popen):
+def serving(command, ready_path, port=0, **popen):
     """Start a server on a free loopback port, wait until it answers, and stop it afterwards."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    with socket.create_server(("127.0.0.1", port)) as probe:
         port = probe.getsockname()[1]
     command = [*command, "--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **popen) as process:
+        process.port = port
         process.url = f"http://127.0.0.1:{port}"
         try:
             _wait_for(process, ready_path)

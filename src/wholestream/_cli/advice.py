@@ -29,7 +29,7 @@ ADVICE = {
     "dropped_text": f"At max_tokens the stream lacks text that the unstreamed reply has. Raise max_tokens. {_REPORT}",
     "replacement_in_one_mode": f"U+FFFD appears only streamed or only unstreamed, so the server made it. {_REPORT}",
     "truncated": "The reply is incomplete, and the SDK alone would not say so. Look for a crash or a proxy's timeout; "
-    "if this server never marks the end, pass require_end=False.",
+    "if this server never marks the end, pass require_end=False. wholestream.wrap(resume=3) may finish such a reply.",
     "server_error": "The server failed. Its log should say why.",
     "malformed": f"An event cannot be read, so nothing after it can be trusted. {_REPORT}",
     "stalled": "A relay gave up on a server that sent only heartbeats.",

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
@@ -19,6 +19,8 @@ from wholestream._text.printable import quote
 if TYPE_CHECKING:
     import openai
 
+_RESUMED = "A reply is cut, and resume=1 finishes it"
+_WHOLE = FakeStream("The dose is 15 mg a day.")
 _REPLIES = {
     "A healthy reply, cut inside characters between reads": FakeStream("héllo 😀", faults=["split_reads"]),
     "A character's bytes are spread over events": FakeStream("héllo 😀", faults=["split_bytes"]),
@@ -28,11 +30,14 @@ _REPLIES = {
     "The reply is cut off": FakeStream("The safe dose is 1", faults=["cut"]),
     "The server shuts down, and says so only in the finish reason": FakeStream("Take two of", faults=["aborted"]),
     "Every chunk repeats the role, and the SDK's helper reads them": FakeStream("Hi there", faults=["repeated_role"]),
+    _RESUMED: FakeStream("The dose is 1", faults=["cut"]),
 }
 
 
 class _FaultyServer(BaseHTTPRequestHandler):
     """Sends the reply that the request's model names."""
+
+    turns: ClassVar[dict[str, Iterator[FakeStream]]] = {}
 
     def do_POST(self) -> None:
         request = msgspec.json.decode(self.rfile.read(int(self.headers["Content-Length"])))
@@ -40,7 +45,7 @@ class _FaultyServer(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         with suppress(ConnectionError):  # the stock SDK hangs up when it crashes
-            self.wfile.writelines(_REPLIES[request["model"]])
+            self.wfile.writelines(next(self.turns[request["model"]]))
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
@@ -48,6 +53,8 @@ class _FaultyServer(BaseHTTPRequestHandler):
 
 @contextmanager
 def _serving() -> Iterator[str]:
+    # The stock SDK and the wrapped one each get the faulty reply. Only a third request gets a whole one.
+    _FaultyServer.turns = {title: iter([reply, reply, _WHOLE]) for title, reply in _REPLIES.items()}
     with ThreadingHTTPServer(("127.0.0.1", 0), _FaultyServer) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
@@ -67,9 +74,10 @@ def run(args: Namespace) -> int:
         return openai.OpenAI(base_url=url, api_key="none", max_retries=0, http_client=http)
 
     repairs: list[Repair] = []
-    with _serving() as url, client(url) as stock, wrap(client(url), on_repair=repairs.append) as wrapped:
+    with _serving() as url, client(url) as stock, client(url) as wrapped:
         print(f"A faulty server is at {url}. Each reply is read by openai {openai.__version__}, twice.")
         for title in _REPLIES:
+            wrap(wrapped, on_repair=repairs.append, resume=int(title == _RESUMED))
             print(f"\n{title}\n  stock:    {_read(stock, title)}\n  wrapped:  {_read(wrapped, title)}")
             counts = Counter(repair.kind for repair in repairs)
             print(f"  repairs:  {', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'}")
@@ -92,7 +100,7 @@ def _read_in_loop(client: "openai.OpenAI", title: str) -> str:
     """The loop that every app has."""
     text = ""
     try:
-        with client.chat.completions.create(model=title, messages=[], stream=True) as stream:
+        with client.chat.completions.create(model=title, messages=[], temperature=0, stream=True) as stream:
             for chunk in stream:
                 text += chunk.choices[0].delta.content or ""
         text.encode()  # as the next request would

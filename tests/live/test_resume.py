@@ -1,0 +1,94 @@
+"""`resume` on a real llama.cpp server, with a small model that really talks, behind a proxy that cuts."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+import pytest
+
+import wholestream
+from tests.live.processes import serving
+from tests.support import create, read_once, sdk
+
+QUESTION = "Tell me about the sea in two sentences."
+CUT_AFTER = 14  # events
+
+
+@pytest.fixture(scope="module")
+def command(tmp_path_factory):
+    model = tmp_path_factory.mktemp("model") / "smol.gguf"
+    subprocess.run([sys.executable, Path(__file__).parent / "model/smol_model.py", model], check=True)
+    options = ["-t", "1", "-c", "1024", "-np", "1", "--offline", "--no-webui", "--jinja", "--no-cache-prompt"]
+    return [os.environ["LLAMA_SERVER"], "-m", str(model), *options]
+
+
+@pytest.fixture(scope="module")
+def llama(command):
+    with serving(command, "/health") as process:
+        yield process.url
+
+
+def cut_first_stream(server, upstream):
+    def script(exchange):
+        request = Request(
+            upstream + exchange.path, json.dumps(exchange.json).encode(), {"content-type": "application/json"}
+        )
+        with urlopen(request, timeout=120) as response:
+            events = response.read().split(b"\n\n")
+        kept = [*events[:CUT_AFTER], b""] if len(server.requests) == 1 else events
+        exchange.reply([b"\n\n".join(kept)], headers={"content-type": response.headers["content-type"]})
+
+    server.script = script
+
+
+def ask(client, api, **sampling):
+    prompt = {"prompt": "The sea is"} if api == "completions" else {"messages": [{"role": "user", "content": QUESTION}]}
+    return create(client, api, **prompt, max_tokens=40, extra_body=sampling)
+
+
+@pytest.mark.parametrize("api", ["chat", "completions", "messages"])
+def test_a_replay_at_temperature_0_gives_the_uncut_text(llama, server, api):
+    cut_first_stream(server, llama)
+    with sdk(api, url=llama) as direct, wholestream.wrap(sdk(api, url=server.url), resume=1) as client:
+        uncut, resumed = (read_once(ask(one, api, temperature=0)) for one in (direct, client))
+    assert (resumed.text, resumed.error, resumed.reader.report.attempts) == (uncut.text, None, 2)
+
+
+@pytest.mark.parametrize("api", ["chat", "completions", "messages"])
+def test_prefill_finishes_sampled_text(llama, server, api):
+    cut_first_stream(server, llama)
+    with wholestream.wrap(sdk(api, url=server.url), resume=6, prefill=True) as client:
+        seen = read_once(ask(client, api, temperature=0.8, seed=3))
+    last = server.requests[-1].json
+    given = last["prompt"].removeprefix("The sea is") if api == "completions" else last["messages"][-1]["content"]
+    assert (seen.error, seen.text.startswith(given), seen.text.count(given)) == (None, True, 1)
+    assert seen.text[len(given)].isspace()
+
+
+def test_a_server_that_starts_over_is_not_spliced(command, server):
+    with serving([*command, "--no-prefill-assistant"], "/health") as process:
+        cut_first_stream(server, process.url)
+        with wholestream.wrap(sdk(url=server.url), resume=3, prefill=True) as client:
+            seen = read_once(ask(client, "chat", temperature=0.8))
+    assert (type(seen.error), seen.reader.report.attempts) == (wholestream.TruncatedError, 1)
+
+
+def test_a_server_that_is_killed_and_started_again_finishes_the_reply(command):
+    with ExitStack() as stack:
+        process = stack.enter_context(serving(command, "/health"))
+        client = stack.enter_context(wholestream.wrap(sdk(url=process.url), resume=8))
+        uncut = read_once(ask(client, "chat", temperature=0)).text
+        reader = wholestream.deltas(ask(client, "chat", temperature=0))
+        start = next(reader.text())
+        process.kill()
+        process.wait()
+        restart = threading.Thread(target=stack.enter_context, args=[serving(command, "/health", port=process.port)])
+        restart.start()
+        text = start + "".join(reader.text())
+        restart.join()
+    assert (text, reader.report.attempts > 1) == (uncut, True)
