@@ -21,7 +21,13 @@ from tests.support import (
 )
 
 CASES = {
-    f"{index.parent.name}/{name}": {"api": "chat", "stream": True, "body": (index.parent / name).read_bytes()} | case
+    f"{index.parent.name}/{name}": {
+        "name": name,
+        "api": "chat",
+        "stream": True,
+        "body": (index.parent / name).read_bytes(),
+    }
+    | case
     for index in sorted(Path(__file__).parent.glob("cases/*/expected.json"))
     for name, case in json.loads(index.read_text(encoding="utf-8")).items()
 }

@@ -3,6 +3,7 @@
 import typing as _typing
 from importlib import import_module as _import_module
 
+from wholestream._client.overrides import options
 from wholestream._client.relay import arepair, repair
 from wholestream._client.wrap import report_of, wrap
 from wholestream._deltas.iterators import AsyncDeltas, Deltas, adeltas, deltas
@@ -53,6 +54,7 @@ __all__ = [
     "adeltas",
     "arepair",
     "deltas",
+    "options",
     "repair",
     "report_of",
     "wrap",

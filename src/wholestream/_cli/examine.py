@@ -95,8 +95,8 @@ def _api_of_reply(body: bytes) -> Api | None:
 
 def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
     result = Examination(api.name, streamed=False, events=1)
-    reporter = Reporter(lambda repair: result.add_repair(repair, body))
-    result.repaired = repair_reply(body, resolve({"fix": fix}), api, reporter)
+    options = resolve({"fix": fix, "on_repair": lambda repair: result.add_repair(repair, body)})
+    result.repaired = repair_reply(body, options, api, Reporter(options))
     on_one_line = result.repaired.replace(b"\n", b" ").replace(b"\r", b" ")
     result.replies = _examine_stream(on_one_line, api.name, ()).replies
     return result
@@ -105,8 +105,8 @@ def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
 def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Examination:
     """The body is fed a line at a time, so that the engine's latest frame is the one that a fault is in."""
     result, builder, out = Examination(), Builder(), bytearray()
-    reporter = Reporter(lambda repair: result.add_repair(repair, engine.last_read))
-    engine = Engine(resolve({"api": api, "fix": fix}), reporter)
+    options = resolve({"api": api, "fix": fix, "on_repair": lambda repair: result.add_repair(repair, engine.last_read)})
+    engine: Engine = Engine(options, Reporter(options))
     engine.uses_fast_path = False
     if api != "other":
         engine.tap()
@@ -121,7 +121,7 @@ def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Exami
         if engine.state is STOPPED:
             break
 
-    if error := reporter.report.error:
+    if error := engine.error:
         place = body[-4 * _AROUND :] if code_of(error) == "truncated" else engine.last_read[: 4 * _AROUND]
         result.add_error(error, engine.events, place)
         if PARSE_ERROR in str(error) and "parse_error" not in fix:

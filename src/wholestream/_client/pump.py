@@ -5,6 +5,7 @@ from typing import Self
 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._client.drain import adrain, drain
+from wholestream._client.watch import Watcher
 from wholestream._engine import endings
 from wholestream._engine.engine import STOPPED, Engine
 from wholestream._engine.unstreamed import Unstreamed
@@ -13,7 +14,7 @@ from wholestream._engine.unstreamed import Unstreamed
 class BasePump:
     """What the sync and async pumps share."""
 
-    def __init__(self, engine: Engine | Unstreamed, owner: object) -> None:
+    def __init__(self, engine: Engine | Unstreamed | Watcher, owner: object) -> None:
         """`owner` is what the reads come from, such as a response. It is closed along with them."""
         self._engine = engine
         self._owner = owner
@@ -37,7 +38,7 @@ class BasePump:
 class Pump(BasePump):
     """Iterates over the engine's output."""
 
-    def __init__(self, engine: Engine | Unstreamed, chunks: Iterable[bytes], owner: object) -> None:
+    def __init__(self, engine: Engine | Unstreamed | Watcher, chunks: Iterable[bytes], owner: object) -> None:
         super().__init__(engine, owner)
         self._chunks = iter(chunks)
 
@@ -77,13 +78,13 @@ class Pump(BasePump):
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            close_all(self._owner, self._chunks)
+            close_all(self._owner, self._chunks, self._engine)
 
 
 class AsyncPump(BasePump):
     """As `Pump`. It is no generator, since after `[DONE]` the OpenAI SDK iterates again to drain the connection."""
 
-    def __init__(self, engine: Engine | Unstreamed, chunks: AsyncIterable[bytes], owner: object) -> None:
+    def __init__(self, engine: Engine | Unstreamed | Watcher, chunks: AsyncIterable[bytes], owner: object) -> None:
         super().__init__(engine, owner)
         self._chunks = aiter(chunks)
 
@@ -128,4 +129,4 @@ class AsyncPump(BasePump):
     async def aclose(self) -> None:
         if not self._closed:
             self._closed = True
-            await aclose_all(self._owner, self._chunks)
+            await aclose_all(self._owner, self._chunks, self._engine)

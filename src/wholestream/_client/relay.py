@@ -6,9 +6,10 @@ from contextlib import closing
 from typing import Any, Unpack
 
 from wholestream._client.pump import AsyncPump, Pump
+from wholestream._client.watch import Watcher, new_reporter, watched
 from wholestream._engine.engine import Engine
+from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, refuse_resume, resolve
-from wholestream._model.report import Reporter
 
 
 def repair(chunks: Iterable[bytes], **options: Unpack[Options]) -> Generator[bytes, None, None]:
@@ -51,10 +52,11 @@ class _AsyncPieces(AsyncGenerator[bytes, None]):
         raise error if isinstance(error, BaseException) else kind
 
 
-def _engine(options: Options) -> Engine:
+def _engine(options: Options) -> Engine | Unstreamed | Watcher:
     options = resolve(options)
     refuse_resume(options, "repair()")
-    return Engine(options, Reporter(options["on_repair"]))
+    reporter = new_reporter(options)
+    return watched(Engine(options, reporter), reporter)
 
 
 def checked(chunks: Any, *, is_async: bool) -> Any:

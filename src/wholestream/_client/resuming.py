@@ -12,7 +12,8 @@ import msgspec
 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._engine import endings
-from wholestream._resume.commands import Close, Command, Head, Read, Send, Steps, Wait
+from wholestream._resume.commands import Close, Command, Head, Read, Send, Wait
+from wholestream._resume.resumer import Resumer
 
 _ABOUT_THE_BODY = ("content-length", "transfer-encoding", "idempotency-key")
 
@@ -21,9 +22,10 @@ class BaseResuming:
     """What the sync and async shells share."""
 
     def __init__(
-        self, steps: Steps, library: ModuleType, send: Callable[[Any], Any], request: Any, response: Any
+        self, resumer: Resumer, library: ModuleType, send: Callable[[Any], Any], request: Any, response: Any
     ) -> None:
-        self._steps = steps
+        self._resumer = resumer
+        self._steps = resumer.run()
         self._library = library
         self._send = send
         self._request = request
@@ -75,7 +77,6 @@ class Resuming(BaseResuming):
                     yield command
         finally:
             self.close()
-            close_all(*self._take_open())  # it may have been opened while another thread closed us
 
     def _do(self, command: Read | Close | Wait | Send) -> Any:
         try:
@@ -97,7 +98,7 @@ class Resuming(BaseResuming):
     def close(self) -> None:
         self._closed = True
         self._wake.set()
-        close_all(*self._take_open())
+        close_all(*self._take_open(), self._resumer)
 
 
 class AsyncResuming(BaseResuming):
@@ -148,4 +149,4 @@ class AsyncResuming(BaseResuming):
         self._closed = True
         if self._waiting:
             self._waiting.cancel()
-        await aclose_all(*self._take_open())
+        await aclose_all(*self._take_open(), self._resumer)

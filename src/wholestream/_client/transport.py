@@ -2,29 +2,22 @@
 
 from contextvars import ContextVar
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple, Self, Unpack
-
-import anyio
+from typing import Any, ClassVar, Self, Unpack
 
 from wholestream._apis import APIS
 from wholestream._apis.chat.parse_error import saved_reply
+from wholestream._client.closing import aclose_all
+from wholestream._client.encodings import can_decode, decoder_for
+from wholestream._client.exchange import EVENT_STREAM, Exchange
+from wholestream._client.overrides import with_overrides
 from wholestream._client.pump import AsyncPump, Pump
 from wholestream._client.resuming import AsyncResuming, Resuming
-from wholestream._client.routing import (
-    EVENT_STREAM,
-    Asked,
-    asked_by,
-    can_decode,
-    engine_for,
-    is_plain,
-    may_quote_reply,
-    resumable_request,
-)
+from wholestream._client.routing import api_for, engine_for, may_quote_reply, resumable_request
+from wholestream._client.watch import new_reporter, watched
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
-from wholestream._resume.commands import Steps
 from wholestream._resume.prefill import Probes
 from wholestream._resume.resumer import Resumer
 
@@ -32,23 +25,30 @@ REPORT = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
 
 
-class _Sending(NamedTuple):
-    """A request on its way down through a transport of ours."""
+class _Sending:
+    """A request on its way down through a transport of ours.
 
-    request: Any
-    options: Options
+    Where one of ours stands inside another, the inner one repairs, with the options of the outer one.
+    """
+
+    def __init__(self, request: Any, options: Options) -> None:
+        self.request = request
+        self.options = options
+        self.is_taken = False  # a transport has got the response
 
 
-# Where one of our transports stands inside another, the inner one repairs, with the options of the outer one.
-_OUTER: ContextVar[_Sending] = ContextVar("wholestream_outer")
+_SENDING: ContextVar[_Sending] = ContextVar("wholestream_sending")
 
 
 class _Shell:
     """What the sync and async transports share."""
 
     _library: ModuleType
-    _default: ClassVar[str]
+    _stream: ClassVar[Any]  # the library's kind of pump
+    _resuming: ClassVar[Any]
+    _default: ClassVar[str]  # the names of the library's own transport, and of its methods
     _handler: ClassVar[str]
+    _decoded_reads: ClassVar[str]
 
     def __init__(self, inner: Any = None, **options: Unpack[Options]) -> None:
         self._options = resolve(options)
@@ -61,43 +61,75 @@ class _Shell:
         is_ours = type(inner) is type(self) and self._handler not in vars(inner)
         self._inner: Any = inner._inner if is_ours else inner
 
-    def _options_for(self, request: Any) -> Options:
-        outer = _OUTER.get(None)
-        return outer.options if outer and outer.request is request else self._options
+    def _sending(self, request: Any) -> _Sending:
+        outer = _SENDING.get(None)
+        return outer if outer and outer.request is request else _Sending(request, with_overrides(self._options))
 
-    def _route(self, request: Any, response: Any, options: Options, reporter: Reporter) -> Engine | Unstreamed | None:
+    def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
+        sending.is_taken = True
+        exchange, options = Exchange(sending.request, response), sending.options
+        reporter = new_reporter(options, exchange.origin(with_model=api_for(exchange, options) is not None))
         response.extensions = {**response.extensions, REPORT: reporter.report}
-        return engine_for(request, response, options, reporter) if can_decode(response, self._library) else None
+        return exchange, reporter
 
-    def _rescue(self, request: Any, failed: Any, reporter: Reporter) -> Any:
+    def _may_rescue(self, exchange: Exchange, options: Options) -> bool:
+        return may_quote_reply(exchange, options) and can_decode(exchange.response, self._library)
+
+    def _rescue(self, exchange: Exchange, reporter: Reporter) -> Exchange:
         """The reply that an error response quotes, or else that response, unread again."""
-        headers, status = _headers(failed), failed.status_code
-        extensions = dict(failed.extensions)
-        if reply := saved_reply(failed.content, str((asked_by(request) or Asked()).model)):
+        failed = exchange.response
+        status, extensions = failed.status_code, dict(failed.extensions)
+        if reply := saved_reply(failed.content, reporter.report.model or ""):
             reporter.record([("parse_error", None)], event=1)
-            reporter.announce_without_raising()
+            reporter.announce(may_raise=False)
             status = 200
             extensions.pop("reason_phrase", None)
         stream = self._library.ByteStream(reply or failed.content)
-        return self._library.Response(status, headers=headers, stream=stream, extensions=extensions)
+        response = self._library.Response(
+            status, headers=_decoded_headers(failed), stream=stream, extensions=extensions
+        )
+        return Exchange(exchange.request, response)
 
-    def _resume_steps(self, request: Any, engine: Engine | Unstreamed, reporter: Reporter) -> Steps | None:
-        """What a resuming body must do, or `None` if this request will not be resumed."""
-        if not (engine.options["resume"] and isinstance(engine, Engine)):
+    def _protect(self, exchange: Exchange, options: Options, reporter: Reporter) -> Any:
+        """The response for the app: with a body that reads through an engine, if it is ours."""
+        response, is_compressed = exchange.response, b"content-encoding" in exchange.headers
+        engine = engine_for(exchange, options, reporter)
+        if not engine or (is_compressed and not can_decode(response, self._library)):
+            return response
+        response.extensions[OPTIONS] = engine.options
+
+        if options["observe"] and not response.is_stream_consumed:
+            decode = decoder_for(response, self._library) if is_compressed else None
+            response.stream = self._stream(watched(engine, reporter, decode), response.stream, response.stream)
+            return response
+        if resumer := self._resumer(exchange, engine, reporter):
+            send = getattr(self._inner, self._handler)
+            response = self._with_body(
+                response, self._resuming(resumer, self._library, send, exchange.request, response)
+            )
+        elif exchange.is_plain:  # the usual case, which needs no new response
+            response.stream = self._stream(watched(engine, reporter), response.stream, response.stream)
+            if b"content-length" in exchange.headers:
+                del response.headers["content-length"]
+        else:
+            reads = getattr(response, self._decoded_reads)()
+            response = self._with_body(response, self._stream(watched(engine, reporter), reads, response))
+        if isinstance(engine, Engine) and exchange.media != EVENT_STREAM and not options["observe"]:
+            response.headers["content-type"] = EVENT_STREAM
+        return response
+
+    def _resumer(self, exchange: Exchange, engine: Engine | Unstreamed, reporter: Reporter) -> Resumer | None:
+        if not engine.options["resume"] or engine.options["observe"] or not isinstance(engine, Engine):
             return None
-        resumable = resumable_request(request, APIS.get(engine.api_name or ""))
-        if not resumable:
+        if not (request := resumable_request(exchange, APIS.get(engine.api_name or ""))):
             return None
         drop = self._library.TransportError
-        resumer = Resumer(engine, reporter, resumable, self._probes, lambda error: isinstance(error, drop))
-        return resumer.run() if resumer.can_help else None
+        resumer = Resumer(engine, reporter, request, self._probes, lambda error: isinstance(error, drop))
+        return resumer if resumer.can_help else None
 
-    def _respond(self, inner: Any, engine: Engine | Unstreamed, pump: object) -> Any:
-        headers = _headers(inner)
-        if isinstance(engine, Engine) and EVENT_STREAM not in headers.get("content-type", "").lower():
-            headers["content-type"] = EVENT_STREAM
-        extensions = {**inner.extensions, OPTIONS: engine.options}
-        return self._library.Response(inner.status_code, headers=headers, stream=pump, extensions=extensions)
+    def _with_body(self, inner: Any, body: object) -> Any:
+        headers = _decoded_headers(inner)
+        return self._library.Response(inner.status_code, headers=headers, stream=body, extensions=inner.extensions)
 
 
 class SyncShell(_Shell):
@@ -107,30 +139,25 @@ class SyncShell(_Shell):
     _resuming: ClassVar[type[Resuming]]
     _default = "HTTPTransport"
     _handler = "handle_request"
+    _decoded_reads = "iter_bytes"
 
     def handle_request(self, request: Any) -> Any:
-        options = self._options_for(request)
-        token = _OUTER.set(_Sending(request, options))
+        sending = self._sending(request)
+        token = _SENDING.set(sending)
         try:
             response = self._inner.handle_request(request)
         finally:
-            _OUTER.reset(token)
-        if REPORT in response.extensions:
+            _SENDING.reset(token)
+        if sending.is_taken:
             return response
-        reporter = Reporter(options["on_repair"])
-        if may_quote_reply(request, response, options) and can_decode(response, self._library):
+        exchange, reporter = self._begin(sending, response)
+        if self._may_rescue(exchange, sending.options):
             try:
                 response.read()
             finally:
                 response.close()
-            response = self._rescue(request, response, reporter)
-        if not (engine := self._route(request, response, options, reporter)):
-            return response
-        if steps := self._resume_steps(request, engine, reporter):
-            body = self._resuming(steps, self._library, self._inner.handle_request, request, response)
-            return self._respond(response, engine, body)
-        chunks = response.stream if is_plain(response) else response.iter_bytes()
-        return self._respond(response, engine, self._stream(engine, chunks, response))
+            exchange = self._rescue(exchange, reporter)
+        return self._protect(exchange, sending.options, reporter)
 
     def __enter__(self) -> Self:
         self._inner.__enter__()
@@ -150,31 +177,25 @@ class AsyncShell(_Shell):
     _resuming: ClassVar[type[AsyncResuming]]
     _default = "AsyncHTTPTransport"
     _handler = "handle_async_request"
+    _decoded_reads = "aiter_bytes"
 
     async def handle_async_request(self, request: Any) -> Any:
-        options = self._options_for(request)
-        token = _OUTER.set(_Sending(request, options))
+        sending = self._sending(request)
+        token = _SENDING.set(sending)
         try:
             response = await self._inner.handle_async_request(request)
         finally:
-            _OUTER.reset(token)
-        if REPORT in response.extensions:
+            _SENDING.reset(token)
+        if sending.is_taken:
             return response
-        reporter = Reporter(options["on_repair"])
-        if may_quote_reply(request, response, options) and can_decode(response, self._library):
+        exchange, reporter = self._begin(sending, response)
+        if self._may_rescue(exchange, sending.options):
             try:
                 await response.aread()
             finally:
-                with anyio.CancelScope(shield=True):
-                    await response.aclose()
-            response = self._rescue(request, response, reporter)
-        if not (engine := self._route(request, response, options, reporter)):
-            return response
-        if steps := self._resume_steps(request, engine, reporter):
-            body = self._resuming(steps, self._library, self._inner.handle_async_request, request, response)
-            return self._respond(response, engine, body)
-        chunks = response.stream if is_plain(response) else response.aiter_bytes()
-        return self._respond(response, engine, self._stream(engine, chunks, response))
+                await aclose_all(response)
+            exchange = self._rescue(exchange, reporter)
+        return self._protect(exchange, sending.options, reporter)
 
     async def __aenter__(self) -> Self:
         await self._inner.__aenter__()
@@ -187,7 +208,7 @@ class AsyncShell(_Shell):
         await self._inner.aclose()
 
 
-def _headers(response: Any) -> Any:
+def _decoded_headers(response: Any) -> Any:
     """Those of a body that is already decompressed, and whose length may change."""
     headers = response.headers.copy()
     for name in ("content-encoding", "content-length"):

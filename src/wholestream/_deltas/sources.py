@@ -6,18 +6,20 @@ from typing import Any, NamedTuple, Protocol
 
 from wholestream._apis import api_of_path
 from wholestream._apis.failures import is_passing_status
+from wholestream._client.exchange import Exchange
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
-from wholestream._client.routing import is_plain
 from wholestream._client.transport import OPTIONS, REPORT
+from wholestream._client.watch import new_reporter, watched
 from wholestream._client.wrap import response_of
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._model.errors import ServerError
 from wholestream._model.options import Options, refuse_resume, resolve
-from wholestream._model.report import Report, Reporter
+from wholestream._model.report import NOWHERE, Report, Reporter
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
+_DONE_ALREADY = {"on_repair": None, "on_end": None, "capture": None, "observe": False}
 
 
 class _Response(Protocol):
@@ -51,32 +53,36 @@ class Source(NamedTuple):
 def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Source:
     options, response = resolve(given), response_of(source)
     refuse_resume(options, "an iterator")
+    if options["observe"]:
+        raise TypeError("an iterator always repairs, so it cannot observe; give observe to wrap() instead")
     if response is None:
         return _open(_checked_chunks(source, is_async=is_async), None, options, is_async=is_async)
     _check_response(response, is_async=is_async)
     clients_options = response.extensions.get(OPTIONS)
-    if clients_options and given:
+    if not clients_options:
+        return _open(_claim_body(response, is_async=is_async), response, options, is_async=is_async)
+    if given:
         raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
     if pump := _own_pump(response):
         response.is_stream_consumed = True
         engine = _tap(pump)
         return Source(engine, pump, response, engine.report)
+    # Something stands between our engine and the app, such as a filter or a resumer. Its output is read again.
+    options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
     chunks = _claim_body(response, is_async=is_async)
-    if not clients_options:
-        return _open(chunks, response, options, is_async=is_async)
-    # Something stands between our transport and the app, such as a filter or a resumer. Its output is read again.
-    options = resolve(
-        {"on_repair": None, "fix": (), "token_bytes": None, "resume": 0, "prefill": False}, clients_options
-    )
     return _open(chunks, response, options, is_async=is_async, report=response.extensions[REPORT])
 
 
 def _open(chunks: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
-    """Read with a new engine. `report` is that of an engine which has already repaired and logged this stream."""
-    api = api_of_path(response._request.url.path) if response and response._request else None
-    guess = Guess(api, firm=True) if api and not options["api"] else None
-    engine = Engine(options, Reporter(options["on_repair"], logs=report is None), guess)
-    pump = (AsyncPump if is_async else Pump)(engine, chunks, response)
+    """Read with a new engine. `report` is that of an engine which has already reported on this stream."""
+    request = response._request if response else None
+    api = api_of_path(request.url.path) if request else None
+    if report:
+        reporter = Reporter(options, logs=False)
+    else:
+        reporter = new_reporter(options, Exchange(request, response).origin(with_model=True) if request else NOWHERE)
+    engine = Engine(options, reporter, Guess(api, firm=True) if api and not options["api"] else None)
+    pump = (AsyncPump if is_async else Pump)(watched(engine, reporter), chunks, response)
     return Source(_tap(pump), pump, response, report or engine.report)
 
 
@@ -117,7 +123,7 @@ def _check_response(response: Any, *, is_async: bool) -> None:
 
 
 def _claim_body(response: Any, *, is_async: bool) -> Any:
-    if not is_plain(response):
+    if response.is_stream_consumed or "content-encoding" in response.headers:
         return response.aiter_bytes() if is_async else response.iter_bytes()
     response.is_stream_consumed = True  # reading `response.stream` directly does not mark it
     return response.stream

@@ -175,6 +175,10 @@ class Engine:
             self._fail(self._drop)
         return self._end_step()
 
+    def close(self) -> None:
+        """The source is closed, whether or not it was read."""
+        self._reporter.end()
+
     # The steps that `resume` calls when a failure is deferred.
 
     @property

@@ -67,6 +67,9 @@ class Unstreamed:
     def abort(self, cause: BaseException) -> bytes:
         return self._engine.abort(cause) if self._engine else self._take_body()
 
+    def close(self) -> None:
+        self._reporter.end()
+
     def _take_body(self) -> bytes:
         body, self._body = bytes(self._body or b""), None
         return body
@@ -89,7 +92,7 @@ def repair_reply(body: bytes, options: Options, api: Api, reporter: Reporter) ->
         reporter.record(edit.faults, event=1)
         if not edit.refusal and (read.flawed or read.invalid or edit.changed or repaired != text):
             body = repaired.encode()
-    reporter.announce_without_raising()
+    reporter.announce(may_raise=False)
     return body
 
 

@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from os import PathLike
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_args
 
-from wholestream._model.report import Repair
+from wholestream._model.report import Repair, Report
 
 ApiName = Literal["chat", "completions", "responses", "messages", "other"]
 FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error", "chunk_shape", "tool_calls")
@@ -45,6 +46,10 @@ def _is_count(value: object) -> bool:
     return type(value) is int and value >= 0
 
 
+def _is_folder(value: object) -> bool:
+    return value is None or isinstance(value, PathLike) or (isinstance(value, str) and value != "")
+
+
 def _names_fixes(value: object) -> bool:
     return value is None or (isinstance(value, Collection) and all(name in FIXES for name in value))
 
@@ -62,6 +67,9 @@ class Options(TypedDict, total=False):
     token_bytes: Annotated[Callable[[int], bytes] | None, _function("from a token id to its bytes")]
     resume: Annotated[int, _Rule(0, _is_count, "a number of further attempts, 0 or more")]
     prefill: Annotated[bool, _switch(default=False)]
+    observe: Annotated[bool, _switch(default=False)]
+    on_end: Annotated[Callable[[Report], object] | None, _function("that takes a Report")]
+    capture: Annotated[str | PathLike[str] | None, _Rule(None, _is_folder, "None or the path of a folder")]
 
 
 _RULES: dict[str, _Rule] = {name: get_args(hint)[1] for name, hint in Options.__annotations__.items()}
@@ -72,6 +80,13 @@ def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
     """Check the options that a user gave, and take the others from `base`. The result has every key."""
     if not given:
         return base
+    options = base | checked(given)
+    if options["prefill"] and not options["resume"]:
+        raise ValueError("prefill is a way to resume a reply, so it needs resume too, such as resume=3")
+    return options
+
+
+def checked(given: Mapping[str, Any]) -> Options:
     for name, value in given.items():
         if name not in _RULES:
             raise TypeError(
@@ -80,10 +95,9 @@ def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
             )
         if not _RULES[name].allows(value):
             raise ValueError(f"{name} must be {_RULES[name].allowed}, not {value!r}")
-    options = cast(Options, {**base, **given})
-    options["fix"] = frozenset(options["fix"] or ())
-    if options["prefill"] and not options["resume"]:
-        raise ValueError("prefill is a way to resume a reply, so it needs resume too, such as resume=3")
+    options = cast(Options, dict(given))
+    if "fix" in options:
+        options["fix"] = frozenset(options["fix"] or ())
     return options
 
 

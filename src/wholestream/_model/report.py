@@ -2,11 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 from wholestream._model.edit import Fault
 from wholestream._model.errors import StreamError
+from wholestream._text.printable import quote
 
 KEPT_REPAIRS = 100
 LOSSES = frozenset({"invalid_bytes", "lone_surrogate", "server_replacement"})  # of a character, which `strict` refuses
@@ -40,25 +42,56 @@ class Report:
         repairs: The first 100 repairs.
         counts: The number of repairs of each kind.
         error: Why the stream failed, if it did.
+        url: Where the request went, without its query or credentials. It is `None` for a stream of bare bytes.
+        model: The model that the request asked for, or `None`.
+        request_id: The server's id for the request, from the response's headers, or `None`.
         attempts: How many requests were sent for the reply. It is more than 1 only with `resume`.
     """
 
     repairs: list[Repair] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     error: StreamError | None = None
+    url: str | None = field(default=None, compare=False)
+    model: str | None = field(default=None, compare=False)
+    request_id: str | None = field(default=None, compare=False)
     attempts: int = field(default=1, compare=False)
 
 
-class Reporter:
-    """Keeps the report, calls `on_repair`, and logs the first repair of each kind. No log line holds server text."""
+class Origin(NamedTuple):
+    """Which request a stream belongs to."""
 
-    def __init__(self, on_repair: Callable[[Repair], object] | None, *, logs: bool = True) -> None:
-        self.report = Report()
+    url: str | None = None
+    model: str | None = None
+    request_id: str | None = None
+
+
+NOWHERE = Origin()
+
+
+class Body(Protocol):
+    """Keeps a response's body, in case it has a fault."""
+
+    def add(self, chunk: bytes) -> None: ...
+
+    def save(self) -> str: ...
+
+
+class Reporter:
+    """Keeps the report, calls the app's hooks and writes the log. No log line holds any of the reply."""
+
+    def __init__(
+        self, options: Mapping[str, Any], origin: Origin = NOWHERE, body: Body | None = None, *, logs: bool = True
+    ) -> None:
+        self.report = Report([], Counter(), None, *origin)
+        self._origin = origin
+        self._on_repair, self._on_end = options["on_repair"], options["on_end"]
+        self._observes = options["observe"]
+        self._body = body
         self._logs = logs
-        self._on_repair = on_repair
         self._unannounced: list[Repair] = []
         self._event = 0  # the event that was last recorded
         self._in_event: set[Fault] = set()  # its faults, each of which counts once
+        self._not_ended = [True]  # a list, since only one thread can pop its item
 
     def record(self, faults: list[Fault], event: int) -> Repair | None:
         """Add an event's faults to the report. Returns the first that lost a character."""
@@ -68,47 +101,79 @@ class Reporter:
         for kind, channel in faults:
             repair = Repair(kind, max(event, 1), channel, kind in LOSSES or kind == "text_mismatch")
             loss = loss or (repair if kind in LOSSES else None)
-            if (kind, channel) not in self._in_event:
-                self._in_event.add((kind, channel))
-                self._add(repair)
+            if (kind, channel) in self._in_event:
+                continue
+            self._in_event.add((kind, channel))
+            if kind not in self.report.counts:
+                level = logging.WARNING if repair.lost or kind == "broken_call" else logging.INFO
+                self._log(
+                    level, "%s in event %d (%s); more are only counted", kind, repair.event, channel or "no channel"
+                )
+            self._add(repair)
         return loss
+
+    def keep_read(self, chunk: bytes) -> None:
+        if self._body:
+            self._body.add(chunk)
 
     def resumed(self, step: str, event: int, requests: int = 1) -> None:
         self.report.attempts += requests
-        logger.info("resuming the reply after %d events: %s (attempt %d)", event, step, self.report.attempts)
-        self._add(Repair("resumed", max(event, 1), None, lost=False), logs=False)
+        self._log(
+            logging.INFO, "resuming the reply after %d events: %s (attempt %d)", event, step, self.report.attempts
+        )
+        self._add(Repair("resumed", max(event, 1), None, lost=False))
         self.announce()
 
     def fail(self, error: StreamError, events: int) -> None:
         self.report.error = error
-        if self._logs:
-            logger.warning("the stream failed after %d events: %s", events, type(error).__name__)
+        self._log(logging.WARNING, "the stream failed after %d events: %s", events, type(error).__name__)
 
-    def announce(self) -> None:
-        """Call `on_repair` with each repair that it has not had. That is the app's code, so this may raise."""
-        if self._unannounced and self._on_repair:
-            repairs, self._unannounced = self._unannounced, []
-            for repair in repairs:
-                self._on_repair(repair)
-
-    def announce_without_raising(self) -> None:
-        """For an unstreamed reply, where an exception would make the SDK send the request again."""
+    def announce(self, *, may_raise: bool = True) -> None:
+        """Call `on_repair` with each repair that it has not had. An exception that must not be raised is logged."""
+        if not self._unannounced:
+            return
         repairs, self._unannounced = self._unannounced, []
         for repair in repairs:
             try:
-                if self._on_repair:
-                    self._on_repair(repair)
+                self._on_repair(repair)
             except Exception:
-                logger.exception("on_repair raised on an unstreamed reply, which is delivered all the same")
+                if may_raise and not self._observes:
+                    raise
+                self.log_exception("on_repair raised; the reply is delivered all the same")
 
-    def _add(self, repair: Repair, *, logs: bool = True) -> None:
-        report = self.report
-        if len(report.repairs) < KEPT_REPAIRS:
-            report.repairs.append(repair)
-        report.counts[repair.kind] += 1
-        if report.counts[repair.kind] == 1 and logs and self._logs:
-            level = logging.WARNING if repair.lost or repair.kind == "broken_call" else logging.INFO
-            place = repair.channel or "no channel"
-            logger.log(level, "%s in event %d (%s); more are only counted", repair.kind, repair.event, place)
+    def end(self) -> None:
+        """The response is closed. Only the first call does anything, and it never raises."""
+        try:
+            self._not_ended.pop()
+        except IndexError:
+            return
+        if self._body and (self.report.counts or self.report.error):
+            self._save(self._body)
+        self._body = None
+        if self._on_end:
+            try:
+                self._on_end(self.report)
+            except Exception:
+                self.log_exception("on_end raised")
+
+    def log_exception(self, message: str) -> None:
+        self._log(logging.ERROR, message, exc_info=True)
+
+    def _add(self, repair: Repair) -> None:
+        if len(self.report.repairs) < KEPT_REPAIRS:
+            self.report.repairs.append(repair)
+        self.report.counts[repair.kind] += 1
         if self._on_repair:
             self._unannounced.append(repair)
+
+    def _save(self, body: Body) -> None:
+        try:
+            self._log(logging.WARNING, "the response had a fault, and its body is saved as %s", body.save())
+        except (OSError, ValueError) as error:
+            self._log(logging.ERROR, "the response had a fault, but its body could not be saved: %s", quote(str(error)))
+
+    def _log(self, level: int, message: str, *args: object, exc_info: bool = False) -> None:
+        if self._logs and logger.isEnabledFor(level):
+            fields = {name: value and quote(value) for name, value in self._origin._asdict().items()}
+            place = " ".join(f"{name}={value}" for name, value in fields.items() if value)
+            logger.log(level, message + "%s", *args, place and f" [{place}]", extra=fields, exc_info=exc_info)

@@ -82,6 +82,9 @@ class Resumer:
         if dropped:
             raise dropped
 
+    def close(self) -> None:
+        self._reporter.end()
+
     def _is_passing(self, error: StreamError) -> bool:
         """Whether another attempt may cure a failure."""
         cause = error.__cause__
@@ -107,6 +110,8 @@ class Resumer:
             engine.start_read()
             chunk = yield READ
             if isinstance(chunk, bytes):
+                if attempt is self._first:
+                    self._reporter.keep_read(chunk)
                 out = engine.feed(self._rejoin.without_repeats(chunk) if self._rejoin else chunk)
             else:
                 out = engine.finish() if chunk is None else engine.abort(chunk)

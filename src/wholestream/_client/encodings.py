@@ -1,0 +1,34 @@
+"""Use the HTTP library's own decompression."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+
+def can_decode(response: Any, library: ModuleType) -> bool:
+    """Whether the library undoes the body's encoding. It passes over one that it does not know."""
+    names = {name.strip().lower() for name in response.headers.get("content-encoding", "").split(",")}
+    return all(_has_decoder(library, name) for name in names - {"", "identity"})
+
+
+def decoder_for(response: Any, library: ModuleType) -> Callable[[bytes], Iterable[bytes]]:
+    """A function that decodes the raw reads of a response, for `observe`, which must leave the response alone."""
+    copy = library.Response(200, headers=response.headers, stream=library.ByteStream(b""))
+    decoder = copy._get_content_decoder()
+
+    def decode(chunk: bytes) -> Iterable[bytes]:
+        decoded = decoder.decode(chunk)  # httpx2 gives it in pieces
+        return [decoded] if isinstance(decoded, bytes) else decoded
+
+    return decode
+
+
+@lru_cache(maxsize=32)
+def _has_decoder(library: ModuleType, encoding: str) -> bool:
+    """That depends on what is installed, and the library does not say. But no decoder leaves plain text as it is."""
+    try:
+        response = library.Response(200, headers={"content-encoding": encoding.encode()}, content=b"plain text")
+    except library.DecodingError:
+        return True
+    return bool(response.content != b"plain text")

@@ -1,0 +1,71 @@
+"""What is read from a request and the head of its response, once. They are those of httpx or httpx2."""
+
+from typing import Any
+
+import msgspec
+
+from wholestream._apis import api_of_path
+from wholestream._model.report import Origin
+
+EVENT_STREAM = "text/event-stream"
+
+_REQUEST_IDS = (b"x-request-id", b"request-id", b"apim-request-id", b"x-amzn-requestid", b"x-generation-id", b"cf-ray")
+
+
+class Asked(msgspec.Struct):
+    """The fields of a request's body that matter here."""
+
+    stream: Any = None
+    model: Any = ""
+
+
+_decode_request = msgspec.json.Decoder(Asked).decode
+
+
+class Exchange:
+    """A request and the head of its response. A look-up in the library's headers is slow, so they are copied."""
+
+    def __init__(self, request: Any, response: Any) -> None:
+        self.request = request
+        self.response = response
+        self.request_headers = _by_name(request.headers)
+        self.headers = _by_name(response.headers)
+        self.media = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
+        self.path: str = request.url.path
+        self.api_of_path = api_of_path(self.path) if request.method == "POST" else None
+        self._asked: Asked | None = None
+
+    @property
+    def asked(self) -> Asked | None:
+        """What the request asks for, or `None` if its body was a stream or compressed, and so cannot be looked at."""
+        self._asked = self._asked or self._read_request()
+        return self._asked
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `response.stream` is the body itself. Reading it directly saves two generators on every read."""
+        return b"content-encoding" not in self.headers and not self.response.is_stream_consumed
+
+    def origin(self, *, with_model: bool) -> Origin:
+        """The model is in the request's body, which is parsed only where that is known to be a model's request."""
+        url, asked = self.request.url, self.asked if with_model else None
+        request_id = next((self.headers[name] for name in _REQUEST_IDS if name in self.headers), None)
+        return Origin(
+            f"{url.scheme}://{url.netloc.decode('ascii')}{self.path}",
+            asked.model if asked and asked.model and isinstance(asked.model, str) else None,
+            request_id.decode("latin-1") if request_id else None,
+        )
+
+    def _read_request(self) -> Asked | None:
+        request = self.request
+        # A redirected request has no `content`, but its bytes are still in a `ByteStream`, which can be read again.
+        if not (hasattr(request, "_content") or type(request.stream).__name__ == "ByteStream"):
+            return None
+        try:
+            return _decode_request(request.read())
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return None if b"content-encoding" in self.request_headers else Asked()
+
+
+def _by_name(headers: Any) -> dict[bytes, bytes]:
+    return {name.lower(): value for name, value in headers.raw}
