@@ -118,3 +118,32 @@ def test_a_bad_url_is_refused(check, url):
 def test_there_is_no_default_url():
     with pytest.raises(SystemExit, match="2"):
         main(["check", "--model", "m"])
+
+
+def test_it_adapts_to_a_reasoning_model(server, check):
+    def script(exchange):
+        if "max_tokens" in exchange.json:
+            message = "Unsupported parameter: 'max_tokens' is not supported. Use 'max_completion_tokens' instead."
+        elif "temperature" in exchange.json:
+            message = "Unsupported value: 'temperature' does not support 0 with this model."
+        elif exchange.json["max_completion_tokens"] < 10:
+            message = "Could not finish the message because max_tokens or model output limit was reached."
+        else:
+            return answering(["a"], "a")(exchange)
+        return exchange.reply_json({"error": {"message": message}}, 400)
+
+    server.script = script
+    status, out, progress = check()
+    assert (status, "Healthy" in out, progress.count("skipped"), "chunk_shape" in out) == (0, True, 4, True)
+
+
+def test_it_sends_other_headers_and_never_shows_a_key(server, check):
+    server.script = lambda exchange: exchange.reply_json({"error": f"bad {exchange.headers['api-key']}"}, 401)
+    status, _, error = check("--header", "api-key: azure-secret")
+    assert (status, "bad [key]" in error) == (2, True)
+    assert "a name, a colon" in check("-H", "no colon")[2]
+
+
+def test_it_reports_a_fault_of_structure(server, check):
+    server.script = answering(["a"], "a", "tool_calls")
+    assert "broken_call" in json.loads(check("--json")[1])["faults"]

@@ -48,6 +48,7 @@ def test_a_healthy_capture_exits_0(inspect, case):
     lambda case: (
         (case.get("reported") or "raises" in case)
         and case["body"]
+        and "unterminated" not in case["name"]  # in a file, that is an editor's doing
         and not {"options", "status", "content_type"} & case.keys()
     )
 )

@@ -4,7 +4,7 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from wholestream._apis import APIS
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="wholestream", description="Find out what an LLM server does to its streams.")
-    parser.add_argument("--version", action="version", version=version("wholestream"))
+    parser.add_argument("--version", action="version", version=_version())
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     command = commands.add_parser("demo", help="read a faulty local server with and without wholestream")
@@ -49,11 +49,19 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(run=check.run)
     command.add_argument("--base-url", required=True, metavar="URL", help="such as http://localhost:8080/v1")
     command.add_argument("--model", required=True, metavar="NAME")
+    command.add_argument("--header", "-H", action="append", default=[], metavar="NAME:VALUE", help="may be repeated")
     command.add_argument("--prompt", action="append", metavar="TEXT", help="in place of the usual; may be repeated")
     command.add_argument("--timeout", type=_seconds, default=120, metavar="SECONDS", help="for each request (120)")
     command.add_argument("--save", metavar="DIR", type=Path, help="keep the captures here")
     command.add_argument("--json", action="store_true", help="print the verdict as JSON")
     return parser
+
+
+def _version() -> str:
+    try:
+        return version("wholestream")
+    except PackageNotFoundError:
+        return "unknown, since this source tree is not installed"
 
 
 def _seconds(text: str) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
 from wholestream._cli.compare import faults_between, texts_of
+from wholestream._cli.dialect import ENOUGH_TOKENS, Dialect
 from wholestream._cli.endpoint import Endpoint
 from wholestream._cli.examine import Examination, examine
 from wholestream._cli.output import Unable, plural, print_json, shown
@@ -19,7 +20,6 @@ _PROMPTS = (
     "Repeat exactly, and say nothing else: 😀👍🏽 héllo 🇯🇵",
     "Repeat exactly, and say nothing else: 鬱蒼 你好世界 삼성 안녕하세요",
 )
-_ENOUGH_TOKENS = 200
 _TOO_FEW_TOKENS = (2, 3, 4, 5)  # so that one limit is likely to fall inside a character
 
 
@@ -34,28 +34,30 @@ class Probe:
     errors: list[str]
     streamed: str
     unstreamed: str
+    warnings: list[str]
 
 
 def run(args: Namespace) -> int:
-    endpoint = Endpoint(args.base_url, args.timeout)
+    endpoint = Endpoint(args.base_url, args.timeout, args.header)
+    dialect = Dialect(endpoint, args.model)
     if args.save:
         args.save.mkdir(parents=True, exist_ok=True)
-    plan = [(prompt, _ENOUGH_TOKENS) for prompt in args.prompt or _PROMPTS]
+    plan = [(prompt, ENOUGH_TOKENS) for prompt in args.prompt or _PROMPTS]
     plan += [(prompt, limit) for prompt in args.prompt or _PROMPTS[-1:] for limit in _TOO_FEW_TOKENS]
 
     probes = []
     for number, (prompt, max_tokens) in enumerate(plan, 1):
-        messages = [{"role": "user", "content": prompt}]
-        request = {"model": args.model, "messages": messages, "temperature": 0, "max_tokens": max_tokens}
-        streamed, whole = endpoint.ask(request | {"stream": True}), endpoint.ask(request | {"stream": False})
+        label = f"[{number}/{len(plan)}] {shown(prompt.rpartition(': ')[2], 44)}, max_tokens={max_tokens}"
+        if not (bodies := dialect.ask(prompt, max_tokens)):
+            print(f"{label}: skipped, since the model refuses so few tokens", file=sys.stderr, flush=True)
+            continue
+        (streamed, whole), request = bodies, dialect.request(prompt, max_tokens)
         if args.save:
             (args.save / f"{number}-request.json").write_text(json.dumps(request, indent=2), encoding="utf-8")
             (args.save / f"{number}-streamed.sse").write_bytes(streamed)
             (args.save / f"{number}-unstreamed.json").write_bytes(whole)
-        probes.append(probe := _judge(prompt, max_tokens, streamed, whole, endpoint))
-        outcome = ", ".join(probe.faults) or probe.verdict
-        label = shown(prompt.rpartition(": ")[2], 44)
-        print(f"[{number}/{len(plan)}] {label}, max_tokens={max_tokens}: {outcome}", file=sys.stderr, flush=True)
+        probes.append(probe := _judge(prompt, max_tokens, streamed, whole, endpoint, is_greedy=dialect.is_greedy))
+        print(f"{label}: {', '.join(probe.faults) or probe.verdict}", file=sys.stderr, flush=True)
 
     verdicts = {probe.verdict for probe in probes}
     verdict = next(verdict for verdict in ("faulty", "inconclusive", "healthy") if verdict in verdicts)
@@ -66,18 +68,30 @@ def run(args: Namespace) -> int:
     return 1 if verdict == "faulty" else 0
 
 
-def _judge(prompt: str, max_tokens: int, stream_body: bytes, whole_body: bytes, endpoint: Endpoint) -> Probe:
+def _judge(
+    prompt: str, max_tokens: int, stream_body: bytes, whole_body: bytes, endpoint: Endpoint, *, is_greedy: bool
+) -> Probe:
     results = [examine(stream_body, api="chat", streamed=True), examine(whole_body, api="chat")]
     streamed, whole = (result.replies[0] for result in results)
     errors = [fault.message for result in results for fault in result.faults if fault.message]
     _require_replies(results, errors, whole_body)
     kinds = [kind for result in results for kind in result.counts if errors or kind != "server_replacement"]
     if not errors:
-        kinds += faults_between(streamed, whole)
-    agree = texts_of(streamed) == texts_of(whole) and (any(texts_of(whole)) or max_tokens < _ENOUGH_TOKENS)
+        # Two sampled replies may well stop at different places.
+        kinds += (kind for kind in faults_between(streamed, whole) if is_greedy or kind != "dropped_text")
+    agree = texts_of(streamed) == texts_of(whole) and (any(texts_of(whole)) or max_tokens < ENOUGH_TOKENS)
     verdict = "faulty" if kinds else "healthy" if agree else "inconclusive"
-    texts = (endpoint.without_key(reply.reasoning + reply.text) for reply in (streamed, whole))
-    return Probe(prompt, max_tokens, verdict, list(dict.fromkeys(kinds)), list(dict.fromkeys(errors)), *texts)
+    texts = [endpoint.without_key(reply.reasoning + reply.text) for reply in (streamed, whole)]
+    return Probe(
+        prompt,
+        max_tokens,
+        verdict,
+        list(dict.fromkeys(kinds)),
+        list(dict.fromkeys(errors)),
+        texts[0],
+        texts[1],
+        [warning.kind for warning in results[0].warnings],
+    )
 
 
 def _require_replies(results: list[Examination], errors: list[str], body: bytes) -> None:
@@ -97,6 +111,8 @@ def _print(verdict: str, probes: list[Probe]) -> None:
     for kind in kinds:
         _print_example(kind, next(probe for probe in probes if kind in probe.faults))
         print(f"  Next: {ADVICE[kind]}")
+    for kind in dict.fromkeys(kind for probe in probes for kind in probe.warnings):
+        print(f"\n{kind}: a warning\n  Next: {ADVICE[kind]}")
     if verdict == "faulty":
         print(f"\nFaulty: {plural(len(kinds), 'kind')} of fault.")
     elif verdict == "inconclusive":

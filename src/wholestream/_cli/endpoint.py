@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from http.client import HTTPException
 from time import monotonic
 from typing import Any
@@ -22,6 +23,12 @@ _HINTS = {
     403: "set OPENAI_API_KEY to a key that it accepts",
     404: "check --model, and that --base-url ends where /chat/completions begins (usually in /v1)",
 }
+_HEADER = re.compile(r"([\w-]+): *([!-~][ -~]*)", re.ASCII)
+_SECRET = re.compile("key|auth|token|secret|cookie")  # in a header's name
+
+
+class BadRequest(Unable):
+    """The server answered 400. The request may do with other parameters."""
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -34,7 +41,7 @@ class _NoRedirects(HTTPRedirectHandler):
 class Endpoint:
     """The chat endpoint that `check` asks."""
 
-    def __init__(self, base_url: str, timeout: float) -> None:
+    def __init__(self, base_url: str, timeout: float, headers: Sequence[str]) -> None:
         try:
             url = urlsplit(base_url)
         except ValueError as error:
@@ -45,17 +52,18 @@ class Endpoint:
         self._url = url._replace(path=f"{path}/chat/completions").geturl()
         self._host = url.netloc
         self._timeout = timeout
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
+        key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not (key.isascii() and key.isprintable()):
             raise Unable("OPENAI_API_KEY holds a character that cannot go in an HTTP header")
+        given = dict(map(_parse_header, headers))
+        self._headers = {"content-type": "application/json", "user-agent": "wholestream"}
+        self._headers |= ({"authorization": f"Bearer {key}"} if key else {}) | given
+        self._keys = [key, *(value.split()[-1] for name, value in given.items() if _SECRET.search(name))]
 
     def ask(self, request: dict[str, Any]) -> bytes:
         """The body of the reply, with any copy of the key blanked out."""
-        headers = {"Content-Type": "application/json", "User-Agent": "wholestream"}
-        if self._key:
-            headers["Authorization"] = f"Bearer {self._key}"
         try:
-            post = Request(self._url, json.dumps(request).encode(), headers)
+            post = Request(self._url, json.dumps(request).encode(), self._headers)
             with build_opener(_NoRedirects).open(post, timeout=self._timeout) as response:
                 return self._read(response)
         except HTTPError as refusal:
@@ -65,15 +73,17 @@ class Endpoint:
                 return body
             said = message_of(next(iter(payload.read(body).values), body.decode("utf-8", "replace")))
             hint = f"; {_HINTS[refusal.code]}" if refusal.code in _HINTS else ""
-            raise Unable(f"{self._host} answered HTTP {refusal.code}: {quote(said.strip())}{hint}") from None
+            kind = BadRequest if refusal.code == 400 else Unable
+            raise kind(f"{self._host} answered HTTP {refusal.code}: {quote(said.strip())}{hint}") from None
         except (OSError, HTTPException, ValueError) as error:
             cause = self.without_key(str(getattr(error, "reason", error)))
             raise Unable(f"cannot reach {self._host}: {quote(cause)}") from None
 
     def without_key(self, text: str) -> str:
-        if len(self._key) < 4:  # a placeholder, and blanking out every `1` or `x` would damage the reply
-            return text
-        return re.sub(re.escape(self._key) if len(self._key) >= 8 else rf"\b{re.escape(self._key)}\b", "[key]", text)
+        for key in self._keys:
+            if len(key) >= 4:  # a shorter one is a placeholder, and blanking out every `x` would damage the reply
+                text = re.sub(re.escape(key) if len(key) >= 8 else rf"\b{re.escape(key)}\b", "[key]", text)
+        return text
 
     def _read(self, response: Any) -> bytes:
         body, deadline = bytearray(), monotonic() + self._timeout
@@ -89,3 +99,9 @@ class Endpoint:
         except (OSError, HTTPException):
             pass  # the body shows that it was cut off
         return self.without_key(body.decode("latin-1")).encode("latin-1")
+
+
+def _parse_header(text: str) -> tuple[str, str]:
+    if not (found := _HEADER.fullmatch(text.strip())):
+        raise Unable("--header must be a name, a colon and a value in ASCII, such as 'api-key: KEY'")
+    return found[1].lower(), found[2]

@@ -1,6 +1,5 @@
 """`wholestream inspect`: the reply and the faults in a captured body."""
 
-import codecs
 import re
 import sys
 from argparse import Namespace
@@ -8,19 +7,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from wholestream._cli.captures import body_of
 from wholestream._cli.examine import Examination, examine
 from wholestream._cli.output import Unable, plural, print_json, shown
 from wholestream._model.reply import Reply
 from wholestream._text.printable import quote
 
-_BLANK_LINES = re.compile(rb"(?:[ \t]*[\r\n])*+")
-_HTTP_HEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/[\d.]+ (\d{3}).*?(?:\r*\n\r*\n|\r\r|\Z)", re.DOTALL)
 _SHOWN_OF_A_KIND = 5
 
 
 def run(args: Namespace) -> int:
     name = "standard input" if args.file == "-" else args.file
-    body, status = _body_of(sys.stdin.buffer.read() if args.file == "-" else Path(args.file).read_bytes(), name)
+    body, status = body_of(sys.stdin.buffer.read() if args.file == "-" else Path(args.file).read_bytes(), name)
     result = examine(body, api=args.api, fix=args.fix)
     if status >= 300 and "server_error" not in result.counts and "parse_error" not in result.counts:
         raise Unable(f"{name} is an HTTP {status} response, not a reply: {quote(body.strip())}")
@@ -33,25 +31,6 @@ def run(args: Namespace) -> int:
     else:
         _print(result)
     return 1 if result.faults else 0
-
-
-def _body_of(capture: bytes, name: str) -> tuple[bytes, int]:
-    """The body without what curl or an editor put above it, and the HTTP status."""
-    if capture.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in capture[:2]:
-        raise Unable(
-            f"{name} is UTF-16, as PowerShell's `>` saves it, so the server's bytes are gone; "
-            "capture it again with `curl -o FILE`"
-        )
-    position, status = 0, 200
-    while head := _HTTP_HEAD.match(capture, position):  # a proxy or a redirect adds one more
-        position, status = head.end(), int(head[1])
-    blank = _BLANK_LINES.match(capture, position)
-    body = capture[blank.end() if blank else position :]
-    if not body.removeprefix(codecs.BOM_UTF8).strip():
-        raise Unable(f"{name} is empty" + (f" after its headers (HTTP {status})" if position else ""))
-    if body.startswith(b"\x1f\x8b"):
-        raise Unable(f"{name} is compressed with gzip; capture it again with `curl --compressed`")
-    return body, status
 
 
 def _as_json(result: Examination) -> dict[str, Any]:
