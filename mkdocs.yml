@@ -7,6 +7,7 @@ nav:
   - Promises and repairs: repairs.md
   - Delta iterators: deltas.md
   - Finish a cut reply: resume.md
+  - Run it in production: production.md
   - Options and limits: options.md
   - What no client can do: limits.md
   - Recipes: recipes.md

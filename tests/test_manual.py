@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.examples import ROOT, environment, faulty, run_python
+from tests.examples import ROOT, TEXT, environment, faulty, run_python
 from tests.support import LIBRARIES, STOP, chunk, read
 from wholestream._model.options import FIXES, Options
 from wholestream._testing.fake import ALL_FAULTS
 from wholestream._text.special_tokens import STOP_TOKENS
+from wholestream.testing import FakeStream
 
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
 
@@ -57,3 +58,14 @@ def test_each_before_and_after_is_true():
 )
 def test_the_manual_names_everything(page, names):
     assert [name for name in names if f"`{name}`" not in PAGES[page]] == []
+
+
+def test_the_production_page_leads_from_a_log_line_to_the_fault(server, tmp_path):
+    server.script = lambda exchange: exchange.reply([bytes(FakeStream(TEXT, faults=["split_bytes"]))])
+    result = run_python(server, "-c", "\n".join(blocks("production.md", "python")), cwd=tmp_path)
+    observed, numbers, repaired = result.stdout.splitlines()
+    assert (observed, "'split_character': 1" in numbers, repaired) == ("UnicodeDecodeError", True, TEXT)
+    line = [line for line in result.stderr.splitlines() if "saved as" in line][-1]
+    assert f"url={server.url}/v1/chat/completions model=my-model" in line
+    verdict = run_python(server, "-m", "wholestream", "inspect", re.search(r"saved as (\S+)", line)[1], cwd=tmp_path)
+    assert (verdict.returncode, "split_character" in verdict.stdout) == (1, True)

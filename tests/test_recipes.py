@@ -8,7 +8,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 from docs.recipes import aiohttp_worker
-from tests.examples import RECIPES, ROOT, TEXT, faulty, run_recipe
+from tests.examples import RECIPES, ROOT, TEXT, faulty, run_python, run_recipe
 from tests.support import STOP, chunk, replaying, sdk_loop
 from wholestream._apis import api_of_path
 from wholestream.testing import FakeStream
@@ -20,7 +20,10 @@ from wholestream.testing import FakeStream
         ("with_requests.py", TEXT),
         ("with_anthropic.py", TEXT),
         ("with_azure.py", TEXT),
-        ("with_prometheus.py", 'llm_stream_repairs_total{kind="split_character",lost="False"} 4.0'),
+        (
+            "with_prometheus.py",
+            'llm_stream_repairs_total{host="127.0.0.1",kind="split_character",model="my-model"} 4.0',
+        ),
         ("with_opentelemetry.py", '"value": 4'),
     ],
 )
@@ -29,6 +32,19 @@ def test_the_recipe_reads_a_faulty_server(server, name, printed):
     result = run_recipe(server, name)
     assert result.returncode == 0, result.stderr
     assert printed in result.stdout
+
+
+@pytest.mark.parametrize("name", ["with_prometheus.py", "with_opentelemetry.py"])
+def test_the_metrics_count_a_cut(server, name):
+    server.serve(FakeStream("a", faults=["cut"]))
+    program = f"""
+import contextlib, openai, prometheus_client
+names = {{}}
+with contextlib.suppress(openai.APIError):
+    exec(open({str(RECIPES / name)!r}).read(), names)
+print(names["reader"].get_metrics_data().to_json() if "reader" in names else prometheus_client.generate_latest())
+"""
+    assert "TruncatedError" in run_python(server, "-c", program).stdout
 
 
 def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
