@@ -41,7 +41,7 @@ def test_native_holds_what_the_sdks_helper_reaches(name):
     api, body = CASES[name]["api"], CASES[name]["body"]
     final = sdk_helper(wholestream.wrap(replaying([body], api)), api).to_dict(mode="json", warnings=False)
     reply = read_once([body], api=api).reply
-    assert holds(reply.native, final)
+    assert holds(reply.native, final | {"usage": None})  # older helpers miss the counts that come last
     assert (reply.id, reply.model) == (final["id"], final["model"])
 
 

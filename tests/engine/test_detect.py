@@ -62,7 +62,7 @@ def test_an_unknown_first_event_hides_no_later_cut(api):
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 def test_when_an_sdk_gets_only_an_unknown_event_the_error_quotes_it(api):
-    assert "vendor" in str(sdk_loop(wholestream.wrap(replaying([typed("vendor")], api)), api)[1])
+    assert "vendor" in str(sdk_loop(wholestream.wrap(replaying([data({"type": "vendor"})], api)), api)[1])
 
 
 @pytest.mark.parametrize("api", ["responses", "messages"])

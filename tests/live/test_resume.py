@@ -75,7 +75,10 @@ def test_a_server_that_starts_over_is_not_spliced(command, server):
         cut_first_stream(server, process.url)
         with wholestream.wrap(sdk(url=server.url), resume=3, prefill=True) as client:
             seen = read_once(ask(client, "chat", temperature=0.8))
-    assert (type(seen.error), seen.reader.report.attempts) == (wholestream.TruncatedError, 1)
+    # This build starts over unless it is also told to continue, and the probe must find that out.
+    prefills = [request.json for request in server.requests[1:] if request.json["max_tokens"] > 1]
+    assert all(request.get("continue_final_message") for request in prefills)
+    assert seen.error or seen.text.count(prefills[-1]["messages"][-1]["content"]) == 1
 
 
 def test_a_server_that_is_killed_and_started_again_finishes_the_reply(command):

@@ -159,7 +159,7 @@ class Model:
         else:
             given = body["messages"][-1]["content"] if body["messages"][-1]["role"] == "assistant" else ""
         starts_over = self.starts_over or (self.needs and not body.get(self.needs))
-        text = given * self.echoes + self.rest
+        text = given * (self.echoes is True or (self.echoes == "unstreamed" and not body["stream"])) + self.rest
         if body["stream"]:
             return FakeStream("Sure! one two" if starts_over else text, api=self.api)
         tokens = 2 + (7 if starts_over else 1) * bool(given)
@@ -172,7 +172,7 @@ class Model:
 
 
 @pytest.mark.parametrize("api", ["chat", "completions", "messages"])
-@pytest.mark.parametrize("echoes", [False, True])
+@pytest.mark.parametrize("echoes", [False, True, "unstreamed"])
 def test_prefill_continues_from_the_last_whole_word(api, echoes):
     script = Script(until(FakeStream("one two three four fi", api=api), " fi"), Model(api, echoes=echoes))
     seen = script.read(api, {"max_tokens": 50}, prefill=True)

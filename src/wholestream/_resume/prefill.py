@@ -3,9 +3,15 @@
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
+from wholestream._apis.api import Api
 from wholestream._apis.failures import is_passing_status
 from wholestream._apis.resuming import Prefilling
+from wholestream._engine.detect import Guess
+from wholestream._engine.engine import Engine
+from wholestream._model.deltas import TextDelta
 from wholestream._model.json import Json, obj
+from wholestream._model.options import DEFAULTS
+from wholestream._model.report import Reporter
 from wholestream._resume.commands import CLOSE, READ, Command, Head, Send
 from wholestream._sse import payload
 
@@ -33,7 +39,7 @@ Probes = dict[str, Support | None]  # what is known of each server; `None` where
 
 
 def support_of(
-    prefilling: Prefilling, url: str, request: Json, known: Probes
+    api: Api, prefilling: Prefilling, url: str, request: Json, known: Probes
 ) -> Generator[Command, Any, Support | None]:
     """Probe a server, unless that has been done for this URL, model and thinking settings."""
     settings = {key: request[key] for key in ("model", "anthropic_version", *_THINKING) if key in request}
@@ -41,7 +47,7 @@ def support_of(
     if key in known:
         return known.get(key)
     limit = next((name for name in _TOKEN_LIMITS if name in request), "max_tokens")
-    support = yield from _probe(prefilling, settings | prefilling.probe() | {limit: 1, "stream": False})
+    support = yield from _probe(api, prefilling, settings | prefilling.probe() | {limit: 1, "stream": False})
     if len(known) >= _MOST_REMEMBERED:
         known.clear()
     known[key] = support
@@ -55,23 +61,26 @@ def tokens_left(request: Json, used: int) -> Json:
     }
 
 
-def _probe(prefilling: Prefilling, bare: Json) -> Generator[Command, Any, Support | None]:
+def _probe(api: Api, prefilling: Prefilling, bare: Json) -> Generator[Command, Any, Support | None]:
     """One word of prefill must add exactly one token to the prompt. A server that starts over adds a whole turn."""
-    before, _ = prefilling.read_probe((yield from _ask(bare)))
+    before, _ = prefilling.read_probe(_parsed((yield from _ask(bare))))
     if type(before) is not int or not 0 < before <= (prefilling.most_bare_tokens or before):
         return None
     for form in prefilling.forms:
-        reply = yield from _ask(prefilling.continuing(bare, prefilling.probe_word) | form)
-        after, text = prefilling.read_probe(reply)
+        request = prefilling.continuing(bare, prefilling.probe_word) | form
+        after, text = prefilling.read_probe(_parsed((yield from _ask(request))))
         if type(after) is not int:
             return None
-        if after == before + 1:
-            return Support(form, echoes=text.startswith(prefilling.probe_word))
+        if after != before + 1:
+            continue
+        if text.startswith(prefilling.probe_word):  # llama.cpp echoes in a whole reply, but not in a stream
+            text = _streamed_text(api, (yield from _ask(request | {"stream": True}))) or text
+        return Support(form, echoes=text.startswith(prefilling.probe_word))
     return None
 
 
-def _ask(body: Json) -> Generator[Command, Any, Json]:
-    """The unstreamed reply to a request, or `{}` if it is refused."""
+def _ask(body: Json) -> Generator[Command, Any, bytes]:
+    """The body of the reply to a request. It is empty if the request is refused."""
     head = yield Send(body)
     if not isinstance(head, Head):
         raise Unavailable(None)
@@ -82,4 +91,17 @@ def _ask(body: Json) -> Generator[Command, Any, Json]:
     yield CLOSE
     if isinstance(chunk, Exception) or is_passing_status(head.status):
         raise Unavailable(head)
-    return obj(next(iter(payload.read(bytes(data)).values), None))
+    return bytes(data)
+
+
+def _parsed(body: bytes) -> Json:
+    return obj(next(iter(payload.read(body).values), None))
+
+
+def _streamed_text(api: Api, body: bytes) -> str:
+    engine = Engine(DEFAULTS, Reporter(DEFAULTS, logs=False), Guess(api, firm=True))
+    engine.uses_fast_path = False
+    engine.tap().feed(body)
+    engine.finish()
+    deltas = [delta for event in engine.translations if not isinstance(event, str) for delta in event.deltas]
+    return "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))

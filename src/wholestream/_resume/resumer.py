@@ -238,7 +238,7 @@ class Resumer:
         text, answer = self._prefill_text(), self._delivered.only_answer()
         if not (text and answer and api.prefilling):
             return None
-        support = yield from support_of(api.prefilling, url, body, self._probes)
+        support = yield from support_of(api, api.prefilling, url, body, self._probes)
         if not support:
             self._may_prefill = False
             return None

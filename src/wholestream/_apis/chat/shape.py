@@ -23,7 +23,9 @@ class ChunkShape:
     @staticmethod
     def is_skipped(chunk: Json) -> bool:
         """Azure sends filter results in chunks without an `object`, which the helper skips on purpose."""
-        return chunk.get("object") != CHUNK and is_idle(chunk)
+        if chunk.get("object") == CHUNK:
+            return False
+        return is_idle(chunk) and not any(choice["delta"].get("role") for choice in chunk["choices"])
 
     def repair_delta(self, delta: Json, choice: int) -> bool:
         changed = False

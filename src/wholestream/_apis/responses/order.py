@@ -130,8 +130,9 @@ class OrderRepairer(Repairer, ABC):
         fields = blank(event["item"]) if obj(event.get("item")) else {"type": wanted, "id": next(iter(ids), None)}
         item = self._register(edit, event.get("output_index"), fields | {"content": []}, ids)
         item.lacks_start = self._joined
-        if wanted == "message" and not self._joined and "item" not in event:
-            self._announce(edit, item, fields)
+        # Before version 3, the SDK's helper finds an item by its position, so it must be told of every one.
+        if wanted in ("message", "reasoning") and not self._joined and "item" not in event:
+            self._announce(edit, item, fields | ({"summary": []} if wanted == "reasoning" else {}))
         return item
 
     def _announce(self, edit: Edit, item: Item, fields: Json) -> None:
