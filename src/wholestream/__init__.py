@@ -6,6 +6,7 @@ from importlib import import_module as _import_module
 from wholestream._client.overrides import options
 from wholestream._client.relay import arepair, repair
 from wholestream._client.wrap import report_of, wrap
+from wholestream._client.wrap_all import wrap_all
 from wholestream._deltas.iterators import AsyncDeltas, Deltas, adeltas, deltas
 from wholestream._model.deltas import (
     Delta,
@@ -58,6 +59,7 @@ __all__ = [
     "repair",
     "report_of",
     "wrap",
+    "wrap_all",
 ]
 
 for _error in (StreamError, *StreamError.__subclasses__()):

@@ -6,6 +6,7 @@ import wholestream
 from tests.support import LIBRARIES, REQUESTS, SSE, read_once, responder, typed
 
 PATHS = {"chat": "chat/completions", "completions": "completions", "responses": "responses", "messages": "messages"}
+PATHS["gemini"] = "models/m:streamGenerateContent"
 OVERLOAD = typed("error", error={"type": "overloaded_error", "message": "Overloaded"})
 
 
@@ -39,7 +40,7 @@ class Script:
         transport = getattr(wholestream, self.library.__name__).Transport(
             self.library.MockTransport(self), **{"resume": 3} | options
         )
-        body = REQUESTS[api] | {"stream": True, "messages": [{"role": "user", "content": "Go"}]} | dict(request)
+        body = REQUESTS.get(api, {}) | {"stream": True, "messages": [{"role": "user", "content": "Go"}]} | dict(request)
         url = f"http://llm.invalid/v1/{PATHS[api]}"
         return transport.handle_request(self.library.Request("POST", url, json=body, headers=headers))
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.invariants import cut_at
-from tests.support import STOP, chunk, read, read_once
+from tests.support import STOP, chunk, read, read_once, repaired
 from wholestream._text.special_tokens import SpecialTokens
 
 # Model-written sentences, chosen for letters that stand beside quotes, dashes and no-break spaces.
@@ -112,3 +112,9 @@ PARTS = [
 @given(st.lists(st.sampled_from(PARTS), max_size=14).map("".join), st.lists(st.integers(0, 99), max_size=8))
 def test_a_fix_gives_the_same_result_at_any_cut(fix, text, points):
     assert through(fix, cut_at(text, points)) == through(fix, [text])
+
+
+def test_line_separators_are_escaped_on_request():
+    body = chunk("w") * 3 + chunk("a\u2028b\x85") + STOP
+    assert repaired(body) == body
+    assert repaired(body, fix=["line_separators"]) == body.replace("\u2028b\x85".encode(), rb"\u2028b\u0085")

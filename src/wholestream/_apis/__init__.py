@@ -3,12 +3,13 @@
 from wholestream._apis.api import Api
 from wholestream._apis.chat import CHAT
 from wholestream._apis.completions import COMPLETIONS
+from wholestream._apis.gemini import GEMINI
 from wholestream._apis.messages import MESSAGES
 from wholestream._apis.responses import RESPONSES
 from wholestream._model.json import Json
 
 # Chat comes before completions, since its path ends in theirs.
-APIS = {api.name: api for api in (CHAT, COMPLETIONS, RESPONSES, MESSAGES)}
+APIS = {api.name: api for api in (CHAT, COMPLETIONS, RESPONSES, MESSAGES, GEMINI)}
 
 
 def api_of_path(path: str) -> Api | None:

@@ -9,7 +9,7 @@ from wholestream._apis.resuming import Prefilling, Resuming
 from wholestream._channels import Channels
 from wholestream._model.deltas import Translation
 from wholestream._model.edit import Edit, Piece
-from wholestream._model.errors import MalformedError
+from wholestream._model.errors import MalformedError, StreamError, as_event
 from wholestream._model.json import Json, string
 from wholestream._model.limits import Budget, KeptText, check_room
 from wholestream._model.options import Options
@@ -189,6 +189,7 @@ class Sdk(Protocol):
     """How the API's own SDK treats what is not an event of the API."""
 
     needs_names: bool  # it silently skips an event without an `event:` line
+    reads_only_json: bool  # it fails even on a comment or on `[DONE]`
 
     def raises_on(self, value: Any, name: bytes) -> bool:
         """Whether it turns this event into an error that names the cause."""
@@ -200,12 +201,17 @@ class Sdk(Protocol):
         """Whether it can read a heartbeat, after an `id:` line or not, and once the reply has started or not."""
 
 
+def _usual_error_event(error: StreamError) -> tuple[Json, bytes]:
+    return as_event(error), b"error"
+
+
 @dataclass(frozen=True)
 class Api:
     """The facts about one API. It holds no state."""
 
     name: str
     paths: tuple[str, ...]  # how the path of a request for it ends
+    request_fields: tuple[str, ...]  # a request that names no model must have these to be taken for the API's
     ending: str  # what ends a stream, in words for an error message
     ends_with_done: bool
     sdk: Sdk
@@ -220,3 +226,5 @@ class Api:
     native: NativeForm
     resuming: Resuming
     prefilling: Prefilling | None = None
+    streaming_paths: tuple[str, ...] = ()  # where the path asks for a stream, and not the body
+    error_event: Callable[[StreamError], tuple[Json, bytes]] = _usual_error_event  # with its name

@@ -10,6 +10,7 @@ class OpenAiSdk:
     """It parses the data of every event as JSON, and raises on an `error` field."""
 
     needs_names = False
+    reads_only_json = False
 
     def raises_on(self, value: Any, name: bytes) -> bool:
         message = obj(obj(value).get("error")).get("message")
@@ -37,6 +38,7 @@ class AnthropicSdk:
     """It goes by an event's name. It raises on `error`, and skips `ping` and events without a name."""
 
     needs_names = True
+    reads_only_json = False
 
     def raises_on(self, value: Any, name: bytes) -> bool:
         return name == b"error"

@@ -20,6 +20,7 @@ ADVICE = {
     "broken_call": "A tool call is missing, has no id or name, or has arguments that are not JSON. If they came twice, "
     'or the id is missing, pass fix=["tool_calls"] to wholestream.wrap().',
     "tool_calls": 'A call\'s arguments came more than once, or it has no id. Pass fix=["tool_calls"] to wrap().',
+    "line_separators": 'A raw U+2028, U+2029 or U+0085 breaks some readers. Pass fix=["line_separators"] to wrap().',
     "heartbeat": f"A heartbeat crashes the SDK or the loop over it. {_WRAP}",
     "byte_tokens": 'The text holds the names of byte tokens. Pass fix=["byte_tokens"] to wholestream.wrap().',
     "mojibake": 'UTF-8 was read as Latin-1 on the way. Pass fix=["mojibake"] to wholestream.wrap().',

@@ -52,19 +52,29 @@ class Exchange:
         request_id = next((self.headers[name] for name in _REQUEST_IDS if name in self.headers), None)
         return Origin(
             f"{url.scheme}://{url.netloc.decode('ascii')}{self.path}",
-            asked.model if asked and asked.model and isinstance(asked.model, str) else None,
+            asked.model if asked and asked.model and isinstance(asked.model, str) else _model_in(self.path),
             request_id.decode("latin-1") if request_id else None,
         )
 
     def _read_request(self) -> Asked | None:
         request = self.request
-        # A redirected request has no `content`, but its bytes are still in a `ByteStream`, which can be read again.
-        if not (hasattr(request, "_content") or type(request.stream).__name__ == "ByteStream"):
+        if not can_reread(request):
             return None
         try:
             return _decode_request(request.read())
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return None if b"content-encoding" in self.request_headers else Asked()
+
+
+def can_reread(request: Any) -> bool:
+    """A redirected request has no `content`, but its bytes are still in a `ByteStream`, which can be read again."""
+    return hasattr(request, "_content") or type(request.stream).__name__ == "ByteStream"
+
+
+def _model_in(path: str) -> str | None:
+    """Google has the model in the path, as in `/models/NAME:generateContent`."""
+    _, found, rest = path.rpartition("/models/")
+    return rest.partition(":")[0] if found and ":" in rest else None
 
 
 def _by_name(headers: Any) -> dict[bytes, bytes]:

@@ -23,6 +23,16 @@ def options(**overrides: Unpack[Options]) -> Iterator[None]:
         _OVERRIDES.reset(token)
 
 
+@contextmanager
+def defaults(given: Options) -> Iterator[None]:
+    """As `options`, but an enclosing block of the app's still has the last word."""
+    token = _OVERRIDES.set(given | _OVERRIDES.get({}))
+    try:
+        yield
+    finally:
+        _OVERRIDES.reset(token)
+
+
 def with_overrides(base: Options) -> Options:
     overrides = _OVERRIDES.get(None)
     return base | overrides if overrides else base

@@ -30,7 +30,7 @@ class BasePump:
         return self._engine.tap()
 
     def _raise_any_error(self) -> None:
-        error, self._error = self._error, None
+        error, self._error = self._error or self._engine.error_to_raise, None
         if error and not self._tapped:
             raise error
 

@@ -1,10 +1,15 @@
 """Decide from a request and the head of its response whether the body is ours, and which engine reads it."""
 
-from wholestream._apis import APIS
+from typing import Any
+
+import msgspec
+
+from wholestream._apis import APIS, api_of_path
 from wholestream._apis.api import Api
 from wholestream._apis.chat import CHAT
 from wholestream._apis.completions import COMPLETIONS
-from wholestream._client.exchange import EVENT_STREAM, Exchange
+from wholestream._client.exchange import EVENT_STREAM, Exchange, can_reread
+from wholestream._client.sdks import Sdk, sdk_of_request
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
@@ -16,13 +21,28 @@ from wholestream._sse import payload
 
 _SIGNATURES = (b"x-amz-content-sha256", b"content-digest", b"content-md5", b"digest", b"signature", b"x-signature")
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream+json")  # how their media types end
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def is_for_a_model(request: Any) -> bool:
+    """What `wrap_all` touches: a known path, and a body that names a model or has that API's fields."""
+    api = api_of_path(request.url.path) if request.method == "POST" else None
+    if not api or not can_reread(request):
+        return False
+    try:
+        fields = _decode_fields(request.read())
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+    names_model = bytes(fields.get("model", b""))[:1] == b'"'
+    return names_model or all(name in fields for name in api.request_fields)
 
 
 def api_for(exchange: Exchange, options: Options) -> Api | None:
     return APIS.get(options["api"]) if options["api"] else exchange.api_of_path
 
 
-def engine_for(exchange: Exchange, options: Options, reporter: Reporter) -> Engine | Unstreamed | None:
+def engine_for(exchange: Exchange, options: Options, reporter: Reporter, sdk: Sdk | None) -> Engine | Unstreamed | None:
+    """`sdk` is the wrapped client's, if that is known. Otherwise the request may tell."""
     status, method = exchange.response.status_code, exchange.request.method
     if not 200 <= status < 300 or status == 204 or method == "HEAD":
         return None
@@ -31,19 +51,23 @@ def engine_for(exchange: Exchange, options: Options, reporter: Reporter) -> Engi
         return Engine(options, reporter, Guess(api)) if media == EVENT_STREAM else None
 
     # Other services use these paths too. But an SDK asks only for its own API, except at llama.cpp's `/completions`.
-    from_sdk = b"x-stainless-lang" in exchange.request_headers
+    sdk = sdk or sdk_of_request(exchange.request_headers.get(b"user-agent", b""))
+    from_sdk = sdk is not None or b"x-stainless-lang" in exchange.request_headers
     guess = Guess(api, firm=from_sdk and by_path is not None and by_path is not COMPLETIONS)
     if exchange.request_headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
         options = options | {"fix": frozenset({*options["fix"], "chunk_shape"})}
+    if sdk and sdk.fix:
+        options = options | {"fix": sdk.fix.union(options["fix"])}
     if media.endswith(_JSON_LINES) and not from_sdk:
         return None
 
     is_text = media.endswith("json") or media in ("", "text/plain", EVENT_STREAM)
     asked = exchange.asked
-    if asked.stream is True if asked else media == EVENT_STREAM:
+    path_asks = media == EVENT_STREAM and exchange.path.endswith(api.streaming_paths)
+    if path_asks or (asked.stream is True if asked else media == EVENT_STREAM):
         for_a_model = from_sdk or api is CHAT or options["api"] or (asked and asked.model)
         is_ours = media == EVENT_STREAM or (for_a_model and (by_path or is_text))
-        return Engine(options, reporter, guess) if is_ours else None
+        return Engine(options, reporter, guess, sdk.errors if sdk else "event") if is_ours else None
     if not is_text:
         return None
     if_events = guess if options["api"] or api is CHAT else Guess()

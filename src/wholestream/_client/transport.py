@@ -12,7 +12,8 @@ from wholestream._client.exchange import EVENT_STREAM, Exchange
 from wholestream._client.overrides import with_overrides
 from wholestream._client.pump import AsyncPump, Pump
 from wholestream._client.resuming import AsyncResuming, Resuming
-from wholestream._client.routing import api_for, engine_for, may_quote_reply, resumable_request
+from wholestream._client.routing import api_for, engine_for, is_for_a_model, may_quote_reply, resumable_request
+from wholestream._client.sdks import Sdk
 from wholestream._client.watch import new_reporter, watched
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
@@ -31,8 +32,9 @@ class _Sending:
     Where one of ours stands inside another, the inner one repairs, with the options of the outer one.
     """
 
-    def __init__(self, request: Any, options: Options) -> None:
+    def __init__(self, request: Any, options: Options, *, is_fallback: bool) -> None:
         self.request = request
+        self.is_fallback = is_fallback  # the options are `wrap_all`'s, so any client's own win
         self.options = options
         self.is_taken = False  # a transport has got the response
 
@@ -53,6 +55,9 @@ class _Shell:
     def __init__(self, inner: Any = None, **options: Unpack[Options]) -> None:
         self._options = resolve(options)
         self._probes: Probes = {}
+        self._sdk: Sdk | None = None
+        self._given = options
+        self._is_for_everyone = False
         if inner is not None and not hasattr(inner, self._handler):
             raise TypeError(f"inner must be a transport with {self._handler}(), not {type(inner).__name__}")
         if inner is None:
@@ -61,9 +66,33 @@ class _Shell:
         is_ours = type(inner) is type(self) and self._handler not in vars(inner)
         self._inner: Any = inner._inner if is_ours else inner
 
-    def _sending(self, request: Any) -> _Sending:
+    @classmethod
+    def _for_sdk(cls, inner: Any, options: Options, sdk: Sdk | None) -> Self:
+        if isinstance(inner, cls) and inner._given is options:  # some SDKs' clients are protected at each request
+            return inner
+        transport = cls(inner, **options)
+        transport._sdk, transport._given = sdk, options
+        return transport
+
+    @classmethod
+    def _for_everyone(cls, inner: Any, options: Options, probes: Probes) -> Any:
+        """A transport for one request under `wrap_all`, unless the client has its own."""
+        if isinstance(inner, _Shell):
+            return inner
+        transport = cls(inner)
+        transport._options, transport._probes, transport._is_for_everyone = options, probes, True
+        return transport
+
+    def _sending(self, request: Any) -> _Sending | None:
+        """`None` means that the request is none of our business."""
+        if self._is_for_everyone and not is_for_a_model(request):
+            return None
         outer = _SENDING.get(None)
-        return outer if outer and outer.request is request else _Sending(request, with_overrides(self._options))
+        if not outer or outer.request is not request:
+            return _Sending(request, with_overrides(self._options), is_fallback=self._is_for_everyone)
+        if outer.is_fallback:
+            outer.options, outer.is_fallback = with_overrides(self._options), self._is_for_everyone
+        return outer
 
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
         sending.is_taken = True
@@ -93,7 +122,7 @@ class _Shell:
     def _protect(self, exchange: Exchange, options: Options, reporter: Reporter) -> Any:
         """The response for the app: with a body that reads through an engine, if it is ours."""
         response, is_compressed = exchange.response, b"content-encoding" in exchange.headers
-        engine = engine_for(exchange, options, reporter)
+        engine = engine_for(exchange, options, reporter, self._sdk)
         if not engine or (is_compressed and not can_decode(response, self._library)):
             return response
         response.extensions[OPTIONS] = engine.options
@@ -142,7 +171,8 @@ class SyncShell(_Shell):
     _decoded_reads = "iter_bytes"
 
     def handle_request(self, request: Any) -> Any:
-        sending = self._sending(request)
+        if not (sending := self._sending(request)):
+            return self._inner.handle_request(request)
         token = _SENDING.set(sending)
         try:
             response = self._inner.handle_request(request)
@@ -180,7 +210,8 @@ class AsyncShell(_Shell):
     _decoded_reads = "aiter_bytes"
 
     async def handle_async_request(self, request: Any) -> Any:
-        sending = self._sending(request)
+        if not (sending := self._sending(request)):
+            return await self._inner.handle_async_request(request)
         token = _SENDING.set(sending)
         try:
             response = await self._inner.handle_async_request(request)

@@ -26,6 +26,10 @@ class Watcher:
     def state(self) -> State:
         return PASSING if self._observes else self._engine.state
 
+    @property
+    def error_to_raise(self) -> Exception | None:
+        return None if self._observes else self._engine.error_to_raise
+
     def tap(self) -> Engine:
         """The iterators repair, even over a client that only observes."""
         self._observes = False

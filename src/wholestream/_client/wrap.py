@@ -1,43 +1,58 @@
 """Put the transport under a client that already exists, and find its reports."""
 
 import sys
+from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
+from wholestream._client.sdks import MissingName, Sdk, private, sdk_of_client
 from wholestream._client.transport import REPORT
 from wholestream._model.options import Options, resolve
 from wholestream._model.report import Report
 
+LIBRARIES = ("httpx2", "httpx")  # in this order, since `httpx2.alias_httpx()` makes them one
+
 _Client = TypeVar("_Client")
-_LIBRARIES = ("httpx2", "httpx")  # in this order, since `httpx2.alias_httpx()` makes them one
-_SDKS = ("openai", "anthropic")
+_SIGNS_OF_A_CLIENT = ("with_options", "sdk_configuration", "_api_client", "_inner_post")
+_HOLDERS = ("response", "http_response", "_response")  # where the SDKs' objects keep their HTTP response
 
 
 def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
-    """Protect an OpenAI, Azure, Anthropic, httpx or httpx2 client, in place, and return it.
+    """Protect an SDK's client, or an httpx or httpx2 client, in place, and return it.
 
-    Clients that share its HTTP client, such as `with_options()` copies, are protected too.
+    It takes the clients of OpenAI, Anthropic, Google, Groq, Together, Cerebras, Mistral and Hugging Face, sync or
+    async. Clients that share its HTTP client, such as `with_options()` copies, are protected too.
     Wrapping again replaces the options.
     """
-    resolve(options)
-    packages = {base.__module__.partition(".")[0] for base in type(client).__mro__}
-    is_sdk = not packages.isdisjoint(_SDKS) and not _transport_for(client)  # the SDKs have HTTP clients too
-    http: Any = getattr(client, "_client", None) if is_sdk else client
-    transport = _transport_for(http)
-    if transport is None and not (is_sdk and hasattr(client, "with_options")):
+    resolved, name = resolve(options), type(client).__name__
+    is_http = _transport_for(client) is not None
+    sdk = None if is_http or not any(hasattr(client, sign) for sign in _SIGNS_OF_A_CLIENT) else sdk_of_client(client)
+    try:
+        if is_http:
+            _protect(client, options, None)
+        elif sdk and sdk.reach:
+            sdk.reach(client, partial(_protect, options=options, sdk=sdk), resolved)
+        else:
+            raise TypeError(
+                f"cannot wrap a {name}; wrap() takes an OpenAI, AzureOpenAI or Anthropic client, one of google-genai, "
+                "Groq, Together, Cerebras, Mistral or Hugging Face inference, or an httpx or httpx2 client. "
+                "For a client inside a framework, use wrap_all()"
+            )
+    except MissingName as missing:
         raise TypeError(
-            f"cannot wrap a {type(client).__name__}; wrap() takes an OpenAI, AzureOpenAI or Anthropic client, "
-            "or an httpx or httpx2 client, sync or async"
-        )
-    if transport is None or not (hasattr(http, "_transport") and hasattr(http, "_mounts")):
-        raise TypeError(
-            f"this {type(client).__name__} lacks the private names that wrap() patches (_client, _transport, _mounts); "
+            f"this {name} lacks a private name that wrap() patches ({missing}); "
             "give it an HTTP client with wholestream.httpx2.Transport or wholestream.httpx.Transport instead"
-        )
-    # A new client would lose the proxies, mounts, auth and hooks of this one.
-    http._transport = transport(http._transport, **options)
-    http._mounts = {url: None if inner is None else transport(inner, **options) for url, inner in http._mounts.items()}
+        ) from None
     return client
+
+
+def _protect(http: Any, options: Options, sdk: Sdk | None) -> None:
+    """A new client would lose the proxies, mounts, auth and hooks of this one, so it is changed in place."""
+    if not (transport := _transport_for(http)):
+        raise MissingName("an httpx or httpx2 client")
+    inner, mounts = private(http, "_transport"), private(http, "_mounts")
+    http._transport = transport._for_sdk(inner, options, sdk)
+    http._mounts = {url: mount and transport._for_sdk(mount, options, sdk) for url, mount in mounts.items()}
 
 
 def report_of(stream_or_response: object) -> Report:
@@ -46,7 +61,7 @@ def report_of(stream_or_response: object) -> Report:
     if response is None:
         raise TypeError(
             f"a {type(stream_or_response).__name__} has no report; pass a stream or an HTTP response. "
-            "For an unstreamed reply, make the request through `.with_raw_response`"
+            "For an unstreamed reply, make the request through `.with_raw_response`, or use the option on_end"
         )
     if not isinstance(report := response.extensions.get(REPORT), Report):
         raise ValueError("this response has no report: its client was not passed to wholestream.wrap()")
@@ -55,13 +70,17 @@ def report_of(stream_or_response: object) -> Report:
 
 def response_of(source: object) -> Any:
     """The httpx or httpx2 response that an object is or holds, or `None`."""
-    kinds = tuple(library.Response for name in _LIBRARIES if (library := sys.modules.get(name)))
-    held = (getattr(source, name, None) for name in ("response", "http_response", "_response"))
-    return source if isinstance(source, kinds) else next((item for item in held if isinstance(item, kinds)), None)
+    kinds = tuple([library.Response for name in LIBRARIES if (library := sys.modules.get(name))])
+    if isinstance(source, kinds):
+        return source
+    for name in _HOLDERS:
+        if isinstance(held := getattr(source, name, None), kinds):
+            return held
+    return None
 
 
 def _transport_for(http: object) -> Any:
-    for name in _LIBRARIES:
+    for name in LIBRARIES:
         library = sys.modules.get(name)  # a client's library is imported already
         if library and isinstance(http, library.Client | library.AsyncClient):
             binding = import_module(f"wholestream.{name}")

@@ -97,7 +97,9 @@ def _own_pump(response: Any) -> BasePump | None:
 def _tap(pump: BasePump) -> Engine:
     engine = pump.tap()
     if engine.api_name == "other":
-        raise ValueError("deltas need an api of chat, completions, responses or messages; for other, use repair()")
+        raise ValueError(
+            "deltas need an api of chat, completions, responses, messages or gemini; for other, use repair()"
+        )
     return engine
 
 

@@ -45,7 +45,7 @@ def nested_too_deeply(event: int) -> MalformedError:
 
 def unknown_api(last_event: bytes | None) -> MalformedError:
     return MalformedError(
-        "the events are not from chat, completions, Responses or Messages "
+        "the events are not from chat, completions, Responses, Messages or Gemini "
         f"(if the stream is, name it with the option api): {quote(last_event)}"
     )
 

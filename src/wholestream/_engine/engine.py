@@ -19,10 +19,10 @@ from wholestream._engine.classify import Item, Kind, classify
 from wholestream._engine.detect import Evidence, Guess, evidence_in
 from wholestream._engine.fast_path import Template, template_of
 from wholestream._engine.heartbeats import is_heartbeat, is_heartbeat_frame
-from wholestream._engine.output import OWN_FRAME, Output, Translations, as_utf8, new_data
+from wholestream._engine.output import OWN_FRAME, ErrorStyle, Output, Translations, as_utf8, new_data
 from wholestream._engine.stall import Stall
 from wholestream._model.edit import Edit, Fault, Run
-from wholestream._model.errors import StreamError, TruncatedError, as_event
+from wholestream._model.errors import StreamError, TruncatedError
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
 from wholestream._model.report import Report, Reporter
@@ -63,7 +63,9 @@ class Engine:
 
     uses_fast_path = True  # tests switch this off, to show that the fast path changes nothing
 
-    def __init__(self, options: Options, reporter: Reporter, guess: Guess | None = None) -> None:
+    def __init__(
+        self, options: Options, reporter: Reporter, guess: Guess | None = None, errors: ErrorStyle = "event"
+    ) -> None:
         """Without a guess, the option `api` is taken as certain."""
         self.options = options
         self.events = 0  # the number of the latest event
@@ -73,6 +75,7 @@ class Engine:
         self.deferred: Ending | None = None  # such a failure, which is not written yet
 
         self._reporter = reporter
+        self._errors = errors
         self._framer = self._new_framer()
         self._output = Output()
         self._stall = Stall(options["stall_timeout"]) if options["stall_timeout"] else None
@@ -98,6 +101,11 @@ class Engine:
     @property
     def error(self) -> StreamError | None:
         return self.report.error
+
+    @property
+    def error_to_raise(self) -> StreamError | None:
+        """The failure, if the reader cannot be told of it by an event."""
+        return self.error if self._errors == "raised" else None
 
     @property
     def is_over(self) -> bool:
@@ -191,7 +199,7 @@ class Engine:
 
     def fresh(self) -> "Engine":
         """An engine for another attempt at the same request."""
-        engine = Engine(self.options, self._reporter, Guess(self._api, firm=True))
+        engine = Engine(self.options, self._reporter, Guess(self._api, firm=True), self._errors)
         engine.defers = self.defers
         return engine
 
@@ -381,6 +389,13 @@ class Engine:
     def _send(self, item: Item, edit: Edit) -> None:
         event, frame, read = item.value, item.frame, item.payload
         edit.changed |= item.lacked_type
+        if self._api.sdk.reads_only_json and (frame.name or frame.fields or frame.stray or b"data: " not in frame.raw):
+            frame = frame if frame is OWN_FRAME else Frame(frame.raw, data=frame.data, flawed=True)
+        if "line_separators" in self.options["fix"]:
+            edit.run = None
+            if payload.has_line_separator(frame.raw):
+                edit.changed = True
+                edit.note("line_separators")
         name = frame.name
         if frame is OWN_FRAME or (self._api.sdk.needs_names and name in (b"", b"ping")):
             name = self._api.event_name(event) or name
@@ -427,6 +442,9 @@ class Engine:
             self._repairer.hear(value)
         if not self._reads_events:
             self._pass_on(frame)
+        elif self._api.sdk.reads_only_json and not self._sdk_survives(frame, value):
+            self.muted_heartbeats += 1
+            self._output.drop()
         elif frame.cut and (self._owes_done or self._repairer.holds_text or not self._reply_is_whole):
             self._output.heartbeat()  # an event of ours may follow, and must not be glued to this one
         elif frame.cut or frame.is_comment or self._sdk_survives(frame, value):
@@ -442,7 +460,7 @@ class Engine:
         must_end = self.options["require_end"] and not self._reply_is_whole
         if must_end and not self._api.ends_with_done:  # a proxy has added it; only the API's own ending counts
             self._oddity = self.events, DONE.encode()
-            self._output.heartbeat()
+            self._output.heartbeat(blank=self._api.sdk.reads_only_json)
             return
         if must_end and self._doubtful:
             self._fail(as_error(self._doubtful.value))
@@ -455,7 +473,10 @@ class Engine:
         self._end_reply()
         self._enter(PASSING)
         sound = frame.raw and (frame.data or b"").startswith(DONE.encode()) and (frame.cut or not frame.flawed)
-        if sound and not (self._api.sdk.needs_names and frame.name):  # that SDK would parse a named one as JSON
+        if self._api.sdk.reads_only_json:
+            self._record([("framing", None)])
+            self._output.drop()
+        elif sound and not (self._api.sdk.needs_names and frame.name):  # that SDK would parse a named one as JSON
             self._pass_on(frame)
         else:
             self._record([("framing", None)])
@@ -469,7 +490,7 @@ class Engine:
                 self._output.write(DONE)
                 self._enter(PASSING)
         elif self._api.sdk.raises_on(item.value, item.frame.name):
-            self._fail(as_error(item.value), told_by=item)
+            self._fail(as_error(item.value), told_by=item if self._errors == "event" else None)
         else:
             self._record([("framing", None)])
             self._fail(as_error(item.value))
@@ -574,8 +595,9 @@ class Engine:
             edit, frame = Edit({}), item.frame
             self._output.replace(frame, new_data(edit, item.value, frame, frame.name, item.payload), frame.name)
             self._record(edit.faults)
-        elif not ending.is_raised:
-            self._output.write(payload.write(as_event(ending.error)), b"error")
+        elif not ending.is_raised and self._errors != "raised":
+            event, name = self._api.error_event(ending.error)
+            self._output.write(payload.write(event), name if self._errors == "event" else b"")
         self._reporter.fail(ending.error, self.events)
 
 

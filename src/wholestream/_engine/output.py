@@ -1,7 +1,7 @@
 """The one place where bytes leave the engine, and deltas too if they are wanted."""
 
 import json
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -14,6 +14,9 @@ from wholestream._sse.frame import Frame
 from wholestream._sse.payload import Payload
 from wholestream._sse.writer import Writer
 from wholestream._text.carry import well_formed
+
+# How a reader is told of a failure. With `raised`, the pump raises it from the stream of bytes.
+ErrorStyle = Literal["event", "unnamed event", "raised"]
 
 OWN_FRAME = Frame(b"", flawed=True)  # stands for the frame of an event that the server did not send
 

@@ -35,6 +35,10 @@ class Unstreamed:
     def state(self) -> State:
         return self._engine.state if self._engine else PASSING
 
+    @property
+    def error_to_raise(self) -> None:
+        return None
+
     def tap(self) -> Engine:
         """The iterators read even a whole reply as a stream."""
         self._engine = Engine(self.options, self._reporter, Guess(self._api, firm=True))

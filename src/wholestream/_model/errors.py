@@ -68,5 +68,5 @@ def as_event(error: StreamError) -> dict[str, Any]:
 def class_of(error: Any) -> type[StreamError] | None:
     """The class that an `error` field names, if a relay that uses wholestream wrote it."""
     if isinstance(error, dict) and error.get("type") == _EVENT_TYPE:
-        return next((kind for kind, code in _CODES.items() if code == error.get("code")), None)
+        return next((kind for kind, code in _CODES.items() if code in (error.get("code"), error.get("reason"))), None)
     return None

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_arg
 
 from wholestream._model.report import Repair, Report
 
-ApiName = Literal["chat", "completions", "responses", "messages", "other"]
-FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error", "chunk_shape", "tool_calls")
+ApiName = Literal["chat", "completions", "responses", "messages", "gemini", "other"]
+FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error", "chunk_shape", "tool_calls", "line_separators")
 
 
 class _Rule(NamedTuple):

@@ -79,8 +79,8 @@ class Resumer:
             if (yield from self._try_again(first_ending.error)):
                 return
             yield self._give_up(first_ending)
-        if dropped:
-            raise dropped
+        if error := dropped or engine.error_to_raise:
+            raise error
 
     def close(self) -> None:
         self._reporter.end()

@@ -107,3 +107,8 @@ def is_utf8(data: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
+
+
+def has_line_separator(data: bytes) -> bool:
+    """Whether data holds a raw character at which `str.splitlines` would cut a line. `write` escapes them."""
+    return not data.isascii() and any(character.encode() in data for character in "\x85\u2028\u2029")

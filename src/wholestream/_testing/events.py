@@ -1,5 +1,6 @@
 """The events of a healthy stream, in each API."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -75,9 +76,22 @@ def _messages(script: Script, cut: Cut) -> Iterator[Json]:
     )
 
 
+def _gemini(script: Script, cut: Cut) -> Iterator[Json]:
+    def event(part: Json, **fields: str) -> Json:
+        candidate = {"content": {"role": "model", "parts": [part]}, **fields, "index": 0}
+        return {"candidates": [candidate], "modelVersion": "fake", "responseId": "fake-1"}
+
+    yield from (event({"text": piece, "thought": True}) for piece in cut(script.reasoning))
+    yield from (event({"text": piece}) for piece in cut(script.text))
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        yield event({"functionCall": {"id": f"call_{index}", "name": name, "args": json.loads(arguments or "{}")}})
+    yield event({"text": ""}, finishReason="STOP")
+
+
 EVENTS: dict[str, Callable[[Script, Cut], Iterator[Json]]] = {
     "chat": _chat,
     "completions": _completions,
     "responses": _responses,
     "messages": _messages,
+    "gemini": _gemini,
 }

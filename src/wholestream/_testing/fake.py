@@ -18,6 +18,7 @@ _INVALID_BYTE = "\udcff"
 _WORD = re.compile(r"\s*\S+|\s+")
 _HEARTBEAT = b"event: keepalive\ndata: keepalive\n\n"
 _ERROR = {"type": "error", "error": {"type": "server_error", "message": "out of memory"}}
+_GOOGLE_ERROR = {"error": {"code": 500, "message": "out of memory", "status": "INTERNAL"}}
 
 
 class FakeStream:
@@ -25,7 +26,7 @@ class FakeStream:
 
     Args:
         text: The answer. It is sent a word an event.
-        api: `chat`, `completions`, `responses` or `messages`.
+        api: `chat`, `completions`, `responses`, `messages` or `gemini`.
         faults: Names from the manual's table of faults, such as `split_bytes` and `cut`.
         reasoning: Reasoning, sent before the answer.
         tool_calls: A name and JSON arguments for each call, sent after the answer.
@@ -38,7 +39,7 @@ class FakeStream:
         self,
         text: str,
         *,
-        api: Literal["chat", "completions", "responses", "messages"] = "chat",
+        api: Literal["chat", "completions", "responses", "messages", "gemini"] = "chat",
         faults: Collection[str] = (),
         reasoning: str = "",
         tool_calls: Sequence[tuple[str, str]] = (),
@@ -60,7 +61,9 @@ class FakeStream:
         broken_off = self._faults & {"cut", "error"}
         while broken_off and events and _ends_something(events[-1]):
             events.pop()
-        self._events = [_encode(event) for event in events + [_ERROR] * ("error" in faults)]
+        self._events = [
+            _encode(event) for event in events + [_GOOGLE_ERROR if api == "gemini" else _ERROR] * ("error" in faults)
+        ]
         if not broken_off and api in ("chat", "completions"):
             self._events.append(b"data: [DONE]\n\n")
 
@@ -134,6 +137,8 @@ class _AsyncReads:
 
 
 def _ends_something(event: Json) -> bool:
+    if "candidates" in event:
+        return "finishReason" in event["candidates"][0]
     if "choices" in event:
         return bool(event["choices"][0]["finish_reason"])
     return bool(event["type"].endswith((".done", ".completed", "_stop", "message_delta")))

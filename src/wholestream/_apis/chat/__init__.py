@@ -12,6 +12,7 @@ from wholestream._model.transcript import NativeForm
 CHAT = Api(
     name="chat",
     paths=("/chat/completions",),
+    request_fields=("messages",),
     ending=chunks.ENDING,
     ends_with_done=True,
     sdk=OpenAiSdk(),

@@ -12,6 +12,7 @@ from wholestream._model.transcript import NativeForm
 COMPLETIONS = Api(
     name="completions",
     paths=("/completions",),
+    request_fields=("model",),
     ending=chunks.ENDING,
     ends_with_done=True,
     sdk=OpenAiSdk(),

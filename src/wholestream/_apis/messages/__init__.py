@@ -10,7 +10,8 @@ from wholestream._model.transcript import NativeForm
 
 MESSAGES = Api(
     name="messages",
-    paths=("/messages",),
+    paths=("/messages", ":streamRawPredict", ":rawPredict"),
+    request_fields=("messages", "max_tokens"),
     ending="message_stop or a stop reason",
     ends_with_done=False,
     sdk=AnthropicSdk(),

@@ -11,6 +11,7 @@ from wholestream._model.transcript import NativeForm
 RESPONSES = Api(
     name="responses",
     paths=("/responses",),
+    request_fields=("input",),
     ending="response.completed or response.incomplete",
     ends_with_done=False,
     sdk=OpenAiResponsesSdk(),

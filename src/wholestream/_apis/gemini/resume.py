@@ -1,0 +1,32 @@
+"""How a Gemini reply is resumed: by retry and replay."""
+
+from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, slots_of
+from wholestream._apis.resuming import Part, Resuming, whole_part
+from wholestream._model.json import Json, copy_fields, obj, objects
+
+_RUN_BY_THE_APP = {"functionDeclarations", "function_declarations", "computerUse", "computer_use"}
+
+
+class GeminiResuming(Resuming):
+    """Every field of a part but its text is matched whole, and so a signature is too."""
+
+    def parts(self, event: Json) -> list[Part]:
+        parts = [whole_part("finish", 0, event, "promptFeedback")] if block_reason(event) else []
+        for index, candidate in candidates_of(event):
+            for holder, key, kind, _, name, _ in slots_of(candidate, index):
+                parts.append(Part("answer" if kind == "text" else "text", index, name, holder[key], holder, key))
+            for part in parts_of(candidate):
+                keys = [key for key, value in part.items() if value and key not in ("text", "thought")]
+                parts += [whole_part("call" if key == "functionCall" else "other", index, part, key) for key in keys]
+            if finish_reason(candidate):
+                parts.append(whole_part("finish", index, candidate, "finishReason"))
+        return parts
+
+    def runs_tools(self, request: Json) -> bool:
+        return any(tool.keys() - _RUN_BY_THE_APP for tool in objects(request.get("tools")))
+
+    def identity(self, event: Json) -> Json:
+        return copy_fields(event, "responseId")
+
+    def settings(self, request: Json) -> Json:
+        return obj(request.get("generationConfig") or request.get("generation_config"))

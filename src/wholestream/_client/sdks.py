@@ -1,0 +1,120 @@
+"""What is known about each SDK: where its HTTP clients are, and how it can be told of a failure."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from wholestream._client.overrides import defaults
+from wholestream._engine.output import ErrorStyle
+from wholestream._model.options import Options
+from wholestream._model.report import logger
+
+Protect = Callable[[Any], None]  # puts our transport under an HTTP client
+
+
+class Sdk(NamedTuple):
+    """One SDK. None of them is imported here."""
+
+    package: str
+    user_agent: bytes  # a part of its `User-Agent` header, in lower case
+    reach: Callable[[Any, Protect, Options], None] | None  # protects a client's HTTP clients
+    errors: ErrorStyle = "event"
+    fix: frozenset[str] = frozenset()
+
+
+class MissingName(Exception):
+    """A client lacks a private name that we rely on."""
+
+
+def private(holder: Any, name: str) -> Any:
+    if not hasattr(holder, name):
+        raise MissingName(name)
+    return getattr(holder, name)
+
+
+def _reach_stainless(client: Any, protect: Protect, options: Options) -> None:
+    if any(base.__name__.endswith("AnthropicBedrock") for base in type(client).__mro__):
+        _warn_unprotected(client, "Bedrock sends a binary event stream")
+    protect(private(client, "_client"))
+
+
+def _reach_mistral(client: Any, protect: Protect, options: Options) -> None:
+    configuration = private(client, "sdk_configuration")
+    for name in ("client", "async_client"):
+        if http := private(configuration, name):
+            protect(http)
+
+
+def _reach_google(client: Any, protect: Protect, options: Options) -> None:
+    api = private(client, "_api_client")
+    if private(api, "_async_httpx_client") is None or getattr(api, "_use_google_auth_sync", bool)():
+        _warn_unprotected(client, "with mutual TLS it sends through google-auth")
+    protect(private(api, "_httpx_client"))
+    if (http := api._async_httpx_client) is None:
+        return
+    protect(http)
+    private(api, "_use_aiohttp")
+    api._use_aiohttp = lambda: False  # it prefers aiohttp wherever that is installed
+    if client_for_loop := getattr(type(http), "_client_for_running_loop", None):  # it sends through one for each loop
+
+        def protected_client_for_loop() -> Any:
+            inner = client_for_loop(http)
+            protect(inner)
+            return inner
+
+        http._client_for_running_loop = protected_client_for_loop
+
+
+def _reach_hugging_face(client: Any, protect: Protect, options: Options) -> None:
+    """It has no HTTP client until it sends. The sync one is shared by the process, so the options go with the call."""
+    if hasattr(client, "_get_async_client"):
+        get_client = type(client)._get_async_client
+
+        async def get_protected_client() -> Any:
+            http = await get_client(client)
+            protect(http)
+            return http
+
+        client._get_async_client = get_protected_client
+        return
+    post = private(type(client), "_inner_post")
+    get_session = private(sys.modules["huggingface_hub"], "get_session")
+
+    def protected_post(*args: Any, **named: Any) -> Any:
+        protect(get_session())
+        with defaults(options):
+            return post(client, *args, **named)
+
+    client._inner_post = protected_post
+
+
+def _warn_unprotected(client: Any, why: str) -> None:
+    logger.warning("wholestream cannot protect the streams of this %s: %s", type(client).__name__, why)
+
+
+SDKS = (
+    Sdk("litellm", b"litellm", None, "raised"),  # its routes read error events in many ways
+    Sdk("together", b"together/", _reach_stainless, "unnamed event"),  # it skips an event with a name
+    Sdk("mistralai", b"mistral-client", _reach_mistral, "raised"),  # it has no form for an error in a stream
+    Sdk("huggingface_hub", b"hf_hub/", _reach_hugging_face, "raised", frozenset({"line_separators"})),
+    Sdk("google.genai", b"google-genai-sdk", _reach_google),
+    Sdk("groq", b"groq/", _reach_stainless),
+    Sdk("cerebras", b"cerebras/", _reach_stainless),
+    Sdk("openai", b"openai/", _reach_stainless),
+    Sdk("anthropic", b"anthropic/", _reach_stainless),
+)
+_NEEDING_CARE = [sdk for sdk in SDKS if sdk.errors != "event" or sdk.fix]
+
+
+def sdk_of_client(client: object) -> Sdk | None:
+    modules = [f"{base.__module__}." for base in type(client).__mro__]
+    return next((sdk for module in modules for sdk in SDKS if module.startswith(f"{sdk.package}.")), None)
+
+
+def sdk_of_request(user_agent: bytes) -> Sdk | None:
+    """The SDK that sent a request, if it is one that must be treated differently."""
+    user_agent = user_agent.lower()
+    for sdk in _NEEDING_CARE:
+        if sdk.user_agent in user_agent:
+            return sdk
+    return None

@@ -1,0 +1,87 @@
+import json
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import wholestream
+from tests import invariants, mutations
+from tests.resume.script import Script, summary
+from tests.support import DONE, data, read, read_once, repaired, responder
+from wholestream import Finish
+from wholestream._testing.fake import FAULTS
+from wholestream.testing import FakeStream
+
+URL = "http://llm.invalid/v1beta/models/flash:streamGenerateContent?alt=sse&key=secret"
+
+
+def event(*parts, **fields):
+    return data({"candidates": [{"content": {"role": "model", "parts": list(parts)}, **fields}]})
+
+
+def agent(faults=()):
+    return FakeStream("a é😀", api="gemini", reasoning="hm so", tool_calls=[("f", '{"a":1}')], faults=faults)
+
+
+@given(st.sets(st.sampled_from(FAULTS)), st.lists(st.integers(0, 5000), max_size=5))
+def test_the_reply_is_whole_or_ends_in_an_error_after_its_text(faults, points):
+    stream = agent(faults)
+    seen = read_once(invariants.cut_at(bytes(stream), points))
+    assert summary(seen.reply)[:3] == ("hm so", stream.text, [("call_0", "f", '{"a":1}')])
+    assert (seen.error is None) == (seen.reply.finish_reason == "tool_calls") == faults.isdisjoint({"cut", "error"})
+    invariants.check(bytes(stream), points, api="gemini")
+
+
+@settings(max_examples=200)
+@given(st.randoms(use_true_random=True))
+def test_json_of_any_shape_gives_only_the_documented_errors(random):
+    body = bytes(agent(["split_bytes"]))
+    for _ in range(3):
+        body = mutations.mutate(body, random)
+    invariants.check(body, [77], api="gemini")
+
+
+def test_a_healthy_stream_passes_and_nothing_but_json_reaches_the_sdk():
+    first, *rest = agent()
+    assert (
+        repaired(b"".join([first, b": ping\n\n", b"data:\n\n", *rest, DONE]), api="gemini").split()
+        == bytes(agent()).split()
+    )
+
+
+def test_a_blocked_prompt_is_an_ending():
+    seen = read(data({"promptFeedback": {"blockReason": "SAFETY"}}), api="gemini")
+    assert (seen.deltas, seen.error, seen.reply.to_history()) == ([Finish("content_filter")], None, [])
+
+
+def test_the_history_keeps_each_signature_on_its_own_part():
+    call, signed = (
+        {"functionCall": {"name": "f", "args": {}}, "thoughtSignature": "A"},
+        {"text": "", "thoughtSignature": "B"},
+    )
+    body = event({"text": "a"}) + event({"text": "b"}, call) + event(signed, finishReason="STOP")
+    assert read(body, api="gemini").reply.to_history() == [{"role": "model", "parts": [{"text": "ab"}, call, signed]}]
+
+
+def test_a_cut_is_told_in_googles_form(library):
+    client = wholestream.wrap(
+        library.Client(transport=library.MockTransport(responder(library, [event({"text": "a"})])))
+    )
+    response = client.post(URL, json={"contents": []})
+    error = json.loads(response.text.rpartition("\n\ndata: ")[2])
+    assert (list(error), error["error"]["code"], wholestream.report_of(response).model) == (["error"], 502, "flash")
+    assert type(read_once([response.content]).error) is wholestream.TruncatedError
+
+
+def test_an_unstreamed_reply_is_repaired(library):
+    handler = responder(library, [event({"text": "a\udcff"})[6:]], headers={"content-type": "application/json"})
+    response = wholestream.wrap(library.Client(transport=library.MockTransport(handler))).post(
+        "http://llm.invalid/v1/models/flash:generateContent", json={"contents": []}
+    )
+    assert response.json()["candidates"][0]["content"]["parts"] == [{"text": "a\ufffd"}]
+
+
+def test_a_cut_reply_is_replayed():
+    body = bytes(agent())
+    for end in range(0, len(body), 7):
+        seen = Script(body[:end], body).read("gemini", {"generationConfig": {"temperature": 0}})
+        assert (summary(seen.reply), seen.error) == (summary(read_once([body]).reply), None)
