@@ -5,6 +5,7 @@ nav:
   - Quick start: index.md
   - Find your symptom: symptoms.md
   - Promises and repairs: repairs.md
+  - SDKs and frameworks: sdks.md
   - Delta iterators: deltas.md
   - Finish a cut reply: resume.md
   - Run it in production: production.md

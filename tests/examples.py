@@ -41,7 +41,11 @@ def run_python(server, *arguments, cwd=None):
 
 
 def run_recipe(server, name, *, protected=True, cwd=None):
-    disable = "" if protected else "import wholestream; wholestream.wrap = lambda client, **options: client; "
+    disable = (
+        ""
+        if protected
+        else "import wholestream; wholestream.wrap = wholestream.wrap_all = lambda client=None: client; "
+    )
     return run_python(
         server, "-c", f"{disable}import runpy; runpy.run_path({str(RECIPES / name)!r}, run_name='__main__')", cwd=cwd
     )

@@ -1,10 +1,9 @@
 import litellm
-from openai import OpenAI
 
 import wholestream
 
-client = wholestream.wrap(OpenAI())
+wholestream.wrap_all()
 messages = [{"role": "user", "content": "Hi"}]
 
-for chunk in litellm.completion("openai/my-model", messages, stream=True, client=client):
+for chunk in litellm.completion("openai/my-model", messages, stream=True):
     print(chunk.choices[0].delta.content or "", end="")

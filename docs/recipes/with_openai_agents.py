@@ -1,11 +1,10 @@
 import asyncio
 
-from agents import Agent, Runner, set_default_openai_client, set_tracing_disabled
-from openai import AsyncOpenAI
+from agents import Agent, Runner, set_tracing_disabled
 
 import wholestream
 
-set_default_openai_client(wholestream.wrap(AsyncOpenAI()), use_for_tracing=False)
+wholestream.wrap_all()
 set_tracing_disabled(True)  # traces go to OpenAI, whichever server answers
 
 

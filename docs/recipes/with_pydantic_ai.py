@@ -1,14 +1,12 @@
 import asyncio
 
-from openai import AsyncOpenAI
 from pydantic_ai import Agent
 from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
 
 import wholestream
 
-provider = OpenAIProvider(openai_client=wholestream.wrap(AsyncOpenAI()))
-agent = Agent(OpenAIChatModel("my-model", provider=provider))
+wholestream.wrap_all()
+agent = Agent(OpenAIChatModel("my-model"))
 
 
 async def main():
