@@ -10,7 +10,6 @@ from tests import mutations
 from tests.support import APIS, STOP, chunk, read_once, typed
 from tests.test_cases import CASES
 from wholestream._engine.engine import Engine
-from wholestream._sse import payload
 from wholestream.testing import FakeStream
 
 WARM = [chunk("w")] * 5
@@ -30,9 +29,9 @@ def assert_both_paths_agree(reads, **options):
 
 
 def frames_read_in_full(reads, **options):
-    with patch.object(payload, "read_frame", wraps=payload.read_frame) as read_frame:
+    with patch.object(Engine, "_take_frame", autospec=True, side_effect=Engine._take_frame) as take_frame:
         assert read_once(reads, **options).error is None
-    return read_frame.call_count
+    return take_frame.call_count
 
 
 @pytest.mark.parametrize("api", APIS)

@@ -130,6 +130,8 @@ class Repairer(ABC):
 
     def _deliver_released(self, edit: Edit) -> None:
         """Put the text that has been released into events, after the events of ours so far."""
+        if len(edit.released) == edit.delivered:
+            return
         pieces = [piece for piece in edit.released[edit.delivered :] if piece.text]
         edit.delivered = len(edit.released)
         for slot, text in pieces:
@@ -159,7 +161,8 @@ class Repairer(ABC):
         return default
 
     def _require_object(self, edit: Edit, holder: Json, key: str) -> Json:
-        return self._require(edit, holder, key, Json())
+        value = holder.get(key)
+        return value if type(value) is dict else self._require(edit, holder, key, Json())
 
     def _insert(self, edit: Edit, event: Json) -> None:
         """Send an event that the server left out, ahead of the one in hand."""

@@ -9,14 +9,17 @@ from typing import Any
 import anyio
 
 
-def close_all(first: Any, *others: Any) -> None:
-    """Close each thing that can be closed, once, even if an earlier one raises."""
-    try:
-        if hasattr(first, "close") and not getattr(first, "gi_running", False):
-            first.close()
-    finally:
-        if rest := [other for other in others if other is not first]:
-            close_all(*rest)
+def close_all(*things: Any) -> None:
+    """Close each thing that can be, even if an earlier one raises. The same thing twice in a row is closed once."""
+    previous = None
+    for position, thing in enumerate(things, 1):
+        if thing is not previous and hasattr(thing, "close") and not getattr(thing, "gi_running", False):
+            try:
+                thing.close()
+            except BaseException:
+                close_all(*things[position:])
+                raise
+        previous = thing
 
 
 async def aclose_all(*things: Any) -> None:

@@ -28,12 +28,17 @@ class Exchange:
     def __init__(self, request: Any, response: Any) -> None:
         self.request = request
         self.response = response
-        self.request_headers = _by_name(request.headers)
         self.headers = _by_name(response.headers)
         self.media = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
         self.path: str = request.url.path
         self.api_of_path = api_of_path(self.path) if request.method == "POST" else None
         self._asked: Asked | None = None
+        self._request_headers: dict[bytes, bytes] = {}
+
+    @property
+    def request_headers(self) -> dict[bytes, bytes]:
+        self._request_headers = self._request_headers or _by_name(self.request.headers)
+        return self._request_headers
 
     @property
     def asked(self) -> Asked | None:
@@ -49,7 +54,7 @@ class Exchange:
     def origin(self, *, with_model: bool) -> Origin:
         """The model is in the request's body, which is parsed only where that is known to be a model's request."""
         url, asked = self.request.url, self.asked if with_model else None
-        request_id = next((self.headers[name] for name in _REQUEST_IDS if name in self.headers), None)
+        request_id = next(filter(None, map(self.headers.get, _REQUEST_IDS)), None)
         return Origin(
             f"{url.scheme}://{url.netloc.decode('ascii')}{self.path}",
             asked.model if asked and asked.model and isinstance(asked.model, str) else _model_in(self.path),

@@ -51,10 +51,11 @@ def engine_for(exchange: Exchange, options: Options, reporter: Reporter, sdk: Sd
         return Engine(options, reporter, Guess(api)) if media == EVENT_STREAM else None
 
     # Other services use these paths too. But an SDK asks only for its own API, except at llama.cpp's `/completions`.
-    sdk = sdk or sdk_of_request(exchange.request_headers.get(b"user-agent", b""))
-    from_sdk = sdk is not None or b"x-stainless-lang" in exchange.request_headers
+    headers = exchange.request_headers
+    sdk = sdk or sdk_of_request(headers.get(b"user-agent", b""))
+    from_sdk = sdk is not None or b"x-stainless-lang" in headers
     guess = Guess(api, firm=from_sdk and by_path is not None and by_path is not COMPLETIONS)
-    if exchange.request_headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
+    if headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
         options = options | {"fix": frozenset({*options["fix"], "chunk_shape"})}
     if sdk and sdk.fix:
         options = options | {"fix": sdk.fix.union(options["fix"])}

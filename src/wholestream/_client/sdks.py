@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from wholestream._client.overrides import defaults
@@ -111,6 +112,7 @@ def sdk_of_client(client: object) -> Sdk | None:
     return next((sdk for module in modules for sdk in SDKS if module.startswith(f"{sdk.package}.")), None)
 
 
+@lru_cache(maxsize=32)
 def sdk_of_request(user_agent: bytes) -> Sdk | None:
     """The SDK that sent a request, if it is one that must be treated differently."""
     user_agent = user_agent.lower()

@@ -112,7 +112,9 @@ class Builder:
             self._usage = delta
             return
         choice = self._choices[delta.choice]
-        if isinstance(delta, Finish):
+        if isinstance(delta, TextDelta):
+            choice.texts[TextDelta].add(delta.text)
+        elif isinstance(delta, Finish):
             choice.finish(delta.reason)
         elif isinstance(delta, ToolCallDelta):
             call = choice.calls[delta.index]

@@ -1,7 +1,7 @@
 """What the sync and async iterators share: everything but their loops."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple
@@ -38,6 +38,8 @@ class Views(NamedTuple):
 
 
 def _stages_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
+    if views.think_tags is views.graphemes is views.raw is False:
+        return []
     if not (isinstance(views.think_tags, bool) or views.think_tags == "implicit"):
         raise ValueError(f'think_tags must be True or False, or "implicit", not {views.think_tags!r}')
     for name, value in (("graphemes", views.graphemes), ("raw", views.raw)):
@@ -68,22 +70,23 @@ class Reading:
         self.add_to_transcript: Callable[[str], object] = len
 
         self.engine, self.pump, self._response, self.report = open_source(source, options, is_async=is_async)
-        self._to_close: tuple[object, ...] = (self._response, self.pump, source)
+        self._to_close: tuple[object, ...] = (self.pump, self._response, source) if self._response else (self.pump,)
         if views.raw:
             self.engine.uses_fast_path = False
 
-    def take(self, item: Translated | str) -> Iterator[Delta | RawEvent]:
+    def take(self, item: Translated | str) -> Iterable[Delta | RawEvent]:
         """What to hand out for an event. Each delta joins the reply as it is handed out."""
         if isinstance(item, str):
             return self._hand_out(self._continue_with(item))
         self._last_event, self.shortcut = item, None
         self._transcript.add(item.data)
-        deltas = self._hand_out(item.deltas)
+        deltas = self._hand_out(item.deltas) if item.deltas else ()
         return chain([RawEvent(json.loads(item.data))], deltas) if self._raw else deltas
 
     def take_rest(self) -> Iterator[Delta]:
         """What the stages still hold when the stream has ended."""
-        yield from self._hand_out([], last=True)
+        if self._stages:
+            yield from self._hand_out([], last=True)
         if not self.engine.error:
             self._builder.end()
 

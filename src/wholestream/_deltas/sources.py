@@ -60,7 +60,7 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
     _check_response(response, is_async=is_async)
     clients_options = response.extensions.get(OPTIONS)
     if not clients_options:
-        return _open(_claim_body(response, is_async=is_async), response, options, is_async=is_async)
+        return _open(source, response, options, is_async=is_async)
     if given:
         raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
     if pump := _own_pump(response):
@@ -69,20 +69,20 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
         return Source(engine, pump, response, engine.report)
     # Something stands between our engine and the app, such as a filter or a resumer. Its output is read again.
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
-    chunks = _claim_body(response, is_async=is_async)
-    return _open(chunks, response, options, is_async=is_async, report=response.extensions[REPORT])
+    return _open(source, response, options, is_async=is_async, report=response.extensions[REPORT])
 
 
-def _open(chunks: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
+def _open(source: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
     """Read with a new engine. `report` is that of an engine which has already reported on this stream."""
-    request = response._request if response else None
-    api = api_of_path(request.url.path) if request else None
+    exchange = Exchange(response._request, response) if response and response._request else None
+    api = (exchange.api_of_path or api_of_path(exchange.path)) if exchange else None
+    chunks = _claim_body(response, exchange, is_async=is_async) if response else source
     if report:
         reporter = Reporter(options, logs=False)
     else:
-        reporter = new_reporter(options, Exchange(request, response).origin(with_model=True) if request else NOWHERE)
+        reporter = new_reporter(options, exchange.origin(with_model=True) if exchange else NOWHERE)
     engine = Engine(options, reporter, Guess(api, firm=True) if api and not options["api"] else None)
-    pump = (AsyncPump if is_async else Pump)(watched(engine, reporter), chunks, response)
+    pump = (AsyncPump if is_async else Pump)(watched(engine, reporter), chunks, response or chunks)
     return Source(_tap(pump), pump, response, report or engine.report)
 
 
@@ -124,8 +124,8 @@ def _check_response(response: Any, *, is_async: bool) -> None:
         raise ValueError(_ALREADY_READ)
 
 
-def _claim_body(response: Any, *, is_async: bool) -> Any:
-    if response.is_stream_consumed or "content-encoding" in response.headers:
+def _claim_body(response: Any, exchange: Exchange | None, *, is_async: bool) -> Any:
+    if not (exchange and exchange.is_plain):
         return response.aiter_bytes() if is_async else response.iter_bytes()
     response.is_stream_consumed = True  # reading `response.stream` directly does not mark it
     return response.stream

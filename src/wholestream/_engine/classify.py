@@ -1,7 +1,6 @@
 """Say what each value in a frame is. Nothing here has a side effect."""
 
-from enum import Enum, auto
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -12,18 +11,9 @@ from wholestream._model.json import Json, obj
 from wholestream._sse.frame import Frame
 from wholestream._sse.payload import DONE, Payload
 
-
-class Kind(Enum):
-    """What a value means for the stream."""
-
-    EVENT = auto()  # an event of the API
-    SIDE_EVENT = auto()  # some other JSON object, such as a vendor's own event
-    DOUBTFUL = auto()  # a side event that may or may not mean a failure, such as a tool's with `"status": "error"`
-    WHOLE_REPLY = auto()  # an unstreamed reply, where events were asked for
-    HEARTBEAT = auto()
-    DONE = auto()
-    ERROR = auto()
-    UNREADABLE = auto()
+# What a value means for the stream. A side event is some other JSON object than the API's, such as a vendor's own.
+# A doubtful one may or may not mean a failure, such as a tool's with `"status": "error"`.
+Kind = Literal["event", "side event", "doubtful", "whole reply", "heartbeat", "done", "error", "unreadable"]
 
 
 class Item(msgspec.Struct):
@@ -34,6 +24,18 @@ class Item(msgspec.Struct):
     frame: Frame
     payload: Payload
     lacked_type: bool = False  # the value's `type` is taken from the frame's name
+    is_sound: bool = False  # its frame can go out as it came, unless the repairer changes it
+
+
+def sound_event(frame: Frame, payload: Payload, api: Api) -> Item | None:
+    """The item, if the frame is the usual one: an event of the API, in a form that its SDK reads."""
+    if not (payload.is_sound and frame.is_usual and type(event := payload.values[0]) is dict):
+        return None
+    sdk, name = api.sdk, frame.name
+    is_named_right = name not in (b"", b"ping") if sdk.needs_names else not (name and sdk.reads_only_json)
+    if is_named_right and name != b"error" and api.is_event(event) and not event.get("error"):
+        return Item("event", event, frame, payload, is_sound=True)
+    return None
 
 
 def classify(frame: Frame, payload: Payload, api: Api) -> list[Item]:
@@ -61,17 +63,19 @@ def _item(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
 def _kind_of(value: Any, frame: Frame, api: Api) -> Kind:
     if type(value) is dict and api.is_event(value):
         if value.get("error") or (frame.name == b"error" and api.sdk.raises_on(value, frame.name)):
-            return Kind.ERROR
-        return Kind.WHOLE_REPLY if frame.bare and api.is_reply(value) else Kind.EVENT
+            return "error"
+        return "whole reply" if frame.bare and api.is_reply(value) else "event"
     if value == DONE:
-        return Kind.DONE
+        return "done"
+    if value == {"type": "ping"} and frame.name != b"error":  # Anthropic sends one in every stream
+        return "heartbeat"
     if is_failure(value, frame.name):
-        return Kind.DOUBTFUL if _may_go_on(obj(value), frame.name, api) else Kind.ERROR
+        return "doubtful" if _may_go_on(obj(value), frame.name, api) else "error"
     if is_heartbeat(value, frame.name):
-        return Kind.HEARTBEAT
+        return "heartbeat"
     if type(value) is not dict:
-        return Kind.UNREADABLE
-    return Kind.WHOLE_REPLY if api.is_reply(value) else Kind.SIDE_EVENT
+        return "unreadable"
+    return "whole reply" if api.is_reply(value) else "side event"
 
 
 def _may_go_on(event: Json, name: bytes, api: Api) -> bool:

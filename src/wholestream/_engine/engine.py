@@ -15,7 +15,7 @@ from wholestream._apis.api import Api
 from wholestream._apis.chat import CHAT
 from wholestream._apis.failures import as_error, message_of
 from wholestream._engine import endings
-from wholestream._engine.classify import Item, Kind, classify
+from wholestream._engine.classify import Item, classify, sound_event
 from wholestream._engine.detect import Evidence, Guess, evidence_in
 from wholestream._engine.fast_path import Template, template_of
 from wholestream._engine.heartbeats import is_heartbeat, is_heartbeat_frame
@@ -28,7 +28,7 @@ from wholestream._model.options import Options
 from wholestream._model.report import Report, Reporter
 from wholestream._model.transcript import NativeForm
 from wholestream._sse import payload
-from wholestream._sse.frame import Frame
+from wholestream._sse.frame import Frame, parse_usual
 from wholestream._sse.framer import LATE_LF, Framer, TooLarge
 from wholestream._sse.payload import DONE, Payload
 
@@ -76,6 +76,7 @@ class Engine:
 
         self._reporter = reporter
         self._errors = errors
+        self._escapes_separators = "line_separators" in options["fix"]
         self._framer = self._new_framer()
         self._output = Output()
         self._stall = Stall(options["stall_timeout"]) if options["stall_timeout"] else None
@@ -144,11 +145,16 @@ class Engine:
     def feed(self, chunk: bytes) -> bytes:
         if type(chunk) is not bytes:
             chunk = as_bytes(chunk)
-        if self._template and len(chunk) < self._whole_below and (text := self._template.text_of(chunk)):
-            self.events += 1
-            for take in self._text_takers:
-                take(text)
-            return chunk
+        if len(chunk) < self._whole_below:  # it may be exactly one event, as most reads are
+            if self._template and (text := self._template.text_of(chunk)):
+                self.events += 1
+                for take in self._text_takers:
+                    take(text)
+                return chunk
+            if frame := parse_usual(chunk):
+                self._take_frame(frame)
+                self._reporter.announce()
+                return self._output.take()
         if self._is_unread and chunk:
             self._is_unread = False
             if not chunk[0]:  # the top byte of a length
@@ -251,8 +257,6 @@ class Engine:
                     return
         except TooLarge:
             self._fail(endings.too_large(self.events + 1, self.options["max_event_bytes"]))
-        except RecursionError:
-            self._fail(endings.nested_too_deeply(self.events))
 
     def _take_plain(self, frame: Frame, text: str) -> None:
         self.events += 1
@@ -270,12 +274,15 @@ class Engine:
             self._take_heartbeat(frame, None)
             return
         self.events += 1
-        if self._reads_events or self._may_yet_be_ours:
-            read = payload.read_frame(frame)
+        if self.state is REPAIRING or self.state is DETECTING or self._may_yet_be_ours:
+            read = payload.read_frame(frame) if frame.stray else payload.read(frame.data or b"")
             if self.state is not REPAIRING:
                 self._detect(frame, read)
-            if self._reads_events:
-                self._take_items(classify(frame, read, self._api))
+            if self.state is not FOREIGN:
+                try:
+                    self._take_items(frame, read)
+                except RecursionError:
+                    self._fail(endings.nested_too_deeply(self.events))
                 return
         if self._stall:
             self._stall.note_heartbeat() if is_heartbeat_frame(frame) else self._stall.note_progress()
@@ -331,38 +338,46 @@ class Engine:
 
     # One rule for each kind of item.
 
-    def _take_items(self, items: list[Item]) -> None:
-        for item in items:
-            if item is not items[0]:
-                self.events += 1
-            if item.lacked_type:
-                self._record([("missing_field", None)])
-            if self._stall:
-                self._tell_stall(self._stall, item)
-            match item.kind:
-                case Kind.EVENT:
-                    self._take_event(item)
-                case Kind.SIDE_EVENT | Kind.DOUBTFUL:
-                    self._oddity = self.events, (item.frame.data or b"")[:1000]
-                    self._take_event(item)
-                case Kind.DONE:
-                    self._take_done(item.frame)
-                case Kind.HEARTBEAT:
-                    self._take_heartbeat(item.frame, item.value)
-                case Kind.WHOLE_REPLY:
-                    self._take_whole_reply(item)
-                case Kind.ERROR:
-                    self._take_error(item)
-                case Kind.UNREADABLE:
-                    self._take_unreadable(item)
-            if item.kind is not Kind.HEARTBEAT:
-                self._doubtful = item if item.kind is Kind.DOUBTFUL else None
-            if not self._reads_events:
-                return
+    def _take_items(self, frame: Frame, read: Payload) -> None:
+        if not self._stall and (item := sound_event(frame, read, self._api)):
+            self._take_event(item)
+            return
+        for position, item in enumerate(classify(frame, read, self._api)):
+            if self._reads_events:
+                self.events += position > 0  # values that were glued together each count
+                self._take_item(item)
+
+    def _take_item(self, item: Item) -> None:
+        if item.lacked_type:
+            self._record([("missing_field", None)])
+        if self._stall:
+            self._tell_stall(self._stall, item)
+        match item.kind:
+            case "event":
+                self._take_event(item)
+            case "side event" | "doubtful":
+                self._oddity = self.events, (item.frame.data or b"")[:1000]
+                self._take_event(item)
+                self._doubtful = item if item.kind == "doubtful" else None
+            case "done":
+                self._take_done(item.frame)
+            case "heartbeat":
+                self._take_heartbeat(item.frame, item.value)
+            case "whole reply":
+                self._take_whole_reply(item)
+            case "error":
+                self._take_error(item)
+            case "unreadable":
+                self._take_unreadable(item)
 
     def _take_event(self, item: Item) -> None:
-        self._template = None
+        self._template = self._doubtful = None
         edit = self._repairer.repair(item.value, item.payload)
+        if item.is_sound and edit.is_empty and not (self._early or self._escapes_separators):
+            self._output.send(edit, None, b"", item.frame)
+            if edit.run and self.state is REPAIRING and self.uses_fast_path:
+                self._start_run(item.frame, edit.run)
+            return
         if edit.too_early and self._can_wait(item):
             self._early.append(item)
             return
@@ -391,7 +406,7 @@ class Engine:
         edit.changed |= item.lacked_type
         if self._api.sdk.reads_only_json and (frame.name or frame.fields or frame.stray or b"data: " not in frame.raw):
             frame = frame if frame is OWN_FRAME else Frame(frame.raw, data=frame.data, flawed=True)
-        if "line_separators" in self.options["fix"]:
+        if self._escapes_separators:
             edit.run = None
             if payload.has_line_separator(frame.raw):
                 edit.changed = True
@@ -427,7 +442,7 @@ class Engine:
     def _take_own_events(self, events: Iterable[Json], read: Payload) -> None:
         for event in events:
             if self.state is not STOPPED:
-                self._take_event(Item(Kind.EVENT, event, OWN_FRAME, read))
+                self._take_event(Item("event", event, OWN_FRAME, read))
 
     def _take_whole_reply(self, item: Item) -> None:
         self._record([("body_mode", None)])
@@ -513,8 +528,8 @@ class Engine:
             self._output.forward(as_utf8(frame))
 
     def _tell_stall(self, stall: Stall, item: Item) -> None:
-        is_event = item.kind in (Kind.EVENT, Kind.SIDE_EVENT, Kind.DOUBTFUL)
-        if item.kind is Kind.HEARTBEAT or (is_event and self._api.is_idle(item.value)):
+        is_event = item.kind in ("event", "side event", "doubtful")
+        if item.kind == "heartbeat" or (is_event and self._api.is_idle(item.value)):
             stall.note_heartbeat()
         else:
             stall.note_progress()

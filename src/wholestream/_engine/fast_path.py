@@ -21,6 +21,7 @@ _NOISE = [
     re.compile(rb'created": ?(?:0|[1-9]\d{0,17})'),
     re.compile(rb"\} *\}(?=\r?\n)"),  # Anthropic's random padding
 ]
+_KEY_LENGTH = 8  # so many bytes before a text are the end of its key
 _NUMBER = re.compile(rb'"sequence_number": ?')
 _decode_string = msgspec.json.Decoder(str).decode
 _encode = msgspec.json.Encoder().encode
@@ -56,6 +57,8 @@ class Template:
 
     def _find_noise(self, raw: bytes) -> bool:
         """Whether the bytes differ from the template by a kind of noise that has not differed before."""
+        if self._head[-_KEY_LENGTH:] not in raw:  # it is another kind of event, as at the end of every run
+            return False
         own = b'""'.join(self._parts)
         for pattern in self._unused_noise:
             if (found := pattern.search(own)) and found[0] not in raw and pattern.search(raw):

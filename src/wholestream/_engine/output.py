@@ -43,7 +43,10 @@ class Output(Writer):
 
     def send(self, edit: Edit, data: str | None, name: bytes, frame: Frame) -> None:
         """Write an event of the server's, with new data or as it came."""
-        self.replace(frame, data, name)
+        if data is None:
+            self.forward(frame)
+        else:
+            self.write(data, name, frame)
         if self.translator:
             event = edit.event if data is None else json.loads(data)  # writing it may have repaired it further
             deltas, text = self.translator.translate(event), edit.run.text if edit.run else ""

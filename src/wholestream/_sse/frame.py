@@ -9,8 +9,8 @@ FIELDS = (b"data", b"event", b"id", b"retry", b"")  # a comment is a field witho
 
 _BEFORE_FIELD = BOM + b" \t"  # the SDK would take the line for an unknown field, and skip its text
 _CR = ord("\r")
+_USUAL = re.compile(rb"(?:event: ([ -~]*)\n)?data: (.*)\n\n").fullmatch
 _LINE = re.compile(rb"[^\r\n]+")
-_USUAL = re.compile(rb"(?:event: ?(.*)\n)?data: ?(.*)\n\n").fullmatch
 
 
 class Frame(msgspec.Struct, gc=False):
@@ -19,6 +19,7 @@ class Frame(msgspec.Struct, gc=False):
     raw: bytes
     name: bytes = b""
     data: bytes | None = None
+    is_usual: bool = False  # it has nothing but an ASCII name and one line of data, each after a space
     fields: bytes = b""  # the `id`, `retry` and comment lines, which a rewritten event keeps
     stray: bytes = b""  # the lines that SSE ignores
     has_id: bool = False
@@ -40,13 +41,13 @@ def field_of(line: bytes) -> tuple[bytes, bytes]:
 def parse_usual(raw: bytes) -> Frame | None:
     """The frame, if these bytes are one event in the usual form: perhaps a name, one line of data, a blank line."""
     found = None if _CR in raw else _USUAL(raw)
-    return Frame(raw, found[1] or b"", found[2]) if found else None
+    return Frame(raw, found[1] or b"", found[2], is_usual=True) if found else None
 
 
 def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
     """Read a block's fields. An `error:` field or bare JSON stands in for missing data."""
     if usual := parse_usual(raw):
-        usual.flawed = flawed
+        usual.flawed, usual.is_usual = flawed, usual.is_usual and not flawed
         return usual
 
     frame = Frame(raw, flawed=flawed or raw.startswith(BOM), cut=cut)

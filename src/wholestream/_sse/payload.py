@@ -16,6 +16,7 @@ DONE = "[DONE]"
 _BETWEEN_VALUES = re.compile(r"(?:\s+|data:|(?:event:|id:|retry:|:).*?(?=data:|\n|\Z))*+")
 _END_OF_SCALAR = re.compile(r"[ \t]*(?:data:|\n|\Z)")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_DONE = DONE.encode()
 _BACKSLASH = ord("\\")
 _REPLACEMENT = "\ufffd".encode()
 _ESCAPED_REPLACEMENT = re.compile(rb"\\u[fF]{3}[dD]")
@@ -31,6 +32,7 @@ class Payload(msgspec.Struct, gc=False):
 
     values: list[Any]
     size: int  # of the data, in bytes
+    is_sound: bool = False  # it is one JSON value, and every string in it is well formed
     unreadable: str = ""  # the text after the values, if it is not JSON
     flawed: bool = False  # the SDK's JSON parser would refuse it
     invalid: bool = False  # it is not UTF-8
@@ -41,11 +43,14 @@ class Payload(msgspec.Struct, gc=False):
 
 def read(data: bytes) -> Payload:
     """Parse data that may hold glued values or raw control characters."""
+    if data == _DONE:
+        return Payload([DONE], len(data))
     try:
         values = [_read_strictly(data)]  # msgspec refuses every string that is ill formed
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return _read_flawed(data)
-    return Payload(values, len(data), suspect=may_hold_replacement(data))
+    is_plain = data.isascii() and _BACKSLASH not in data
+    return Payload(values, len(data), is_sound=True, suspect=not is_plain and may_hold_replacement(data))
 
 
 def may_hold_replacement(data: bytes) -> bool:

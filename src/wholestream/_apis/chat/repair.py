@@ -16,7 +16,7 @@ from wholestream._model.json import Json, is_index, obj, objects, string
 from wholestream._model.options import Options
 from wholestream._sse.payload import write
 
-_TEXTS = ("content", "reasoning_content", "reasoning")
+_USUAL_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning", "tool_calls"})
 _NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content")
 _PLAIN_LISTS = ("tool_calls", "reasoning_details")
 _CUT_SHORT = ("length", "content_filter")  # after these, a call may well be incomplete
@@ -50,21 +50,26 @@ class ChatRepairer(ChoicesRepairer):
             self._repair_shape(edit, self._shape)
 
     def _repair_fields(self, edit: Edit, choice: Json, index: int) -> bool:
-        edit.supply(choice, "index", index)
+        if type(choice.get("index")) is not int or choice["index"] != index:
+            edit.supply(choice, "index", index)
         delta = choice.get("delta")
         if type(delta) is not dict:
             delta = self._supply_delta(edit, choice, index)
-        has_text = any(map(delta.get, _TEXTS)) or any(slot.holder[slot.key] for slot in slots.of(delta, index))
+        has_text = bool(delta.get("content") or delta.get("reasoning_content") or delta.get("reasoning"))
+        is_usual = _USUAL_FIELDS.issuperset(delta)
+        if not (has_text or is_usual):
+            has_text = any(slot.holder[slot.key] for slot in slots.of(delta, index))
         if has_text:
             self._streaming.add(index)
         if pieces := delta.get("tool_calls"):
+            self._streaming.add(index)
             for piece in objects(pieces):
                 self._repair_piece(edit, piece, index)
-        if function := obj(delta.get("function_call")):
+        if not is_usual and (function := obj(delta.get("function_call"))):
             self._repair_legacy_call(edit, function, index)
         if self._delivered:
             self._delivered.add(delta)
-        return has_text or bool(pieces or delta.get("function_call") or delta.get("audio") or delta.get("images"))
+        return has_text or bool(pieces) or (not is_usual and any(map(delta.get, ("function_call", "audio", "images"))))
 
     def _supply_delta(self, edit: Edit, choice: Json, index: int) -> Json:
         """A `message` stands in for the delta, unless it only sums up the deltas before it."""
@@ -134,17 +139,15 @@ class ChatRepairer(ChoicesRepairer):
             for piece in objects(pieces):
                 call = self._calls[index].all[piece["index"]]
                 call.arguments.add(string(obj(piece.get("function")).get("arguments")))
-        if function := obj(delta.get("function_call")):
+        if self._legacy_calls and (function := obj(delta.get("function_call"))):
             self._legacy_calls[index].arguments.add(string(function.get("arguments")))
 
     def _run_of(self, choice: Json) -> Run | None:
         delta = choice["delta"]
-        if self._delivered or any(map(delta.get, _NOT_PLAIN)):
-            return None
-        if any(type(value) is list and value and key not in _PLAIN_LISTS for key, value in delta.items()):
+        if self._delivered or not (_USUAL_FIELDS.issuperset(delta) or _says_only_text(delta)):
             return None
         content, pieces, details = delta.get("content"), delta.get("tool_calls"), delta.get("reasoning_details")
-        reasoning = [text for key in ("reasoning_content", "reasoning") if (text := delta.get(key))]
+        reasoning = list(filter(None, (delta.get("reasoning_content"), delta.get("reasoning"))))
         if pieces:
             return None if content or reasoning or details else self._run_of_arguments(objects(pieces), choice["index"])
         if content and not (reasoning or details) and type(content) is str:
@@ -174,6 +177,8 @@ class ChatRepairer(ChoicesRepairer):
 
     def _check_reply(self, edit: Edit) -> None:
         for choice in self._begun:
+            if choice not in self._calls and not self._legacy_calls and self._reasons.get(choice) == "stop":
+                continue
             reason, calls = self._reasons.get(choice), self._calls[choice].all
             if reason in _CUT_SHORT:
                 continue
@@ -183,3 +188,9 @@ class ChatRepairer(ChoicesRepairer):
             elif reason in ("tool_calls", "function_call") and not (calls or legacy):
                 edit.note("broken_call")
             edit.faults += [("broken_call", slots.call_name(choice, call.index)) for call in calls if call.is_broken]
+
+
+def _says_only_text(delta: Json) -> bool:
+    """Whether a delta's other fields are empty, or only describe its text."""
+    has_list = any(type(value) is list and value and key not in _PLAIN_LISTS for key, value in delta.items())
+    return not has_list and not any(map(delta.get, _NOT_PLAIN))

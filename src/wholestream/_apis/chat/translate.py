@@ -13,6 +13,8 @@ from wholestream._model.deltas import (
 )
 from wholestream._model.json import Json, obj, objects, string
 
+_ONLY_TEXT = frozenset({"role", "content", "reasoning_content", "reasoning"})
+
 
 class ChatTranslator(ChoicesTranslator):
     """Gives each choice's reasoning, answer, refusal and tool calls."""
@@ -30,6 +32,8 @@ class ChatTranslator(ChoicesTranslator):
         if reasoning := string(delta.get("reasoning_content")) or string(delta.get("reasoning")):
             deltas.append(ReasoningDelta(reasoning, index))
         content = delta.get("content")
+        if _ONLY_TEXT.issuperset(delta) and (not content or type(content) is str) and content != 0:
+            return [*deltas, TextDelta(content, index)] if content else deltas
         if type(content) in (int, float):  # a gateway that parsed a token such as `42`
             deltas.append(TextDelta(str(content), index))
         if content or delta.get("refusal"):

@@ -31,6 +31,8 @@ def event_name(event: Json) -> bytes:
 
 def index_of(choice: Json, position: int) -> int:
     index = choice.get("index")
+    if type(index) is int and 0 <= index < MOST_OF_A_KIND:
+        return index
     index = index if is_index(index) else position
     if index >= MOST_OF_A_KIND:
         raise too_many("choices")

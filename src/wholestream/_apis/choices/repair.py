@@ -53,19 +53,24 @@ class ChoicesRepairer(Repairer):
         event = edit.event
         if not self._envelope or event.get("id") not in ("", self._envelope.get("id")):
             self._envelope = copy_fields(event, "id", "object", "created", "model")
-        choices = _choices_of(edit)
+        choices = event.get("choices")
+        if not (type(choices) is list and len(choices) == 1 and type(choices[0]) is dict):
+            choices = _choices_of(edit)
         for position, choice in enumerate(choices):
             index = index_of(choice, position)
             self._begun.add(index)
             speaks = self._repair_fields(edit, choice, index)
-            failure, reason = failure_of(choice), string(choice.get("finish_reason"))
+            failure, reason = None, ""
+            if choice.get("finish_reason") or "error" in choice:
+                failure, reason = failure_of(choice), string(choice.get("finish_reason"))
             last = bool(failure or reason)
             if edit.suspect or self._channels.busy or self._recovery.applies_to(choice, index):
                 self._repair_text(edit, choice, index, last=last)
                 self._deliver_released(edit)
-            elif len(choices) == 1 and not last and not (event.get("usage") or event.get("x_groq")):
+            elif speaks and len(choices) == 1 and not last and not (event.get("usage") or event.get("x_groq")):
                 edit.run = self._run_of(choice)
-            self._keep_text(choice, index)
+            if self._kept:
+                self._keep_text(choice, index)
             self._has_reply |= speaks or last
             if last:
                 self._reasons[index] = reason[:100]

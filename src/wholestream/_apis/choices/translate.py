@@ -5,7 +5,7 @@ from abc import abstractmethod
 from wholestream._apis.api import Translator
 from wholestream._apis.choices.events import index_of
 from wholestream._model.deltas import Finish, Translation, usage_of
-from wholestream._model.json import Json, obj, string
+from wholestream._model.json import Json, obj
 
 
 class ChoicesTranslator(Translator):
@@ -27,10 +27,11 @@ class ChoicesTranslator(Translator):
         for position, choice in enumerate(event["choices"]):
             index = index_of(choice, position)
             deltas += self._translate_choice(choice, index)
-            reason = string(choice.get("finish_reason"))
-            if reason and self._reasons.get(index) != hash(reason):
+            reason = choice.get("finish_reason")
+            if reason and type(reason) is str and self._reasons.get(index) != hash(reason):
                 self._reasons[index] = hash(reason)
                 deltas.append(Finish("tool_calls" if reason == "stop" and self._has_calls(index) else reason, index))
-        if usage := obj(event.get("usage") or obj(event.get("x_groq")).get("usage")):
+        usage = event.get("usage") or ("x_groq" in event and obj(event["x_groq"]).get("usage"))
+        if usage and type(usage) is dict:
             deltas.append(usage_of(usage, "prompt_tokens", "completion_tokens"))
         return deltas

@@ -121,8 +121,7 @@ class MessagesRepairer(Repairer):
     def _start_block(self, edit: Edit) -> None:
         event = edit.event
         content, sent = self._require_object(edit, event, "content_block"), event.get("index")
-        start = hash((string(content.get("type")), string(content.get("id")), string(content.get("tool_use_id"))))
-        start = hash((start, string(content.get("name")), string(content.get("text")), string(content.get("data"))))
+        start = hash(tuple([value for value in content.values() if type(value) is str]))
         if (latest := self._blocks.find(sent)) and latest.start == start:
             self._drop(edit, "repeated start")
             return

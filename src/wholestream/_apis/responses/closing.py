@@ -6,7 +6,7 @@ A text is stated whole up to four times: when it ends, and when its part, its it
 from abc import ABC
 
 from wholestream._apis.calls import has_broken_arguments
-from wholestream._apis.responses.events import CALL_TYPES, MESSAGE_PARTS, TEXTS, channel_name, ids_of, statements
+from wholestream._apis.responses.events import CALL_TYPES, MESSAGE_PARTS, TEXTS, channel_name, ids_of, statements_in
 from wholestream._apis.responses.items import Item, Text
 from wholestream._apis.responses.order import OrderRepairer, address_of
 from wholestream._model.edit import Edit
@@ -32,12 +32,12 @@ class ClosingRepairer(OrderRepairer, ABC):
         if text.is_closed or not whole or (said := text.kept.get()) is None:
             return
         self._compare(edit, item, stem, part, said[text.checked :], whole)
-        text.is_closed, text.checked = True, len(text.kept.get() or "")
+        text.is_closed, text.checked = True, len(said if said == whole else text.kept.get() or "")
 
-    def _close_texts(self, edit: Edit, item: Item, fields: Json) -> None:
-        """A closed item may divide its text into other parts than its deltas did, so the parts are joined."""
+    def _close_texts(self, edit: Edit, item: Item, fields: Json) -> bool:
+        """Returns whether the item has any text. It may have other parts than its deltas, so the parts are joined."""
         wholes: dict[str, str] = {}
-        for holder, key, stem in statements({"item": fields}, "output_item"):
+        for holder, key, stem in statements_in(fields):
             if stem in CHECKED and TEXTS[stem].item == item.type:
                 wholes[stem] = wholes.get(stem, "") + holder[key]
         for stem, whole in wholes.items():
@@ -45,6 +45,7 @@ class ClosingRepairer(OrderRepairer, ABC):
             said = [item.texts[stem, part].kept.get() for part in parts]
             if whole and None not in said:
                 self._compare(edit, item, stem, parts[-1] if parts else None, "".join(filter(None, said)), whole)
+        return any(wholes.values())
 
     def _compare(self, edit: Edit, item: Item, stem: str, part: int | None, said: str, whole: str) -> None:
         if said == whole or item.lacks_start or item.differs or self._budget.is_spent:
@@ -82,10 +83,9 @@ class ClosingRepairer(OrderRepairer, ABC):
         """`fields` is the item as the server states it whole."""
         if item.type in CALL_TYPES and item.texts and not item.is_announced and not item.lacks_start:
             self._announce_late(edit, item, fields)
+        if not self._close_texts(edit, item, fields):
+            self._fill_texts(edit, item, fields)
         self._keep_item_ids(edit, item, fields)
-        self._close_texts(edit, item, fields)
-        self._keep_item_ids(edit, item, fields)  # it may have been announced just now
-        self._fill_texts(edit, item, fields)
         item.is_closed = True
         item.fields = fields if self._budget.spend(0 if "response" in edit.event else edit.size) else None
 
@@ -93,7 +93,7 @@ class ClosingRepairer(OrderRepairer, ABC):
         """A call's deltas came without its name, and were dropped. Now that it is known, the call goes out whole."""
         item.id, item.call_id = string(fields.get("id")) or None, string(fields.get("call_id")) or None
         self._announce(edit, item, fields)
-        for holder, key, stem in statements({"item": fields}, "output_item"):
+        for holder, key, stem in statements_in(fields):
             if holder[key]:
                 edit.before.append(self._own_event(f"{stem}.delta", address_of(item, 0) | {"delta": holder[key]}))
                 self._text(item, stem, 0).kept.add(holder[key])
@@ -102,8 +102,10 @@ class ClosingRepairer(OrderRepairer, ABC):
         """Give an item that is closed without its text what its deltas said."""
         if item.lacks_start or (item.type != "message" and item.type not in CALL_TYPES):
             return
+        if any(holder[key] for holder, key, _ in statements_in(fields)):
+            return
         said = {place: text.kept.get() for place, text in sorted(item.texts.items(), key=lambda pair: pair[0][1])}
-        if not any(said.values()) or any(holder[key] for holder, key, _ in statements({"item": fields}, "")):
+        if not any(said.values()):
             return
         if item.type == "message":
             content = [_part(stem, text) for (stem, _), text in said.items() if text and stem in MESSAGE_PARTS]
@@ -118,6 +120,8 @@ class ClosingRepairer(OrderRepairer, ABC):
         if self._joined or self._budget.is_spent:
             return
         output = objects(response.get("output"))
+        if output == [item.is_closed and item.fields for item in self._items.by_index.values()]:  # as is usual
+            return
         stated, unstreamed = self._match(output)
         streamed = list(self._items.by_index.values())
         for item in streamed:
@@ -181,7 +185,7 @@ class ClosingRepairer(OrderRepairer, ABC):
         lost = []
         for fields in unstreamed:
             kind = string(fields.get("type"))
-            text = "".join(holder[key] for holder, key, _ in statements({"item": fields}, ""))
+            text = "".join(holder[key] for holder, key, _ in statements_in(fields))
             if kind not in unmatched and (kind in CALL_TYPES or (kind == "message" and text and text not in said)):
                 lost.append(fields)
         return unstreamed if lost and not streamed else lost  # the whole reply came in the final event

@@ -73,8 +73,8 @@ def event_name(event: Json) -> bytes:
 
 def stem_and_step(event: Json) -> tuple[str, str]:
     """`response.output_text.delta` is the step `delta` of `output_text`. The response's own steps have no stem."""
-    kind = string(event.get("type"))
-    return _split_type(kind) if len(kind) < 100 else ("", "")
+    kind = event.get("type")
+    return _split_type(kind) if type(kind) is str and len(kind) < 100 else ("", "")
 
 
 @lru_cache(maxsize=256)
@@ -105,6 +105,9 @@ def channel_name(index: int, stem: str, part: int) -> str:
 
 
 def ids_of(event: Json) -> list[str]:
+    if "item" not in event and "call_id" not in event:
+        item_id = event.get("item_id")
+        return [item_id] if item_id and type(item_id) is str else []
     item = obj(event.get("item"))
     ids = (event.get("item_id"), item.get("id"), item.get("call_id"), event.get("call_id"))
     return [value for value in ids if value and type(value) is str]
@@ -115,14 +118,23 @@ def part_of(event: Json) -> int:
     return part if is_index(part) else 0
 
 
-def statements(event: Json, stem: str) -> Iterator[Statement]:
+def statements(event: Json, stem: str) -> list[Statement]:
     """The texts that a `done` event repeats."""
-    if stem in TEXTS and isinstance(event.get(key := TEXTS[stem].key), str):
-        yield Statement(event, key, stem)
-    item = obj(event.get("item"))
-    for holder in (obj(event.get("part")), item, *objects(item.get("summary")), *objects(item.get("content"))):
-        if statement := _statement(holder):
-            yield statement
+    if stem in TEXTS:
+        key = TEXTS[stem].key
+        return [Statement(event, key, stem)] if type(event.get(key)) is str else []
+    if "part" in event:
+        statement = _statement(obj(event["part"]))
+        return [statement] if statement else []
+    return statements_in(obj(event.get("item")))
+
+
+def statements_in(item: Json) -> list[Statement]:
+    holders = [item]
+    for key in ("summary", "content"):
+        if item.get(key):
+            holders += objects(item[key])
+    return list(filter(None, map(_statement, holders)))
 
 
 def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:

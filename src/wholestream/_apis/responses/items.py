@@ -45,13 +45,13 @@ class Items:
         self.latest_of_type: dict[str, Item] = {}
         self._by_sent: dict[int, Item] = {}  # by the server's index, the latest item that used it
         self._by_id: dict[tuple[int | None, int], Item] = {}  # by the server's index (None for any) and an id's hash
-        self._latest: Item | None = None
+        self.latest: Item | None = None
         self._next = 0
 
     def add(self, sent: Any, fields: Json, ids: list[str], breaks: int) -> Item:
         check_room(self.by_index, "output items")
         index = sent if is_index(sent) and sent not in self.by_index else self._next
-        item = self.by_index[index] = self._latest = Item(index, fields, breaks)
+        item = self.by_index[index] = self.latest = Item(index, fields, breaks)
         self.latest_of_type[item.type] = item
         self._next = max(self._next, index + 1)
         for item_id in ids:
@@ -65,7 +65,7 @@ class Items:
     def find(self, sent: Any, ids: list[str]) -> Item | None:
         """Some gateways change an item's id with every event, so the server's index counts where ids say nothing."""
         if not is_index(sent):
-            return self.find_by_id(ids) if ids else self._latest
+            return self.find_by_id(ids) if ids else self.latest
         for item_id in ids:
             if item := self._by_id.get((sent, hash(item_id))):
                 return item

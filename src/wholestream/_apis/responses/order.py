@@ -107,7 +107,12 @@ class OrderRepairer(Repairer, ABC):
     def _item_of(self, edit: Edit, stem: str) -> Item | None:
         """The item that an event belongs to. One that was never added begins here, if the event shows its type."""
         event = edit.event
-        sent, ids, wanted = event.get("output_index"), ids_of(event), item_type_of(event, stem)
+        sent, wanted = event.get("output_index"), item_type_of(event, stem)
+        item = self._items.latest
+        is_named = item and item.id and type(sent) is int and (sent, event.get("item_id")) == (item.index, item.id)
+        if item and is_named and wanted in (item.type, ""):
+            return item  # as is usual, it is named by both its index and its id
+        ids = ids_of(event)
         item = self._items.find(sent, ids) if wanted or ids or is_index(sent) else None
         if wanted and not (item and _may_be(item, wanted, stem)):
             item = self._open_item_of_type(wanted, ids, sent if not item else None)

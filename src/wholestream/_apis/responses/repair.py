@@ -73,13 +73,14 @@ class ResponsesRepairer(ClosingRepairer):
     def _repair_in_item(self, edit: Edit, stem: str, step: str) -> None:
         event = edit.event
         item = self._item_of(edit, stem)
-        if item and (item.is_repeating or self._is_nameless_call(item, stem)):
+        if item and (item.is_repeating or (not item.is_announced and self._is_nameless_call(item, stem))):
             self._drop(edit, "event of a call that is not open")
             return
-        part = part_of(event)
         if item and stem in _IN_CONTENT:
             part = self._place_part(edit, item, stem, step)
             part = part if item.type == "message" else 0  # reasoning is one text, however its parts are numbered
+        else:
+            part = part_of(event)
         if step == "delta":
             self._repair_delta(edit, item, stem, part)
         elif step == "done":
@@ -87,7 +88,7 @@ class ResponsesRepairer(ClosingRepairer):
 
     def _is_nameless_call(self, item: Item, stem: str) -> bool:
         """The SDK cannot take arguments for a call that was not added. `output_item.done` will bring them again."""
-        is_nameless = stem == CALL_TYPES.get(item.type) and not (item.is_announced or item.lacks_start)
+        is_nameless = stem == CALL_TYPES.get(item.type) and not item.lacks_start
         if is_nameless:
             self._text(item, stem, 0)
         return is_nameless

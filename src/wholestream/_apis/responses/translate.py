@@ -47,9 +47,14 @@ class ResponsesTranslator(Translator):
             return self._give(stem, number, string(event.get("delta")))
         if stem == "output_item":
             return self._translate_item(number, obj(event.get("item")), is_done=step == "done")
-        return self._give_statements(event, stem, number, part_of(event)) if step == "done" else []
+        if step != "done" or stem in MESSAGE_PARTS or (number, "text") in self._given:
+            return []
+        return self._give_statements(event, stem, number, part_of(event))
 
     def _translate_item(self, number: int, item: Json, *, is_done: bool) -> Translation:
+        if item.get("type") == "message":  # all of its text comes in deltas
+            self._added.add(number)
+            return []
         deltas = self._withdraw_answered(item)
         if number not in self._calls and is_for_the_app(item):
             deltas += self._begin_call(number, item)
