@@ -1,6 +1,7 @@
 """Whole requests on real servers' streams. These are short, so a request's fixed cost counts."""
 
 import gc
+import itertools
 import re
 import statistics
 import time
@@ -66,6 +67,12 @@ def api_of(body):
     return next((api for api, (sign, _) in reversed(APIS.items()) if re.search(sign, body)), None)
 
 
+def needs_repair(body):
+    repairs = []
+    list(wholestream.repair([body], on_repair=repairs.append))
+    return bool(repairs)
+
+
 def main(folders):
     """Returns the mean time of a whole request, by API and reader."""
     bodies = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.sse"))]
@@ -73,17 +80,20 @@ def main(folders):
     gc.freeze()
     print(f"\nWhole requests on the captures in {', '.join(folder.name for folder in folders)}: mean ms of CPU")
     results = {}
-    for api in APIS:
-        best, lengths = measure(api, [body for body in bodies if api_of(body) == api])
+    for is_repaired, api in itertools.product((False, True), APIS):
+        best, lengths = measure(api, [b for b in bodies if api_of(b) == api and needs_repair(b) == is_repaired])
         if not lengths:
             continue
         whole, loop = ({name: statistics.mean(pair[i] for pair in best[name]) for name in best} for i in (0, 1))
         added = whole[WRAPPED] - whole[SDK]
-        print(f"  {api}: {len(lengths)} captures, median {statistics.median(lengths):.0f} events")
+        print(
+            f"  {api}, {'with faults' if is_repaired else 'healthy'}: {len(lengths)} captures, median {statistics.median(lengths):.0f} events"
+        )
         print(f"    request {whole[SDK]:.2f}, wrap adds {added:.2f} ({added / whole[SDK]:.0%})")
         print(f"    loop {loop[SDK]:.2f}, with deltas {loop[DELTAS]:.2f} ({loop[SDK] / loop[DELTAS]:.1f}x)")
         print(f"    request with deltas {whole[DELTAS]:.2f} ({whole[SDK] / whole[DELTAS]:.1f}x)")
-        results |= {f"{api}: {name}": cost for name, cost in whole.items()}
+        for name, cost in whole.items():
+            results.setdefault(f"{api}: {name}", cost)  # the healthy captures, if there are any
     if not results:
         raise SystemExit("no .sse file there holds a chat, Responses or Messages stream that the SDK can read")
     return results

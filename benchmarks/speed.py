@@ -91,6 +91,14 @@ def main():
         contestants[HELPER] = partial(readers.sdk_helper, streams.sdk(long_reads))
         show(title, measure(contestants, long_text, count, 3))
 
+    roles = [read.replace(b'"delta":{"content"', b'"delta":{"role":"assistant","content"') for read in reads[:500]]
+    roles, start = roles + streams.END, streams.healthy(499)[1]
+    helpers = {HELPER: streams.sdk(roles), "the same, wrapped": wrap(streams.sdk(roles))}
+    show(
+        "The SDK's helper on a stream that repeats its role (chunk_shape)",
+        measure({name: partial(readers.sdk_helper, client) for name, client in helpers.items()}, start, 500, 21),
+    )
+
     broken, broken_text = streams.faulty(EVENTS)
     mended = {name: read for name, read in sync_readers(broken).items() if name in (WRAPPED, DELTAS)}
     stock = measure({SDK: sync_readers(reads)[SDK]}, text, EVENTS, 7)

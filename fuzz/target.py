@@ -10,7 +10,7 @@ import atheris
 with atheris.instrument_imports(include=["wholestream"]):
     from tests import invariants, mutations
 
-APIS = ["chat", "chat", "completions", "responses", "messages", "other", None]
+APIS = ["chat", "chat", "completions", "responses", "messages", "gemini", "other", None]
 EXTRAS = [
     {},
     {},
@@ -19,6 +19,7 @@ EXTRAS = [
     {"require_end": False},
     {"max_event_bytes": 300},
     {"fix": ["byte_tokens", "mojibake", "special_tokens", "parse_error"]},
+    {"fix": ["chunk_shape", "tool_calls", "line_separators"]},
     {"token_bytes": lambda token: bytes([token % 256, 0xE4, 0xBD, 0xA0][token % 4 :])},
 ]
 

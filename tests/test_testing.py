@@ -30,7 +30,7 @@ def test_split_reads_are_single_bytes():
 @pytest.mark.parametrize(
     ("arguments", "accepted"),
     [
-        ({"api": "gemini"}, "chat, completions"),
+        ({"api": "cohere"}, "chat, completions"),
         ({"faults": "cut"}, "split_reads"),
         ({"api": "completions", "reasoning": "x"}, "no reasoning"),
     ],

@@ -10,7 +10,8 @@ from wholestream._apis.api import Api
 from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
 from wholestream._deltas.builder import Builder
-from wholestream._engine.engine import STOPPED, Engine
+from wholestream._engine.engine import Engine
+from wholestream._engine.state import STOPPED
 from wholestream._engine.unstreamed import repair_reply
 from wholestream._model.errors import StreamError, code_of
 from wholestream._model.json import obj

@@ -7,7 +7,8 @@ from wholestream._client.closing import aclose_all, close_all
 from wholestream._client.drain import adrain, drain
 from wholestream._client.watch import Watcher
 from wholestream._engine import endings
-from wholestream._engine.engine import STOPPED, Engine
+from wholestream._engine.engine import Engine
+from wholestream._engine.state import STOPPED
 from wholestream._engine.unstreamed import Unstreamed
 
 

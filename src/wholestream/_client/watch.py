@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 
 from wholestream._client.capture import Capture
-from wholestream._engine.engine import PASSING, STOPPED, Engine, State, as_bytes
+from wholestream._engine.engine import Engine, as_bytes
+from wholestream._engine.state import PASSING, STOPPED, State
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options
 from wholestream._model.report import NOWHERE, Origin, Reporter

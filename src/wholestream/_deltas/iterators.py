@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack, 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.reading import Reading, Views
 from wholestream._deltas.sources import AsyncSource, SyncSource
-from wholestream._engine.engine import PASSING
+from wholestream._engine.state import PASSING
 from wholestream._model.deltas import Delta, RawEvent, TextDelta
 from wholestream._model.options import Options
 from wholestream._model.reply import Reply

@@ -57,6 +57,16 @@ class Output(Writer):
             self.send(Edit(event), _write_soundly(event), api.event_name(event), OWN_FRAME)
 
 
+def frame_for_sdk(frame: Frame, event: Json, api: Api) -> tuple[Frame, bytes]:
+    """The frame without what the API's SDK cannot read, and the name that the event must have."""
+    has_more_than_data = frame.name or frame.fields or frame.stray or b"data: " not in frame.raw
+    if api.sdk.reads_only_json and has_more_than_data and frame is not OWN_FRAME:
+        frame = Frame(frame.raw, data=frame.data, flawed=True)
+    if frame is OWN_FRAME or (api.sdk.needs_names and frame.name in (b"", b"ping")):
+        return frame, api.event_name(event) or frame.name
+    return frame, frame.name
+
+
 def new_data(edit: Edit, value: Any, frame: Frame, name: bytes, read: Payload) -> str | None:
     """The data to write for a value, or `None` if the frame's own bytes will do. Faults go in the edit."""
     changed = edit.changed or read.invalid

@@ -9,8 +9,9 @@ import msgspec
 
 from wholestream._apis.api import Api
 from wholestream._engine.detect import Guess
-from wholestream._engine.engine import PASSING, Engine, State, as_bytes
+from wholestream._engine.engine import Engine, as_bytes
 from wholestream._engine.output import repair_outside_channels
+from wholestream._engine.state import PASSING, State
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._sse import payload

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from wholestream._apis.api import Api
 from wholestream._apis.failures import is_passing_status
-from wholestream._engine.engine import STOPPED, Ending, Engine
+from wholestream._engine.engine import Engine
+from wholestream._engine.state import STOPPED, Ending
 from wholestream._model.errors import ServerError, StreamError
 from wholestream._model.json import Json
 from wholestream._model.report import Reporter
