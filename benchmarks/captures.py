@@ -86,14 +86,13 @@ def main(folders):
             continue
         whole, loop = ({name: statistics.mean(pair[i] for pair in best[name]) for name in best} for i in (0, 1))
         added = whole[WRAPPED] - whole[SDK]
-        print(
-            f"  {api}, {'with faults' if is_repaired else 'healthy'}: {len(lengths)} captures, median {statistics.median(lengths):.0f} events"
-        )
+        title = f"{api}, {'with faults' if is_repaired else 'healthy'}"
+        print(f"  {title}: {len(lengths)} captures, median {statistics.median(lengths):.0f} events")
         print(f"    request {whole[SDK]:.2f}, wrap adds {added:.2f} ({added / whole[SDK]:.0%})")
         print(f"    loop {loop[SDK]:.2f}, with deltas {loop[DELTAS]:.2f} ({loop[SDK] / loop[DELTAS]:.1f}x)")
         print(f"    request with deltas {whole[DELTAS]:.2f} ({whole[SDK] / whole[DELTAS]:.1f}x)")
         for name, cost in whole.items():
-            results.setdefault(f"{api}: {name}", cost)  # the healthy captures, if there are any
+            results.setdefault(f"{api}: {name}", cost)  # the healthy captures,
     if not results:
         raise SystemExit("no .sse file there holds a chat, Responses or Messages stream that the SDK can read")
     return results

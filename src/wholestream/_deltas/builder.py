@@ -1,7 +1,6 @@
 """Join deltas into replies, in linear time, and decide which tool calls are complete."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from io import StringIO
 from typing import Any
 
@@ -29,15 +28,33 @@ class _Text:
 
     def __init__(self) -> None:
         self._joined = ""
-        self._new = StringIO()
-        self.add = self._new.write
+        self._new: list[str] = []
+        self._run: StringIO | None = None  # where more of it is being written, by the iterator's loop
+        self._read_to = 0  # in that run
+
+    def add(self, text: str) -> None:
+        if self._run:
+            self._take_run(self._run)
+            self._run = None
+        self._new.append(text)
+
+    def follow(self, run: StringIO) -> None:
+        """Whatever is written to `run` from now on belongs to this text, until the next `add`."""
+        self._run, self._read_to = run, run.tell()
 
     def get(self) -> str:
-        if self._new.tell():
-            self._joined += self._new.getvalue()
-            self._new.seek(0)
-            self._new.truncate()
+        if self._run:
+            self._take_run(self._run)
+        if self._new:
+            self._joined = "".join([self._joined, *self._new])
+            self._new.clear()
         return self._joined
+
+    def _take_run(self, run: StringIO) -> None:
+        if run.tell() > self._read_to:
+            run.seek(self._read_to)
+            self._new.append(run.read())
+            self._read_to = run.tell()
 
 
 class _Call:
@@ -127,12 +144,11 @@ class Builder:
         else:
             choice.texts[type(delta)].add(delta.text)
 
-    def writer_for(self, delta: TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta) -> Callable[[str], object]:
-        """A function that adds more text to where this delta's went."""
+    def follow(self, delta: TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta, run: StringIO) -> None:
+        """What is written to `run` from now on continues this delta's text."""
         choice = self._choices[delta.choice]
-        if isinstance(delta, ToolCallDelta):
-            return choice.calls[delta.index].arguments.add
-        return choice.texts[type(delta)].add
+        text = choice.calls[delta.index].arguments if isinstance(delta, ToolCallDelta) else choice.texts[type(delta)]
+        text.follow(run)
 
     def end(self) -> None:
         """The stream has ended without an error, though perhaps with no finish reason."""

@@ -33,8 +33,7 @@ def _read(reading: Reading) -> Generator[Any, None, None]:
         for _ in pieces:
             for item in translations:
                 if type(item) is str and (shortcut := reading.shortcut):
-                    reading.add_to_reply(item)
-                    reading.add_to_transcript(item)
+                    reading.keep_text(item)
                     yield shortcut(item)
                 else:
                     yield from reading.take(item)
@@ -54,8 +53,7 @@ async def _aread(reading: Reading) -> AsyncGenerator[Any, None]:
         async for _ in reading.pump:
             for item in translations:
                 if type(item) is str and (shortcut := reading.shortcut):
-                    reading.add_to_reply(item)
-                    reading.add_to_transcript(item)
+                    reading.keep_text(item)
                     yield shortcut(item)
                 else:
                     for delta in reading.take(item):

@@ -66,8 +66,7 @@ class Reading:
         self.settled = False  # the app has been told how the stream ended, or has closed it
         # With these, the loop can turn a text from the fast path into its delta, and keep it, without a call to us.
         self.shortcut: Callable[[str], Delta] | None = None
-        self.add_to_reply: Callable[[str], object] = len
-        self.add_to_transcript: Callable[[str], object] = len
+        self.keep_text: Callable[[str], object] = len
 
         self.engine, self.pump, self._response, self.report = open_source(source, options, is_async=is_async)
         self._to_close: tuple[object, ...] = (self.pump, self._response, source) if self._response else (self.pump,)
@@ -77,7 +76,7 @@ class Reading:
     def take(self, item: Translated | str) -> Iterable[Delta | RawEvent]:
         """What to hand out for an event. Each delta joins the reply as it is handed out."""
         if isinstance(item, str):
-            return self._hand_out(self._continue_with(item))
+            return self._continue_with(item)
         self._last_event, self.shortcut = item, None
         self._transcript.add(item.data)
         deltas = self._hand_out(item.deltas) if item.deltas else ()
@@ -98,10 +97,9 @@ class Reading:
             if not isinstance(delta, CallNote):
                 yield delta
 
-    def _continue_with(self, text: str) -> Translation:
+    def _continue_with(self, text: str) -> Iterable[Delta]:
         """The delta for a text from the fast path is like the last one, if the last event had any."""
-        self.add_to_transcript = self._transcript.lengthen_last(self._last_event.text)
-        self.add_to_transcript(text)
+        run = self._transcript.lengthen_last(self._last_event.text)
         make: Callable[[str], Delta]
         match self._last_event.deltas:
             case [*_, TextDelta() | ReasoningDelta() | RefusalDelta() as delta]:
@@ -109,10 +107,13 @@ class Reading:
             case [*_, ToolCallDelta() as delta]:
                 make = partial(ToolCallDelta, delta.index, None, None, choice=delta.choice)
             case _:
+                run.write(text)
                 return []
-        if not self._stages:
-            self.shortcut, self.add_to_reply = make, self._builder.writer_for(delta)
-        return [make(text)]
+        if not self._stages:  # the reply and the transcript then share the text
+            self._builder.follow(delta, run)
+            self.shortcut, self.keep_text = make, run.write
+        run.write(text)
+        return self._hand_out([make(text)]) if self._stages else [make(text)]
 
     def reply(self, choice: int = 0) -> Reply:
         return self._builder.reply(choice, self._transcript.so_far(self.engine.native_form), self.engine.identity)

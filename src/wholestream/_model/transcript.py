@@ -33,12 +33,12 @@ class Transcript:
     def add(self, data: bytes | str) -> None:
         self.entries.append(data)
 
-    def lengthen_last(self, text: str) -> Callable[[str], object]:
-        """Returns a function that adds to the last event's text, which is `text`."""
+    def lengthen_last(self, text: str) -> StringIO:
+        """Returns where to write more of the last event's text, which is `text`."""
         last = self.entries[-1]
         if not isinstance(last, _LongEvent):
             last = self.entries[-1] = _LongEvent(last, text, StringIO())
-        return last.more.write
+        return last.more
 
     def so_far(self, form: NativeForm) -> "Excerpt":
         last = self.entries[-1] if self.entries else None
