@@ -29,7 +29,7 @@ def assert_both_paths_agree(reads, **options):
 
 
 def frames_read_in_full(reads, **options):
-    with patch.object(Engine, "_take_frame", autospec=True, side_effect=Engine._take_frame) as take_frame:
+    with patch.object(Engine, "_take_items", autospec=True, side_effect=Engine._take_items) as take_frame:
         assert read_once(reads, **options).error is None
     return take_frame.call_count
 
@@ -76,7 +76,15 @@ def test_both_paths_agree_on_any_stream(name, random):
     body = b"".join(event * (3 if b"delta" in event else 1) for event in events)
     for _ in range(3):
         body = mutations.mutate(body, random)
-    assert_both_paths_agree(re.split(rb"(?<=\n\n)", body), api=None if api == "other" else api)
+    assert_both_paths_agree(
+        re.split(rb"(?<=\n\n)", body), api=None if api == "other" else api, fix=random.choice([[], ["chunk_shape"]])
+    )
+
+
+def test_a_fault_that_is_in_every_event_stays_on_the_fast_path():
+    reads = list(FakeStream('a, "b" é\u2028 ' * 50, reasoning="hm " * 50, faults=["repeated_role"]))
+    assert frames_read_in_full(reads, fix=["chunk_shape"]) < 20
+    assert_both_paths_agree(reads, fix=["chunk_shape"])
 
 
 def test_a_replacement_in_reasoning_details_is_reported():

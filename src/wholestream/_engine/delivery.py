@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from wholestream._apis.api import Api
 from wholestream._engine import endings
 from wholestream._engine.classify import Item
-from wholestream._engine.fast_path import Template, template_of
+from wholestream._engine.fast_path import Rewrite, Template, rewrite_of, template_of
 from wholestream._engine.output import OWN_FRAME, ErrorStyle, Output, Translations, as_utf8, frame_for_sdk, new_data
 from wholestream._engine.state import DETECTING, MOST_EARLY_EVENTS, PASSING, REPAIRING, STOPPED, Ending, State
 from wholestream._model.edit import Edit, Fault, Run
@@ -40,6 +40,7 @@ class Delivery:
         self._escapes_separators = "line_separators" in options["fix"]
         self._output = Output()
         self._template: Template | None = None  # what the next event must match to take the fast path
+        self._rewrite: Rewrite | None = None  # the same, after an event that was repaired
         self._text_takers: list[Callable[[str], object]] = []  # they receive the text of such an event
         self._early: list[Item] = []  # side events that wait for the API's opening event
         self._drop: TruncatedError | None = None  # set once the source has raised
@@ -96,7 +97,8 @@ class Delivery:
             self._output.translator = api.translator()
 
     def _enter(self, state: State) -> None:
-        self.state, self._template = state, None
+        self.state = state
+        self._end_run()
 
     def _record(self, faults: list[Fault]) -> StreamError | None:
         """Put faults in the report. Returns the error that `strict` makes of a lost character."""
@@ -106,11 +108,11 @@ class Delivery:
     # Events.
 
     def _take_event(self, item: Item) -> None:
-        self._template = None
+        self._template = self._rewrite = None
         edit = self._repairer.repair(item.value, item.payload)
         if item.is_sound and edit.is_empty and not (self._early or self._escapes_separators):
             self._output.send(edit, None, b"", item.frame)
-            if edit.run and self.state is REPAIRING and self.uses_fast_path:
+            if edit.run:
                 self._start_run(item.frame, edit.run)
             return
         if edit.too_early and self._can_wait(item):
@@ -131,7 +133,8 @@ class Delivery:
         return not is_skipped and len(self._early) < MOST_EARLY_EVENTS and size <= self.options["max_event_bytes"]
 
     def _send_early(self) -> None:
-        early, self._early, self._template = self._early, [], None
+        early, self._early = self._early, []
+        self._end_run()
         for item in early:
             if not self.is_over:
                 self._send(item, Edit(item.value))
@@ -161,14 +164,23 @@ class Delivery:
         self._output.send(edit, data, name, frame)
         if edit.failure:
             self._fail(edit.failure)
-        elif edit.run and data is None and self.state is REPAIRING and self.uses_fast_path:
-            self._start_run(frame, edit.run)
+        elif edit.run and (data is None or (frame.is_usual and not edit.faults and not edit.before)):
+            self._start_run(frame, edit.run, name, data)
 
-    def _start_run(self, frame: Frame, run: Run) -> None:
-        self._template = template_of(frame.raw, run)
+    def _start_run(self, frame: Frame, run: Run, name: bytes = b"", data: str | None = None) -> None:
+        """`name` and `data` are those that the event was written with, if it was repaired."""
+        if self.state is not REPAIRING or not self.uses_fast_path:
+            return
+        if data is None:
+            self._template = template_of(frame.raw, run)
+        else:
+            self._rewrite = rewrite_of(frame.raw, name, data, run)
         self._text_takers = [run.keep] if run.keep else []
         if self._output.translator:
             self._text_takers.append(self.translations.append)
+
+    def _end_run(self) -> None:
+        self._template = self._rewrite = None
 
     def _take_own_events(self, events: Iterable[Json], read: Payload) -> None:
         for event in events:

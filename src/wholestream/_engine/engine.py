@@ -177,13 +177,19 @@ class Engine(Rules):
 
     def _take_plain(self, frame: Frame, text: str) -> None:
         self.events += 1
-        self._output.forward(frame)
+        if self._rewrite:
+            self._output.write(payload.write(text).join(self._rewrite.parts), self._rewrite.name)
+        else:
+            self._output.forward(frame)
         for take in self._text_takers:
             take(text)
         if self._stall:
             self._stall.note_progress()
 
     def _take_frame(self, frame: Frame) -> None:
+        if self._rewrite and not frame.flawed and (text := self._rewrite.template.text_of(frame.raw)):
+            self._take_plain(frame, text)
+            return
         self.last_read = frame.raw
         if frame.data is None and frame.name != b"error":
             if frame.stray and self._oddity[0] != self.events:

@@ -7,10 +7,12 @@ full, with the same result.
 
 import json
 import re
+from typing import NamedTuple
 
 import msgspec
 
 from wholestream._model.edit import Run
+from wholestream._sse import payload
 from wholestream._text.carry import REPLACEMENT
 
 # What else may differ between two such events, and means nothing to us. None can match inside a JSON string.
@@ -55,6 +57,9 @@ class Template:
             return None
         return text if text and REPLACEMENT not in text else None
 
+    def forbid_noise(self) -> None:
+        self._unused_noise = []
+
     def _find_noise(self, raw: bytes) -> bool:
         """Whether the bytes differ from the template by a kind of noise that has not differed before."""
         if self._head[-_KEY_LENGTH:] not in raw:  # it is another kind of event, as at the end of every run
@@ -82,6 +87,23 @@ class NumberedTemplate(Template):
         text = super().text_of(before + self._own + after) if found else None
         self._next += text is not None
         return text
+
+
+class Rewrite(NamedTuple):
+    """For a server that has the same fault in every event: what comes in around the text, and what goes out."""
+
+    template: Template
+    name: bytes
+    parts: list[str]
+
+
+def rewrite_of(raw: bytes, name: bytes, data: str, run: Run) -> Rewrite | None:
+    """`data` is what the event was repaired to. Noise is not allowed for, since it would have to go out too."""
+    template, parts = template_of(raw, run), data.split(payload.write(run.text))
+    if not template or run.number is not None or len(parts) != run.copies + 1:
+        return None
+    template.forbid_noise()
+    return Rewrite(template, name, parts)
 
 
 def template_of(raw: bytes, run: Run) -> Template | None:

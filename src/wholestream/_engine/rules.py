@@ -73,7 +73,7 @@ class Rules(Delivery):
         if self._stall:
             self._stall.note_heartbeat()
         if type(value) is dict and "sequence_number" in value:
-            self._template = None
+            self._end_run()
             self._repairer.hear(value)
         if not self._reads_events:
             self._pass_on(frame)

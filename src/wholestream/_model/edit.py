@@ -33,7 +33,7 @@ class Piece(NamedTuple):
 class Run(msgspec.Struct):
     """Says that an event only adds `text` to a channel, and that the same event with another text would too.
 
-    Such events need no repairer. The fast path takes them.
+    If this one was changed, the next would be changed in the same way. So the fast path can take them.
     """
 
     text: str

@@ -124,8 +124,9 @@ class ChatRepairer(ChoicesRepairer):
                 edit.before.append(self._chunk(missing, {"role": "assistant"}))
                 changed = True
             delta = choice["delta"]
-            if delta.get("role") or any(type(value) is list and key != "tool_calls" for key, value in delta.items()):
-                edit.run = None  # the same delta again would have to be changed
+            has_list = any(type(value) is list and not _is_indexed(value) for value in delta.values())
+            if choice["index"] >= shape.choices or has_list:
+                edit.run = None  # the same delta again would be changed in another way
             changed |= shape.repair_delta(delta, choice["index"])
         if changed:
             self._note_change(edit, "shape", "chunk_shape")
@@ -194,3 +195,8 @@ def _says_only_text(delta: Json) -> bool:
     """Whether a delta's other fields are empty, or only describe its text."""
     has_list = any(type(value) is list and value and key not in _PLAIN_LISTS for key, value in delta.items())
     return not has_list and not any(map(delta.get, _NOT_PLAIN))
+
+
+def _is_indexed(entries: list[object]) -> bool:
+    """Whether the helper merges this list as it is, however often it comes."""
+    return all(is_index(obj(entry).get("index")) and list not in map(type, obj(entry).values()) for entry in entries)
