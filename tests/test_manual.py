@@ -11,6 +11,7 @@ import pytest
 
 from tests.examples import ROOT, TEXT, environment, faulty, run_python
 from tests.support import LIBRARIES, STOP, chunk, read
+from wholestream._cli import main
 from wholestream._model.options import FIXES, Options
 from wholestream._testing.fake import ALL_FAULTS
 from wholestream._text.special_tokens import STOP_TOKENS
@@ -69,3 +70,9 @@ def test_the_production_page_leads_from_a_log_line_to_the_fault(server, tmp_path
     assert f"url={server.url}/v1/chat/completions model=my-model" in line
     verdict = run_python(server, "-m", "wholestream", "inspect", re.search(r"saved as (\S+)", line)[1], cwd=tmp_path)
     assert (verdict.returncode, "split_character" in verdict.stdout) == (1, True)
+
+
+def test_the_readmes_before_and_after_is_from_the_demo(capsys):
+    main(["demo"])
+    [excerpt], printed = blocks("README.md", "text"), capsys.readouterr().out.splitlines()
+    assert [line for line in excerpt.splitlines() if line not in printed] == []

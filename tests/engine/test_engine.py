@@ -175,3 +175,7 @@ def test_held_text_comes_before_a_failure_that_is_forwarded(api, events):
 
 def test_a_heartbeat_glued_to_the_last_event_does_not_forward_it_twice():
     assert repaired(A + b"data: {}" + chunk(finish="stop").strip()) == A + b": heartbeat\n" + chunk(finish="stop")
+
+
+def test_a_cut_before_an_events_data_is_accepted_if_no_end_is_required():
+    assert read(A + b"event: mess", require_end=False).error is None
