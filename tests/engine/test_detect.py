@@ -83,3 +83,8 @@ def test_a_side_event_that_looks_like_an_error_neither_ends_the_stream_nor_is_dr
 def test_if_the_stream_stops_after_a_doubtful_event_the_error_quotes_it(ending):
     assert "boom" in str(read(chunk("a") + typed("upstream", code=502, message="boom") + ending).error)
     assert read(chunk("a") + typed("upstream", code=502, message="boom") + STOP).error is None
+
+
+def test_repairing_twice_moves_no_comment_past_an_event_that_waits():
+    once = repaired(b'data: {"a":1}\ndata: {"b":1}\n: c\n', api="responses")
+    assert repaired(once, api="responses") == once

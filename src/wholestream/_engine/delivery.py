@@ -6,6 +6,8 @@
 
 from collections.abc import Callable, Iterable
 
+from msgspec.structs import replace
+
 from wholestream._apis.api import Api
 from wholestream._engine import endings
 from wholestream._engine.classify import Item
@@ -116,7 +118,8 @@ class Delivery:
                 self._start_run(item.frame, edit.run)
             return
         if edit.too_early and self._can_wait(item):
-            self._early.append(item)
+            # If it is written anew, a comment from inside it would stand on its own, out of order.
+            self._early.append(replace(item, frame=replace(item.frame, fields=b"")))
             return
         opens = bool(self._early) and self._repairer.opened
         if opens:
