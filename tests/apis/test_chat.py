@@ -201,3 +201,8 @@ def test_a_healthy_stream_passes_byte_for_byte_under_chunk_shape():
 def test_a_role_in_every_chunk_is_reported_once():
     seen = read(bytes(FakeStream("a b c d", faults=["repeated_role"])), fix=["chunk_shape"])
     assert seen.reader.report.counts == {"chunk_shape": 1}
+
+
+def test_logprobs_that_are_a_bare_number_do_not_crash_the_helper():
+    reads = [chunk(word, extra={"logprobs": -0.5}) for word in "ab"]
+    assert sdk_helper(wholestream.wrap(replaying([*reads, STOP])), "chat").choices[0].message.content == "ab"

@@ -123,6 +123,8 @@ class ChatRepairer(ChoicesRepairer):
             for missing in range(shape.choices, choice["index"]):
                 edit.before.append(self._chunk(missing, {"role": "assistant"}))
                 changed = True
+            if not isinstance(choice.get("logprobs"), dict | None):  # the helper looks inside it
+                choice["logprobs"], changed = None, True
             delta = choice["delta"]
             has_list = any(type(value) is list and not _is_indexed(value) for value in delta.values())
             if choice["index"] >= shape.choices or has_list:
