@@ -88,3 +88,9 @@ def test_if_the_stream_stops_after_a_doubtful_event_the_error_quotes_it(ending):
 def test_repairing_twice_moves_no_comment_past_an_event_that_waits():
     once = repaired(b'data: {"a":1}\ndata: {"b":1}\n: c\n', api="responses")
     assert repaired(once, api="responses") == once
+
+
+def test_a_binary_body_is_refused_where_the_api_is_certain_and_otherwise_passes():
+    body = b"\0\0\1\2:event-type"
+    assert b"the body is binary" in repaired(body, api="messages")
+    assert repaired(body, api=None) == body

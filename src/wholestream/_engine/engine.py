@@ -44,7 +44,8 @@ class Engine(Rules):
         self.last_read = b""  # the bytes of the latest frame that was read in full
         self._framer = self._new_framer()
         self._whole_below = 0  # a shorter read starts between events, and is within the limit
-        self._is_unread = False  # the stream is tapped, and its first byte has yet to come
+        # The stream must be an API's, so a binary one is refused, and its first byte has yet to come.
+        self._is_unread = state is REPAIRING or self._guess.firm
 
     def tap(self) -> Self:
         """Translate each event that goes out. Call it before the first read. A foreign stream is then an error."""
