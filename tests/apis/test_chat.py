@@ -206,3 +206,8 @@ def test_a_role_in_every_chunk_is_reported_once():
 def test_logprobs_that_are_a_bare_number_do_not_crash_the_helper():
     reads = [chunk(word, extra={"logprobs": -0.5}) for word in "ab"]
     assert sdk_helper(wholestream.wrap(replaying([*reads, STOP])), "chat").choices[0].message.content == "ab"
+
+
+def test_a_json_reply_with_nothing_in_it_is_not_given_an_ending():
+    out = repaired(json.dumps({"choices": [{"index": 0, "message": {"role": "assistant"}}]}).encode())
+    assert (b"truncated" in out, repaired(out)) == (True, out)

@@ -67,7 +67,7 @@ class Rules(Delivery):
     def _take_whole_reply(self, item: Item) -> None:
         self._record([("body_mode", None)])
         self._take_own_events(self._api.reply_to_events(item.value), item.payload)
-        self._owes_done = self._api.ends_with_done
+        self._owes_done = self._api.ends_with_done and not self._repairer.lack_at_done()
 
     def _take_heartbeat(self, frame: Frame, value: object) -> None:
         if self._stall:
