@@ -24,8 +24,9 @@ $(MATRIX): test-%: $(VENVS)/%/ready
 	! $(<D)/bin/python -c 'import httpx, httpx2' 2>/dev/null # each has only its SDK's HTTP library
 	$(<D)/bin/pytest -q
 
+# The frameworks leave their sockets to the garbage collector, which pytest would count as a failure.
 test-live: $(VENVS)/live/ready $(LLAMA)/bin/llama-server chromium
-	LLAMA_SERVER=$(LLAMA)/bin/llama-server $(<D)/bin/pytest -q tests/live
+	LLAMA_SERVER=$(LLAMA)/bin/llama-server $(<D)/bin/pytest -q -p no:unraisableexception tests/live
 
 test-install:
 	PYTHON=$(PYTHON) bash .ci/install-check

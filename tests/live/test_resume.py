@@ -85,7 +85,8 @@ def test_a_server_that_is_killed_and_started_again_finishes_the_reply(command):
     with ExitStack() as stack:
         process = stack.enter_context(serving(command, "/health"))
         client = stack.enter_context(wholestream.wrap(sdk(url=process.url), resume=8))
-        uncut = read_once(ask(client, "chat", temperature=0)).text
+        with sdk(url=process.url) as direct:  # llama.cpp may close a connection just as it is used again
+            uncut = read_once(ask(direct, "chat", temperature=0)).text
         reader = wholestream.deltas(ask(client, "chat", temperature=0))
         start = next(reader.text())
         process.kill()
