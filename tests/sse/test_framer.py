@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 import wholestream
 from tests.invariants import cut_at
 from tests.support import DONE, STOP, chunk, read, repaired
+from wholestream._sse.frame import parse, parse_usual
 from wholestream._sse.framer import Framer
 from wholestream.testing import FakeStream
 
@@ -30,6 +31,23 @@ def test_the_frames_are_the_input(body, points):
     framer = Framer(1000, lambda data: data == b"{}")
     frames = [frame for piece in cut_at(body, points) for frame in framer.feed(piece)] + list(framer.finish())
     assert b"".join(frame.raw for frame in frames) == body
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("name", [b"", b"x"])
+def test_an_event_is_usual_with_either_line_end(name, end):
+    raw = (b"event: x" + end) * bool(name) + b"data: {}" + end + end
+    frame = parse_usual(raw)
+    assert (frame.raw, frame.name, frame.data) == (raw, name, b"{}")
+
+
+@given(st.lists(st.sampled_from(PARTS), max_size=6).map(b"".join), st.sampled_from([b"", b"event: x\n", b"id: 1\n"]))
+def test_a_usual_event_says_what_its_lines_say(middle, start):
+    raw = start + b"data: " + middle + b"\n\n"
+    by_lines = parse(b": a comment makes it unusual\n" + raw)
+    if frame := parse_usual(raw):
+        assert (frame.name, frame.data) == (by_lines.name, by_lines.data)
+        assert not (by_lines.has_id or by_lines.stray)
 
 
 def test_a_cr_ends_an_event_at_once_and_a_late_lf_follows():

@@ -9,7 +9,6 @@ FIELDS = (b"data", b"event", b"id", b"retry", b"")  # a comment is a field witho
 
 _BEFORE_FIELD = BOM + b" \t"  # the SDK would take the line for an unknown field, and skip its text
 _CR = ord("\r")
-_USUAL = re.compile(rb"(?:event: ([ -~]*)\n)?data: (.*)\n\n").fullmatch
 _LINE = re.compile(rb"[^\r\n]+")
 
 
@@ -40,14 +39,25 @@ def field_of(line: bytes) -> tuple[bytes, bytes]:
 
 def parse_usual(raw: bytes) -> Frame | None:
     """The frame, if these bytes are one event in the usual form: perhaps a name, one line of data, a blank line."""
-    found = None if _CR in raw else _USUAL(raw)
-    return Frame(raw, found[1] or b"", found[2], is_usual=True) if found else None
+    lines = raw
+    if _CR in raw:
+        lines = raw.replace(b"\r\n", b"\n")
+        if _CR in lines:
+            return None
+    name = b""
+    line, _, rest = lines.partition(b"\n")
+    if rest != b"\n":
+        name = line[7:]
+        if line[:7] != b"event: " or not name.isascii():
+            return None
+        line, _, rest = rest.partition(b"\n")
+    return Frame(raw, name, line[6:], True) if rest == b"\n" and line[:6] == b"data: " else None
 
 
 def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
     """Read a block's fields. An `error:` field or bare JSON stands in for missing data."""
     if usual := parse_usual(raw):
-        usual.flawed, usual.is_usual = flawed, usual.is_usual and not flawed
+        usual.flawed, usual.is_usual = flawed, not flawed
         return usual
 
     frame = Frame(raw, flawed=flawed or raw.startswith(BOM), cut=cut)
