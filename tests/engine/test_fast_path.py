@@ -29,9 +29,9 @@ def assert_both_paths_agree(reads, **options):
 
 
 def frames_read_in_full(reads, **options):
-    with patch.object(Engine, "_take_items", autospec=True, side_effect=Engine._take_items) as take_frame:
+    with patch.object(Engine, "_take_item", autospec=True, side_effect=Engine._take_item) as take_item:
         assert read_once(reads, **options).error is None
-    return take_frame.call_count
+    return take_item.call_count
 
 
 @pytest.mark.parametrize("api", APIS)

@@ -47,7 +47,7 @@ def test_a_usual_event_says_what_its_lines_say(middle, start):
     by_lines = parse(b": a comment makes it unusual\n" + raw)
     if frame := parse_usual(raw):
         assert (frame.name, frame.data) == (by_lines.name, by_lines.data)
-        assert not (by_lines.has_id or by_lines.stray)
+        assert (by_lines.has_id, by_lines.stray) == (False, b"")
 
 
 def test_a_cr_ends_an_event_at_once_and_a_late_lf_follows():

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from wholestream._apis.resuming import Prefilling, Resuming
 from wholestream._channels import Channels
 from wholestream._model.deltas import Translation
-from wholestream._model.edit import Edit, Piece
+from wholestream._model.edit import Edit, Fault, Piece
 from wholestream._model.errors import MalformedError, StreamError, as_event
 from wholestream._model.json import Json, string
 from wholestream._model.limits import Budget, KeptText, check_room
@@ -68,18 +68,17 @@ class Repairer(ABC):
         """No more text will come. The edit has no event; its `before` carries all that was held."""
         edit = Edit({})
         self._release_all(edit)
-        self._deliver_released(edit)
+        if edit.released:
+            self._deliver_released(edit)
         return edit
 
     def lack_at_done(self) -> str | None:
         """Why `[DONE]` cannot end the reply here, if it cannot. Call `flush` first."""
         return None
 
-    def check_reply(self) -> Edit:
-        """The stream has ended normally. The edit has the faults that only the whole reply shows."""
-        edit = Edit({})
-        self._check_reply(edit)
-        return edit
+    def faults_of_reply(self) -> list[Fault]:
+        """What only the whole reply shows, once it has ended normally. An API with a final event checks there."""
+        return []
 
     def hear(self, heartbeat: Json) -> None:  # noqa: B027 - most APIs have no use for it
         """A heartbeat has come as JSON. It is not repaired, but it may take a sequence number."""
@@ -109,9 +108,6 @@ class Repairer(ABC):
 
     @abstractmethod
     def _repair_reply(self, edit: Edit, reply: Json) -> None: ...
-
-    def _check_reply(self, edit: Edit) -> None:  # noqa: B027 - an API with a final event checks there instead
-        """Note what is wrong with a reply that has ended normally."""
 
     def _release_all(self, edit: Edit) -> None:
         self._channels.close_all(edit)
@@ -193,6 +189,9 @@ class Sdk(Protocol):
 
     needs_names: bool  # it silently skips an event without an `event:` line
     reads_only_json: bool  # it fails even on a comment or on `[DONE]`
+
+    def reads_name(self, name: bytes) -> bool:
+        """Whether it reads an event of the API that comes under this name, which is empty if there is none."""
 
     def raises_on(self, value: Any, name: bytes) -> bool:
         """Whether it turns this event into an error that names the cause."""

@@ -12,6 +12,9 @@ class OpenAiSdk:
     needs_names = False
     reads_only_json = False
 
+    def reads_name(self, name: bytes) -> bool:
+        return True
+
     def raises_on(self, value: Any, name: bytes) -> bool:
         message = obj(obj(value).get("error")).get("message")
         return bool(message) and isinstance(message, str)
@@ -40,6 +43,9 @@ class AnthropicSdk:
     needs_names = True
     reads_only_json = False
 
+    def reads_name(self, name: bytes) -> bool:
+        return name not in (b"", b"ping")
+
     def raises_on(self, value: Any, name: bytes) -> bool:
         return name == b"error"
 
@@ -48,5 +54,7 @@ class AnthropicSdk:
         return name not in (b"", b"message", b"data", b"error")
 
     def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
-        is_typed = started and isinstance(obj(value).get("type"), str)
-        return not heartbeat.flawed and (not heartbeat.data or heartbeat.name in (b"", b"ping") or is_typed)
+        if heartbeat.flawed:
+            return False
+        is_skipped = not heartbeat.data or not self.reads_name(heartbeat.name)
+        return is_skipped or (started and isinstance(obj(value).get("type"), str))

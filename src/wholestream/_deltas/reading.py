@@ -62,7 +62,7 @@ class Reading:
         self._raw = views.raw
         self._builder = Builder()
         self._transcript = Transcript()
-        self._last_event = Translated(b"", [], "")  # the latest that was read in full
+        self._last_event = Translated(b"", [], None)  # the latest that was read in full
         self.settled = False  # the app has been told how the stream ended, or has closed it
         # With these, the loop can turn a text from the fast path into its delta, and keep it, without a call to us.
         self.shortcut: Callable[[str], Delta] | None = None
@@ -99,7 +99,7 @@ class Reading:
 
     def _continue_with(self, text: str) -> Iterable[Delta]:
         """The delta for a text from the fast path is like the last one, if the last event had any."""
-        run = self._transcript.lengthen_last(self._last_event.text)
+        run = self._transcript.lengthen_last(self._last_event.run.text if self._last_event.run else "")
         make: Callable[[str], Delta]
         match self._last_event.deltas:
             case [*_, TextDelta() | ReasoningDelta() | RefusalDelta() as delta]:

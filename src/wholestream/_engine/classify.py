@@ -15,6 +15,8 @@ from wholestream._sse.payload import DONE, Payload
 # A doubtful one may or may not mean a failure, such as a tool's with `"status": "error"`.
 Kind = Literal["event", "side event", "doubtful", "whole reply", "heartbeat", "done", "error", "unreadable"]
 
+_PING = {"type": "ping"}  # Anthropic sends one in every stream
+
 
 class Item(msgspec.Struct):
     """One value, and where it came from."""
@@ -23,55 +25,52 @@ class Item(msgspec.Struct):
     value: Any
     frame: Frame
     payload: Payload
-    lacked_type: bool = False  # the value's `type` is taken from the frame's name
     is_sound: bool = False  # its frame can go out as it came, unless the repairer changes it
+    lacked_type: bool = False  # the value's `type` is taken from the frame's name
 
 
-def sound_event(frame: Frame, payload: Payload, api: Api) -> Item | None:
-    """The item, if the frame is the usual one: an event of the API, in a form that its SDK reads."""
-    if not (payload.is_sound and frame.is_usual and type(event := payload.values[0]) is dict):
-        return None
-    sdk, name = api.sdk, frame.name
-    is_named_right = name not in (b"", b"ping") if sdk.needs_names else not (name and sdk.reads_only_json)
-    if is_named_right and name != b"error" and api.is_event(event) and not event.get("error"):
-        return Item("event", event, frame, payload, is_sound=True)
-    return None
+def classify(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
+    if type(value) is not dict:
+        return Item(_kind_of_other(value, frame.name, api), value, frame, payload)
+    name, lacked_type = frame.name, False
+    if name and "type" not in value and name != b"error":
+        typed = value | {"type": name.decode("latin-1")}
+        if api.event_name(typed):
+            value, lacked_type = typed, True
+
+    kind: Kind = "event"
+    if not api.is_event(value):
+        kind = _kind_of_other(value, name, api)
+    elif value.get("error") or (name == b"error" and api.sdk.raises_on(value, name)):
+        kind = "error"
+    elif frame.bare and api.is_reply(value):
+        kind = "whole reply"
+    is_sound = frame.is_usual and payload.is_sound and not lacked_type and api.sdk.reads_name(name)
+    return Item(kind, value, frame, payload, is_sound, lacked_type)
 
 
-def classify(frame: Frame, payload: Payload, api: Api) -> list[Item]:
-    """A frame usually holds one value. Values that were glued together each get a frame of their own."""
+def classify_flawed(frame: Frame, payload: Payload, api: Api) -> list[Item]:
+    """For data that is not one sound value. Values that were glued together each get a frame of their own."""
     values = payload.values
     if payload.unreadable or not values:
         values = [*values, payload.unreadable]
     if len(values) == 1 and not (payload.flawed and payload.values):
-        return [_item(values[0], frame, payload, api)]
+        return [classify(values[0], frame, payload, api)]
     # These frames have no bytes, so that no value can be forwarded together with its neighbours.
     frames = [msgspec.structs.replace(frame, raw=b"", flawed=True)]
     frames += (Frame(b"", api.event_name(obj(value)), flawed=True, cut=frame.cut) for value in values[1:])
-    return [_item(value, own, payload, api) for value, own in zip(values, frames, strict=True)]
+    return [classify(value, own, payload, api) for value, own in zip(values, frames, strict=True)]
 
 
-def _item(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
-    name = frame.name
-    if name and name != b"error" and type(value) is dict and "type" not in value:
-        typed = value | {"type": name.decode("latin-1")}
-        if api.event_name(typed):
-            return Item(_kind_of(typed, frame, api), typed, frame, payload, lacked_type=True)
-    return Item(_kind_of(value, frame, api), value, frame, payload)
-
-
-def _kind_of(value: Any, frame: Frame, api: Api) -> Kind:
-    if type(value) is dict and api.is_event(value):
-        if value.get("error") or (frame.name == b"error" and api.sdk.raises_on(value, frame.name)):
-            return "error"
-        return "whole reply" if frame.bare and api.is_reply(value) else "event"
+def _kind_of_other(value: Any, name: bytes, api: Api) -> Kind:
+    """The kind of a value that does not have the shape of the API's events."""
     if value == DONE:
         return "done"
-    if value == {"type": "ping"} and frame.name != b"error":  # Anthropic sends one in every stream
+    if value == _PING and name != b"error":
         return "heartbeat"
-    if is_failure(value, frame.name):
-        return "doubtful" if _may_go_on(obj(value), frame.name, api) else "error"
-    if is_heartbeat(value, frame.name):
+    if is_failure(value, name):
+        return "doubtful" if _may_go_on(obj(value), name, api) else "error"
+    if is_heartbeat(value, name):
         return "heartbeat"
     if type(value) is not dict:
         return "unreadable"

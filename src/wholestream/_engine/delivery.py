@@ -112,8 +112,8 @@ class Delivery:
     def _take_event(self, item: Item) -> None:
         self._template = self._rewrite = None
         edit = self._repairer.repair(item.value, item.payload)
-        if item.is_sound and edit.is_empty and not (self._early or self._escapes_separators):
-            self._output.send(edit, None, b"", item.frame)
+        if item.is_sound and edit.is_empty() and not (self._early or self._escapes_separators):
+            self._output.send(edit, item.frame)
             if edit.run:
                 self._start_run(item.frame, edit.run)
             return
@@ -164,7 +164,10 @@ class Delivery:
         if edit.dropped:
             self._output.drop()
             return
-        self._output.send(edit, data, name, frame)
+        if data is None:
+            self._output.send(edit, frame)
+        else:
+            self._output.send_anew(edit, data, name, frame)
         if edit.failure:
             self._fail(edit.failure)
         elif edit.run and (data is None or (frame.is_usual and not edit.faults and not edit.before)):
@@ -180,7 +183,7 @@ class Delivery:
             self._rewrite = rewrite_of(frame.raw, name, data, run)
         self._text_takers = [run.keep] if run.keep else []
         if self._output.translator:
-            self._text_takers.append(self.translations.append)
+            self._text_takers.append(self._output.translations.append)
 
     def _end_run(self) -> None:
         self._template = self._rewrite = None
@@ -203,16 +206,19 @@ class Delivery:
 
     def _flush(self) -> bool:
         """Send all held text. Returns whether the stream has survived that."""
-        self._send_early()
+        if self._early:
+            self._send_early()
         edit = self._repairer.flush()
-        if refusal := self._record(edit.faults):
+        if edit.faults and (refusal := self._record(edit.faults)):
             self._fail(refusal, unsent=edit)
             return False
-        self._output.send_own(edit.before, self._api)
+        if edit.before:
+            self._output.send_own(edit.before, self._api)
         return True
 
     def _end_reply(self) -> None:
-        self._record(self._repairer.check_reply().faults)
+        if faults := self._repairer.faults_of_reply():
+            self._record(faults)
 
     def _fail(
         self,
@@ -247,7 +253,10 @@ class Delivery:
     def _write_error(self, ending: Ending) -> None:
         if item := ending.told_by:
             edit, frame = Edit({}), item.frame
-            self._output.replace(frame, new_data(edit, item.value, frame, frame.name, item.payload), frame.name)
+            if data := new_data(edit, item.value, frame, frame.name, item.payload):
+                self._output.write(data, frame.name, frame)
+            else:
+                self._output.forward(frame)
             self._record(edit.faults)
         elif not ending.is_raised and self._errors != "raised":
             event, name = self._api.error_event(ending.error)

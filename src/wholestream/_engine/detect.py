@@ -1,6 +1,6 @@
 """Tell from a stream's first events which API it speaks."""
 
-from typing import NamedTuple
+import msgspec
 
 from wholestream._apis import api_of_event
 from wholestream._apis.api import Api
@@ -10,14 +10,14 @@ from wholestream._model.json import obj, string
 from wholestream._sse.payload import DONE, Payload
 
 
-class Guess(NamedTuple):
+class Guess(msgspec.Struct, frozen=True):
     """The API that the request suggests. An event of another API overrules it."""
 
     api: Api | None = None
     firm: bool = False  # even an event of no known API is read as this one's
 
 
-class Evidence(NamedTuple):
+class Evidence(msgspec.Struct, frozen=True):
     """What an event shows: an API, or with `None`, that it belongs to none."""
 
     api: Api | None

@@ -14,12 +14,13 @@ from typing import Self
 from wholestream._apis import APIS, api_of_event
 from wholestream._apis.chat import CHAT
 from wholestream._engine import endings
+from wholestream._engine.classify import classify
 from wholestream._engine.detect import Evidence, Guess, evidence_in
 from wholestream._engine.heartbeats import is_heartbeat, is_heartbeat_frame
 from wholestream._engine.output import ErrorStyle
 from wholestream._engine.rules import Rules
 from wholestream._engine.stall import Stall
-from wholestream._engine.state import DETECTING, FOREIGN, MOST_EARLY_EVENTS, REPAIRING, STOPPED, Ending
+from wholestream._engine.state import DETECTING, FOREIGN, MOST_EARLY_EVENTS, REPAIRING, STOPPED, Ending, State
 from wholestream._model.json import obj
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
@@ -42,8 +43,9 @@ class Engine(Rules):
         super().__init__(options, reporter, api or CHAT, state, errors)
         self.api_name = api.name if api else options["api"]  # `None` until an event tells
         self.last_read = b""  # the bytes of the latest frame that was read in full
-        self._framer = self._new_framer()
-        self._whole_below = 0  # a shorter read starts between events, and is within the limit
+        self._framer: Framer | None = None  # none is needed while each read is one usual event
+        # A shorter read starts between events, and is within the limit. A stall timer has to hear of every read.
+        self._whole_below = 0 if self._stall else options["max_event_bytes"]
         # The stream must be an API's, so a binary one is refused, and its first byte has yet to come.
         self._is_unread = state is REPAIRING or self._guess.firm
 
@@ -73,35 +75,36 @@ class Engine(Rules):
                 return chunk
             if frame := parse_usual(chunk):
                 self._take_frame(frame)
-                self._reporter.announce()
+                if self._reporter.unannounced:
+                    self._reporter.announce()
                 return self._output.take()
-        if self._is_unread and chunk:
+        if self._is_unread and chunk and not self.last_read:
             self._is_unread = False
             if not chunk[0]:  # the top byte of a length
                 self._fail(endings.binary())
                 return self._end_step()
-        self._take_frames(self._framer.feed(chunk))
+        framer = self._framer = self._framer or self._new_framer(at_start=not self.last_read)
+        self._take_frames(framer.feed(chunk))
         if self._stall and self.state is not STOPPED:
-            self._check_stall(self._stall, chunk)
+            self._check_stall(self._stall, is_filler=not chunk.strip() or framer.in_comment)
+        self._whole_below = self.options["max_event_bytes"] if framer.between_events and not self._stall else 0
         return self._end_step()
 
     def finish(self) -> bytes:
         """The source has ended."""
-        self._take_frames(self._framer.finish())
+        if self._framer:
+            self._take_frames(self._framer.finish())
         if self.state is FOREIGN and self._output.translator:
             self._refuse_foreign()
-        elif self._reads_events and self.options["require_end"] and not self._reply_is_whole:
-            self._fail(self._cut_off())
-        elif self._reads_events and self._flush():
-            self._end_reply()
-            if self._owes_done:
-                self._output.write(DONE)
+        elif self._reads_events:
+            self._end_events()
         return self._end_step()
 
     def abort(self, cause: BaseException) -> bytes:
         """The source has raised. The caller raises that again, so no error event is added."""
         self._drop = endings.connection_lost(cause)
-        self._take_frames(self._framer.finish())
+        if self._framer:
+            self._take_frames(self._framer.finish())
         if self._reads_events and self._reply_is_whole:
             if self._flush():
                 self._end_reply()
@@ -113,15 +116,21 @@ class Engine(Rules):
         """The source is closed, whether or not it was read."""
         self._reporter.end()
 
+    def _end_events(self) -> None:
+        if not self._reply_is_whole and self.options["require_end"]:
+            self._fail(self._cut_off())
+        elif self._flush():
+            self._end_reply()
+            if self._owes_done:
+                self._output.write(DONE)
+
     def _end_step(self) -> bytes:
-        # With a stall timer, every read has to end here, so that the timer hears of it.
-        takes_whole_reads = self._framer.between_events and not self._stall
-        self._whole_below = self.options["max_event_bytes"] if takes_whole_reads else 0
-        self._reporter.announce()
+        if self._reporter.unannounced:
+            self._reporter.announce()
         return self._output.take()
 
-    def _check_stall(self, stall: Stall, chunk: bytes) -> None:
-        if stalled := stall.end_read(filler=not chunk.strip() or self._framer.in_comment):
+    def _check_stall(self, stall: Stall, *, is_filler: bool) -> None:
+        if stalled := stall.end_read(filler=is_filler):
             if not self._reply_is_whole:
                 self._fail(stalled)
             self._enter(STOPPED)
@@ -137,7 +146,7 @@ class Engine(Rules):
     def rejoin(self) -> Self:
         """Go on with the same reply, from another source."""
         self.deferred = self._drop = None
-        self._framer, self._whole_below = self._new_framer(), 0
+        self._framer, self._whole_below = self._new_framer(at_start=True), 0
         self._stall = Stall(self.options["stall_timeout"]) if self.options["stall_timeout"] else None
         self._enter(REPAIRING)
         return self
@@ -159,8 +168,8 @@ class Engine(Rules):
 
     # Frames.
 
-    def _new_framer(self) -> Framer:
-        return Framer(self.options["max_event_bytes"], self._stands_alone, self._is_json_line)
+    def _new_framer(self, *, at_start: bool) -> Framer:
+        return Framer(self.options["max_event_bytes"], self._stands_alone, self._is_json_line, at_start=at_start)
 
     def _take_frames(self, frames: Iterable[Frame]) -> None:
         try:
@@ -198,16 +207,22 @@ class Engine(Rules):
             self._take_heartbeat(frame, None)
             return
         self.events += 1
-        if self.state is REPAIRING or self.state is DETECTING or self._may_yet_be_ours:
-            read = payload.read_frame(frame) if frame.stray else payload.read(frame.data or b"")
-            if self.state is not REPAIRING:
-                self._detect(frame, read)
-            if self.state is not FOREIGN:
-                try:
-                    self._take_items(frame, read)
-                except RecursionError:
-                    self._fail(endings.nested_too_deeply(self.events))
-                return
+        if not (self.state is REPAIRING or self.state is DETECTING or self._may_yet_be_ours):
+            self._take_unread(frame)
+            return
+        read = payload.read_frame(frame) if frame.stray else payload.read(frame.data or b"")
+        if self.state is not REPAIRING and self._detect(frame, read) is FOREIGN:
+            self._take_unread(frame)
+            return
+        try:
+            if read.is_sound:
+                self._take_item(classify(read.values[0], frame, read, self._api))
+            else:
+                self._take_flawed(frame, read)
+        except RecursionError:
+            self._fail(endings.nested_too_deeply(self.events))
+
+    def _take_unread(self, frame: Frame) -> None:
         if self._stall:
             self._stall.note_heartbeat() if is_heartbeat_frame(frame) else self._stall.note_progress()
         if self.state is not STOPPED:
@@ -219,7 +234,7 @@ class Engine(Rules):
 
     # Finding the API.
 
-    def _detect(self, frame: Frame, read: Payload) -> None:
+    def _detect(self, frame: Frame, read: Payload) -> State:
         evidence = evidence_in(read, frame.name, self._api)
         if evidence and evidence.api:
             self.state, self.api_name = REPAIRING, evidence.api.name
@@ -227,6 +242,7 @@ class Engine(Rules):
                 self._use(evidence.api)
         elif evidence and not self._guess.firm:
             self.state, self.api_name = FOREIGN, "other"
+        return self.state
 
     @property
     def _may_yet_be_ours(self) -> bool:

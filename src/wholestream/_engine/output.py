@@ -7,7 +7,7 @@ import msgspec
 
 from wholestream._apis.api import Api, Translator
 from wholestream._model.deltas import Translation
-from wholestream._model.edit import Edit
+from wholestream._model.edit import Edit, Run
 from wholestream._model.json import Json
 from wholestream._sse import payload
 from wholestream._sse.frame import Frame
@@ -26,7 +26,7 @@ class Translated(msgspec.Struct):
 
     data: bytes | str
     deltas: Translation
-    text: str  # if the fast path takes the next events, the text of this one that they continue
+    run: Run | None  # if the fast path takes the next events, they continue its text
 
 
 # A string is the text of an event that the fast path took. It is otherwise the same as the event before it.
@@ -41,20 +41,23 @@ class Output(Writer):
         self.translations: Translations = []
         self.translator: Translator | None = None
 
-    def send(self, edit: Edit, data: str | None, name: bytes, frame: Frame) -> None:
-        """Write an event of the server's, with new data or as it came."""
-        if data is None:
-            self.forward(frame)
-        else:
-            self.write(data, name, frame)
+    def send(self, edit: Edit, frame: Frame) -> None:
+        """Pass on an event as it came."""
+        self.forward(frame)
         if self.translator:
-            event = edit.event if data is None else json.loads(data)  # writing it may have repaired it further
-            deltas, text = self.translator.translate(event), edit.run.text if edit.run else ""
-            self.translations.append(Translated(data or frame.data or b"", deltas, text))
+            deltas = self.translator.translate(edit.event)
+            self.translations.append(Translated(frame.data or b"", deltas, edit.run))
+
+    def send_anew(self, edit: Edit, data: str, name: bytes, frame: Frame) -> None:
+        """Write an event with new data, in a frame's place."""
+        self.write(data, name, frame)
+        if self.translator:
+            deltas = self.translator.translate(json.loads(data))  # writing it may have repaired it further
+            self.translations.append(Translated(data, deltas, edit.run))
 
     def send_own(self, events: list[Json], api: Api) -> None:
         for event in events:
-            self.send(Edit(event), _write_soundly(event), api.event_name(event), OWN_FRAME)
+            self.send_anew(Edit(event), _write_soundly(event), api.event_name(event), OWN_FRAME)
 
 
 def frame_for_sdk(frame: Frame, event: Json, api: Api) -> tuple[Frame, bytes]:
@@ -62,7 +65,7 @@ def frame_for_sdk(frame: Frame, event: Json, api: Api) -> tuple[Frame, bytes]:
     has_more_than_data = frame.name or frame.fields or frame.stray or b"data: " not in frame.raw
     if api.sdk.reads_only_json and has_more_than_data and frame is not OWN_FRAME:
         frame = Frame(frame.raw, data=frame.data, flawed=True)
-    if frame is OWN_FRAME or (api.sdk.needs_names and frame.name in (b"", b"ping")):
+    if frame is OWN_FRAME or not api.sdk.reads_name(frame.name):
         return frame, api.event_name(event) or frame.name
     return frame, frame.name
 

@@ -3,7 +3,7 @@
 from wholestream._apis.api import Api
 from wholestream._apis.failures import as_error, message_of
 from wholestream._engine import endings
-from wholestream._engine.classify import Item, classify, sound_event
+from wholestream._engine.classify import Item, classify_flawed
 from wholestream._engine.delivery import Delivery
 from wholestream._engine.output import ErrorStyle
 from wholestream._engine.stall import Stall
@@ -30,12 +30,8 @@ class Rules(Delivery):
     def _reply_is_whole(self) -> bool:
         return self._repairer.ended or self._owes_done
 
-    def _take_items(self, frame: Frame, read: Payload) -> None:
-        if not self._stall and (item := sound_event(frame, read, self._api)):
-            self._doubtful = None
-            self._take_event(item)
-            return
-        for position, item in enumerate(classify(frame, read, self._api)):
+    def _take_flawed(self, frame: Frame, read: Payload) -> None:
+        for position, item in enumerate(classify_flawed(frame, read, self._api)):
             if self._reads_events:
                 self.events += position > 0  # values that were glued together each count
                 self._take_item(item)
@@ -75,24 +71,23 @@ class Rules(Delivery):
         if type(value) is dict and "sequence_number" in value:
             self._end_run()
             self._repairer.hear(value)
+        sdk, repairer = self._api.sdk, self._repairer
+        survives = sdk.survives(frame, value, after_id=self._output.after_id, started=repairer.opened)
         if not self._reads_events:
             self._pass_on(frame)
-        elif self._api.sdk.reads_only_json and not self._sdk_survives(frame, value):
+        elif sdk.reads_only_json and not survives:
             self.muted_heartbeats += 1
             self._output.drop()
-        elif frame.cut and (self._owes_done or self._repairer.holds_text or not self._reply_is_whole):
+        elif frame.cut and (self._owes_done or repairer.holds_text or not self._reply_is_whole):
             self._output.heartbeat()  # an event of ours may follow, and must not be glued to this one
-        elif frame.cut or frame.is_comment or self._sdk_survives(frame, value):
+        elif survives or frame.cut or frame.is_comment:
             self._pass_on(frame)
         else:
             self.muted_heartbeats += 1
             self._output.heartbeat(blank=frame.raw.isspace())
 
-    def _sdk_survives(self, heartbeat: Frame, value: object) -> bool:
-        return self._api.sdk.survives(heartbeat, value, after_id=self._output.after_id, started=self._repairer.opened)
-
     def _take_done(self, frame: Frame) -> None:
-        must_end = self.options["require_end"] and not self._reply_is_whole
+        must_end = not self._reply_is_whole and self.options["require_end"]
         if must_end and not self._api.ends_with_done:  # a proxy has added it; only the API's own ending counts
             self._oddity = self.events, DONE.encode()
             self._output.heartbeat(blank=self._api.sdk.reads_only_json)

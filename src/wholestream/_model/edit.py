@@ -61,7 +61,6 @@ class Edit(msgspec.Struct):
     failure: StreamError | None = None  # the event goes out, and then the stream fails
     refusal: StreamError | None = None  # the event cannot go out, and the stream fails
 
-    @property
     def is_empty(self) -> bool:
         """Whether the repairer had nothing to do or to say."""
         return not (self.changed or self.faults or self.before or self.failure or self.refusal or self.too_early)

@@ -88,7 +88,7 @@ class Reporter:
         self._observes = options["observe"]
         self._body = body
         self._logs = logs
-        self._unannounced: list[Repair] = []
+        self.unannounced: list[Repair] = []  # those that `on_repair` has not had
         self._event = 0  # the event that was last recorded
         self._in_event: set[Fault] = set()  # its faults, each of which counts once
         self._not_ended = [True]  # a list, since only one thread can pop its item
@@ -130,9 +130,7 @@ class Reporter:
 
     def announce(self, *, may_raise: bool = True) -> None:
         """Call `on_repair` with each repair that it has not had. An exception that must not be raised is logged."""
-        if not self._unannounced:
-            return
-        repairs, self._unannounced = self._unannounced, []
+        repairs, self.unannounced = self.unannounced, []
         for repair in repairs:
             try:
                 self._on_repair(repair)
@@ -164,7 +162,7 @@ class Reporter:
             self.report.repairs.append(repair)
         self.report.counts[repair.kind] += 1
         if self._on_repair:
-            self._unannounced.append(repair)
+            self.unannounced.append(repair)
 
     def _save(self, body: Body) -> None:
         try:

@@ -24,6 +24,8 @@ class Framer:
         limit: int,
         stands_alone: Callable[[bytes], bool],
         is_json_line: Callable[[bytes], bool] = lambda line: False,
+        *,
+        at_start: bool = True,
     ) -> None:
         """The two functions judge a line's data.
 
@@ -36,7 +38,7 @@ class Framer:
         self._line = bytearray()  # a line whose end has not come
         self._block = bytearray()  # the ended lines of an event whose end has not come
         self._after_cr = False  # the next byte may be the LF of a CRLF
-        self._at_start = True  # only the first line may carry a BOM
+        self._at_start = at_start  # only the first line may carry a BOM
         self._payload: bytes | None = None  # the block's first data; b"" once it is known to go on
         self._payload_end = 0  # where its line ends in the block
         self._bare = False  # that data came without `data:`

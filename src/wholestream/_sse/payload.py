@@ -32,31 +32,31 @@ class Payload(msgspec.Struct, gc=False):
 
     values: list[Any]
     size: int  # of the data, in bytes
-    is_sound: bool = False  # it is one JSON value, and every string in it is well formed
+    is_sound: bool = False  # it is `[DONE]` or one JSON value, and every string in it is well formed
+    suspect: bool = False  # some string may be ill formed, or hold U+FFFD
     unreadable: str = ""  # the text after the values, if it is not JSON
     flawed: bool = False  # the SDK's JSON parser would refuse it
     invalid: bool = False  # it is not UTF-8
     ill_formed: bool = False  # some string may hold invalid bytes, or half of a UTF-16 pair
-    suspect: bool = False  # that, or some string may hold U+FFFD
     leading_half: bool = False  # some string starts with an escaped second half of a UTF-16 pair
 
 
 def read(data: bytes) -> Payload:
     """Parse data that may hold glued values or raw control characters."""
     if data == _DONE:
-        return Payload([DONE], len(data))
+        return Payload([DONE], len(data), True)
     try:
-        values = [_read_strictly(data)]  # msgspec refuses every string that is ill formed
+        value = _read_strictly(data)  # msgspec refuses every string that is ill formed
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return _read_flawed(data)
     is_plain = data.isascii() and _BACKSLASH not in data
-    return Payload(values, len(data), is_sound=True, suspect=not is_plain and may_hold_replacement(data))
+    return Payload([value], len(data), True, not is_plain and may_hold_replacement(data))
 
 
 def may_hold_replacement(data: bytes) -> bool:
-    return (not data.isascii() and _REPLACEMENT in data) or (
-        _BACKSLASH in data and bool(_ESCAPED_REPLACEMENT.search(data))
-    )
+    if not data.isascii() and data.find(_REPLACEMENT) >= 0:
+        return True
+    return _BACKSLASH in data and _ESCAPED_REPLACEMENT.search(data) is not None
 
 
 def _read_flawed(data: bytes) -> Payload:

@@ -14,18 +14,12 @@ class Writer:
     def forward(self, frame: Frame) -> None:
         self._pieces.append(frame.raw)
         self._owes_lf = True
-        self.after_id |= frame.has_id
+        if frame.has_id:
+            self.after_id = True
 
     def late_lf(self) -> None:
         if self._owes_lf:
             self._pieces.append(b"\n")
-
-    def replace(self, frame: Frame, data: str | None, name: bytes) -> None:
-        """Write new data in a frame's place, or with `None`, the frame as it came."""
-        if data is None:
-            self.forward(frame)
-        else:
-            self.write(data, name, frame)
 
     def write(self, data: str, name: bytes = b"", replacing: Frame | None = None) -> None:
         head = b"event: %s\n" % name if name else b""

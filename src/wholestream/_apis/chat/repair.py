@@ -11,7 +11,7 @@ from wholestream._apis.chat.parse_error import Delivered
 from wholestream._apis.chat.shape import CHUNK, ChunkShape
 from wholestream._apis.choices.events import refuse_text
 from wholestream._apis.choices.repair import ChoicesRepairer
-from wholestream._model.edit import Edit, Run, Slot
+from wholestream._model.edit import Edit, Fault, Run, Slot
 from wholestream._model.json import Json, is_index, obj, objects, string
 from wholestream._model.options import Options
 from wholestream._sse.payload import write
@@ -178,19 +178,21 @@ class ChatRepairer(ChoicesRepairer):
         calls += self._legacy_calls.items()
         return any(choice not in self._reasons and call.is_unfinished for choice, call in calls)
 
-    def _check_reply(self, edit: Edit) -> None:
+    def faults_of_reply(self) -> list[Fault]:
+        faults: list[Fault] = []
         for choice in self._begun:
-            if choice not in self._calls and not self._legacy_calls and self._reasons.get(choice) == "stop":
-                continue
-            reason, calls = self._reasons.get(choice), self._calls[choice].all
+            reason, legacy = self._reasons.get(choice), self._legacy_calls.get(choice)
             if reason in _CUT_SHORT:
                 continue
-            legacy = self._legacy_calls.get(choice)
+            calls = self._calls[choice].all if choice in self._calls else []
             if legacy and has_broken_arguments(legacy.arguments):
-                edit.note("broken_call", slots.function_call_name(choice))
+                faults.append(("broken_call", slots.function_call_name(choice)))
             elif reason in ("tool_calls", "function_call") and not (calls or legacy):
-                edit.note("broken_call")
-            edit.faults += [("broken_call", slots.call_name(choice, call.index)) for call in calls if call.is_broken]
+                faults.append(("broken_call", None))
+            for call in calls:
+                if call.is_broken:
+                    faults.append(("broken_call", slots.call_name(choice, call.index)))
+        return faults
 
 
 def _says_only_text(delta: Json) -> bool:

@@ -13,6 +13,9 @@ class GoogleSdk:
     needs_names = False
     reads_only_json = True
 
+    def reads_name(self, name: bytes) -> bool:
+        return not name
+
     def raises_on(self, value: Any, name: bytes) -> bool:
         event = obj(value)
         return not name and next(iter(event), None) == "error" and type(obj(event["error"]).get("code")) is int
