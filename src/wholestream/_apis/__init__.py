@@ -1,5 +1,7 @@
 """The APIs, a folder each, and how to tell which one a stream speaks."""
 
+from functools import lru_cache
+
 from wholestream._apis.api import Api
 from wholestream._apis.chat import CHAT
 from wholestream._apis.completions import COMPLETIONS
@@ -12,6 +14,7 @@ from wholestream._model.json import Json
 APIS = {api.name: api for api in (CHAT, COMPLETIONS, RESPONSES, MESSAGES, GEMINI)}
 
 
+@lru_cache(maxsize=64)
 def api_of_path(path: str) -> Api | None:
     path = path.rstrip("/")
     for api in APIS.values():

@@ -11,6 +11,7 @@ from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
 from wholestream._deltas.builder import Builder
 from wholestream._engine.engine import Engine
+from wholestream._engine.output import take_deltas
 from wholestream._engine.state import STOPPED
 from wholestream._engine.unstreamed import repair_reply
 from wholestream._model.errors import StreamError, code_of
@@ -115,10 +116,7 @@ def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Exami
         out += engine.finish() if line is None else engine.feed(line)
         if engine.muted_heartbeats > result.counts["heartbeat"]:
             result.add("heartbeat", engine.events, engine.last_read)
-        for event in engine.translations:
-            for delta in () if isinstance(event, str) else event.deltas:
-                builder.add(delta)
-        engine.translations.clear()
+        builder.waiting += take_deltas(engine.translations)
         if engine.state is STOPPED:
             break
 

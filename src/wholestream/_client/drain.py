@@ -32,10 +32,12 @@ async def adrain(chunks: AsyncIterator[bytes]) -> None:
 
 
 def _discard(chunks: Iterator[bytes], deadline: float) -> None:
-    with suppress(Exception):
+    try:
         for _ in chunks:
             if monotonic() > deadline:
                 break
+    except Exception:
+        return
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from wholestream._apis import api_of_path
-from wholestream._model.report import Origin
+from wholestream._model.report import Report
 
 EVENT_STREAM = "text/event-stream"
 
@@ -51,14 +51,14 @@ class Exchange:
         """Whether `response.stream` is the body itself. Reading it directly saves two generators on every read."""
         return b"content-encoding" not in self.headers and not self.response.is_stream_consumed
 
-    def origin(self, *, with_model: bool) -> Origin:
+    def new_report(self, *, with_model: bool = True) -> Report:
         """The model is in the request's body, which is parsed only where that is known to be a model's request."""
         url, asked = self.request.url, self.asked if with_model else None
         request_id = next(filter(None, map(self.headers.get, _REQUEST_IDS)), None)
-        return Origin(
-            f"{url.scheme}://{url.netloc.decode('ascii')}{self.path}",
-            asked.model if asked and asked.model and isinstance(asked.model, str) else _model_in(self.path),
-            request_id.decode("latin-1") if request_id else None,
+        return Report(
+            url=f"{url.scheme}://{url.netloc.decode('ascii')}{self.path}",
+            model=asked.model if asked and asked.model and isinstance(asked.model, str) else _model_in(self.path),
+            request_id=request_id.decode("latin-1") if request_id else None,
         )
 
     def _read_request(self) -> Asked | None:

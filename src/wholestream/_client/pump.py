@@ -21,7 +21,7 @@ class BasePump:
         self._owner = owner
         self.started = False
         self._tapped = False
-        self._ended = False  # the engine has had its last input
+        self.has_ended = False  # the engine has had its last input
         self._error: Exception | None = None  # the source's, to raise once the text before it is out
         self._closed = False
 
@@ -48,7 +48,7 @@ class Pump(BasePump):
         engine, chunks = self._engine, self._chunks
         feed, timed = engine.feed, engine.options["stall_timeout"]
         try:
-            while not self._ended:
+            while not self.has_ended:
                 if timed:
                     engine.start_read()
                 try:
@@ -63,7 +63,7 @@ class Pump(BasePump):
                         if out:
                             yield out
                         continue
-                self._ended = True
+                self.has_ended = True
                 self.close()
                 if out:
                     yield out
@@ -73,8 +73,7 @@ class Pump(BasePump):
 
     def drain(self, network: object) -> None:
         """Discard the rest of the body, if it comes at once."""
-        if not self._ended:
-            drain(self._chunks, network)
+        drain(self._chunks, network)
 
     def close(self) -> None:
         if not self._closed:
@@ -96,7 +95,7 @@ class AsyncPump(BasePump):
         self.started = True
         engine = self._engine
         try:
-            while not self._ended:
+            while not self.has_ended:
                 if engine.options["stall_timeout"]:
                     engine.start_read()
                 try:
@@ -111,21 +110,20 @@ class AsyncPump(BasePump):
                         if out:
                             return out
                         continue
-                self._ended = True
+                self.has_ended = True
                 await self.aclose()
                 if out:
                     return out
         except BaseException:
-            if not self._ended:  # a caller that tries again, as after a timeout, must not see a normal end
-                self._ended, self._error = True, endings.interrupted()
+            if not self.has_ended:  # a caller that tries again, as after a timeout, must not see a normal end
+                self.has_ended, self._error = True, endings.interrupted()
             await self.aclose()
             raise
         self._raise_any_error()
         raise StopAsyncIteration
 
     async def drain(self) -> None:
-        if not self._ended:
-            await adrain(self._chunks)
+        await adrain(self._chunks)
 
     async def aclose(self) -> None:
         if not self._closed:

@@ -4,6 +4,8 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, ClassVar, Self, Unpack
 
+import msgspec
+
 from wholestream._apis import APIS
 from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.closing import aclose_all
@@ -26,17 +28,16 @@ REPORT = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
 
 
-class _Sending:
+class _Sending(msgspec.Struct):
     """A request on its way down through a transport of ours.
 
     Where one of ours stands inside another, the inner one repairs, with the options of the outer one.
     """
 
-    def __init__(self, request: Any, options: Options, *, is_fallback: bool) -> None:
-        self.request = request
-        self.is_fallback = is_fallback  # the options are `wrap_all`'s, so any client's own win
-        self.options = options
-        self.is_taken = False  # a transport has got the response
+    request: Any
+    options: Options
+    is_fallback: bool  # the options are `wrap_all`'s, so any client's own win
+    is_taken: bool = False  # a transport has got the response
 
 
 _SENDING: ContextVar[_Sending] = ContextVar("wholestream_sending")
@@ -89,7 +90,7 @@ class _Shell:
             return None
         outer = _SENDING.get(None)
         if not outer or outer.request is not request:
-            return _Sending(request, with_overrides(self._options), is_fallback=self._is_for_everyone)
+            return _Sending(request, with_overrides(self._options), self._is_for_everyone)
         if outer.is_fallback:
             outer.options, outer.is_fallback = with_overrides(self._options), self._is_for_everyone
         return outer
@@ -97,9 +98,9 @@ class _Shell:
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
         sending.is_taken = True
         exchange, options = Exchange(sending.request, response), sending.options
-        reporter = new_reporter(options, exchange.origin(with_model=api_for(exchange, options) is not None))
-        response.extensions = {**response.extensions, REPORT: reporter.report}
-        return exchange, reporter
+        report = exchange.new_report(with_model=api_for(exchange, options) is not None)
+        response.extensions = {**response.extensions, REPORT: report}
+        return exchange, new_reporter(options, lambda: report)
 
     def _may_rescue(self, exchange: Exchange, options: Options) -> bool:
         return may_quote_reply(exchange, options) and can_decode(exchange.response, self._library)

@@ -7,7 +7,7 @@ from wholestream._engine.engine import Engine, as_bytes
 from wholestream._engine.state import PASSING, STOPPED, State
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options
-from wholestream._model.report import NOWHERE, Origin, Reporter
+from wholestream._model.report import Report, Reporter
 
 Decode = Callable[[bytes], Iterable[bytes]]
 
@@ -74,8 +74,8 @@ class Watcher:
         return bytes(out)
 
 
-def new_reporter(options: Options, origin: Origin = NOWHERE) -> Reporter:
-    return Reporter(options, origin, Capture(options["capture"]) if options["capture"] else None)
+def new_reporter(options: Options, new_report: Callable[[], Report] = Report) -> Reporter:
+    return Reporter(options, new_report, Capture(options["capture"]) if options["capture"] else None)
 
 
 def watched(

@@ -70,12 +70,13 @@ def report_of(stream_or_response: object) -> Report:
 
 def response_of(source: object) -> Any:
     """The httpx or httpx2 response that an object is or holds, or `None`."""
-    kinds = tuple([library.Response for name in LIBRARIES if (library := sys.modules.get(name))])
-    if isinstance(source, kinds):
-        return source
-    for name in _HOLDERS:
-        if isinstance(held := getattr(source, name, None), kinds):
-            return held
+    for name in LIBRARIES:
+        if library := sys.modules.get(name):
+            if isinstance(source, library.Response):
+                return source
+            for holder in _HOLDERS:
+                if isinstance(held := getattr(source, holder, None), library.Response):
+                    return held
     return None
 
 

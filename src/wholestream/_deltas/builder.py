@@ -39,8 +39,8 @@ class _Text:
         self._new.append(text)
 
     def follow(self, run: StringIO) -> None:
-        """Whatever is written to `run` from now on belongs to this text, until the next `add`."""
-        self._run, self._read_to = run, run.tell()
+        """Whatever is written to `run` belongs to this text, until the next `add`."""
+        self._run, self._read_to = run, 0
 
     def get(self) -> str:
         if self._run:
@@ -69,6 +69,12 @@ class _Call:
         self.complete = False
         self.is_cut = False  # the server has said that it never will be
 
+    def add(self, delta: ToolCallDelta) -> None:
+        self.id = delta.id or self.id
+        self.name.add(delta.name or "")
+        self.arguments.add(delta.arguments)
+        self.complete &= not delta.arguments
+
     def stop(self) -> None:
         """The server has sent no more of it, but has not said why. Only whole arguments show that it is complete."""
         if not (self.complete or self.is_cut):
@@ -96,6 +102,10 @@ class _Choice:
             elif reason not in _ENDS_EARLY:
                 call.stop()
 
+    def end(self) -> None:
+        for call in self.calls.values() if self.finish_reason not in _ENDS_EARLY else ():
+            call.stop()
+
     def note(self, note: CallNote) -> None:
         call = self.calls[note.index]
         match note.what:
@@ -114,52 +124,51 @@ class _Choice:
 
 
 class Builder:
-    """Takes deltas, and gives the replies so far."""
+    """Takes deltas, and gives the replies so far. An app may never ask for them, so the deltas wait to be joined."""
 
     def __init__(self) -> None:
+        # Append to this. What is written to a `StringIO` in it, even later, continues the delta before it.
+        self.waiting: list[Delta | CallNote | StringIO] = []
+        self.has_ended = False  # without an error, though perhaps with no finish reason
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
+        self._latest: _Text | None = None  # the text that was last added to
         self._usage: Usage | None = None
 
     @property
     def choices(self) -> int:
+        self.join()
         return max(self._choices, default=0) + 1
-
-    def add(self, delta: Delta | CallNote) -> None:
-        if isinstance(delta, Usage):
-            self._usage = delta
-            return
-        choice = self._choices[delta.choice]
-        if isinstance(delta, TextDelta):
-            choice.texts[TextDelta].add(delta.text)
-        elif isinstance(delta, Finish):
-            choice.finish(delta.reason)
-        elif isinstance(delta, ToolCallDelta):
-            call = choice.calls[delta.index]
-            call.id = delta.id or call.id
-            call.name.add(delta.name or "")
-            call.arguments.add(delta.arguments)
-            call.complete &= not delta.arguments
-        elif isinstance(delta, CallNote):
-            choice.note(delta)
-        else:
-            choice.texts[type(delta)].add(delta.text)
-
-    def follow(self, delta: TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta, run: StringIO) -> None:
-        """What is written to `run` from now on continues this delta's text."""
-        choice = self._choices[delta.choice]
-        text = choice.calls[delta.index].arguments if isinstance(delta, ToolCallDelta) else choice.texts[type(delta)]
-        text.follow(run)
-
-    def end(self) -> None:
-        """The stream has ended without an error, though perhaps with no finish reason."""
-        for choice in self._choices.values():
-            for call in choice.calls.values() if choice.finish_reason not in _ENDS_EARLY else ():
-                call.stop()
 
     def reply(self, index: int, excerpt: Excerpt | None = None, ids: tuple[str | None, ...] = (None, None)) -> Reply:
         """`ids` are the response's id and its model."""
+        self.join()
         choice = self._choices[index]
+        if self.has_ended:
+            choice.end()
         text, reasoning, refusal = (choice.texts[kind].get() for kind in (TextDelta, ReasoningDelta, RefusalDelta))
         calls = [call.build() for call in choice.calls.values()]
         origin = (excerpt, index) if excerpt else None
         return Reply(text, reasoning, refusal, calls, choice.finish_reason, self._usage, ids[0], ids[1], origin)
+
+    def join(self) -> None:
+        waiting, self.waiting = self.waiting, []
+        for delta in waiting:
+            self._add(delta)
+
+    def _add(self, delta: Delta | CallNote | StringIO) -> None:
+        match delta:
+            case TextDelta() | ReasoningDelta() | RefusalDelta():
+                self._latest = self._choices[delta.choice].texts[type(delta)]
+                self._latest.add(delta.text)
+            case ToolCallDelta():
+                call = self._choices[delta.choice].calls[delta.index]
+                call.add(delta)
+                self._latest = call.arguments
+            case StringIO() if self._latest:
+                self._latest.follow(delta)
+            case CallNote():
+                self._choices[delta.choice].note(delta)
+            case Finish():
+                self._choices[delta.choice].finish(delta.reason)
+            case Usage():
+                self._usage = delta

@@ -109,8 +109,9 @@ class Deltas(_Results, Generic[_Yielded]):
         return self._guarded(delta.text for delta in self._generator if type(delta) is TextDelta and not delta.choice)
 
     def close(self) -> None:
-        self._reading.settled = True
-        close_all(self._generator, self._reading)
+        if not self._reading.settled:
+            self._reading.settled = True
+            close_all(self._generator, self._reading)
 
     def _guarded(self, items: Iterator[_Item]) -> Iterator[_Item]:
         return chain(items, iter(self._reading.raise_if_interrupted, None))

@@ -4,7 +4,9 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+import msgspec
 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.builder import Builder
@@ -25,11 +27,15 @@ from wholestream._model.deltas import (
 from wholestream._model.errors import StreamError
 from wholestream._model.options import Options
 from wholestream._model.reply import Reply
+from wholestream._model.report import Report
 from wholestream._model.transcript import Transcript
 from wholestream._text.graphemes import splitter
 
+_MOST_WAITING = 256  # deltas; joined, they take less memory
+_NO_EVENT = Translated(b"", [], None)
 
-class Views(NamedTuple):
+
+class Views(msgspec.Struct):
     """The options that only the iterators have."""
 
     think_tags: bool | Literal["implicit"]
@@ -54,6 +60,16 @@ def _stages_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
     return stages
 
 
+def _maker_of(delta: Delta | CallNote) -> Callable[[str], Delta] | None:
+    """What makes the same delta with another text."""
+    if type(delta) is TextDelta or type(delta) is ReasoningDelta or type(delta) is RefusalDelta:
+        return partial(type(delta), choice=delta.choice) if delta.choice else type(delta)
+    if type(delta) is ToolCallDelta:
+        make = partial(ToolCallDelta, delta.index, None, None)
+        return partial(make, choice=delta.choice) if delta.choice else make
+    return None
+
+
 class Reading:
     """Takes the engine's translations through the optional stages, and joins what comes out into the reply."""
 
@@ -62,58 +78,60 @@ class Reading:
         self._raw = views.raw
         self._builder = Builder()
         self._transcript = Transcript()
-        self._last_event = Translated(b"", [], None)  # the latest that was read in full
+        self._last_event = _NO_EVENT  # the latest that was read in full
         self.settled = False  # the app has been told how the stream ended, or has closed it
         # With these, the loop can turn a text from the fast path into its delta, and keep it, without a call to us.
         self.shortcut: Callable[[str], Delta] | None = None
         self.keep_text: Callable[[str], object] = len
 
-        self.engine, self.pump, self._response, self.report = open_source(source, options, is_async=is_async)
+        opened = open_source(source, options, is_async=is_async)
+        self.engine, self.pump, self._response = opened.engine, opened.pump, opened.response
+        self._clients_report = opened.clients_report
         self._to_close: tuple[object, ...] = (self.pump, self._response, source) if self._response else (self.pump,)
         if views.raw:
             self.engine.uses_fast_path = False
+
+    @property
+    def report(self) -> Report:
+        return self._clients_report or self.engine.report
 
     def take(self, item: Translated | str) -> Iterable[Delta | RawEvent]:
         """What to hand out for an event. Each delta joins the reply as it is handed out."""
         if isinstance(item, str):
             return self._continue_with(item)
         self._last_event, self.shortcut = item, None
-        self._transcript.add(item.data)
+        self._transcript.entries.append(item.data)
         deltas = self._hand_out(item.deltas) if item.deltas else ()
         return chain([RawEvent(json.loads(item.data))], deltas) if self._raw else deltas
 
-    def take_rest(self) -> Iterator[Delta]:
+    def take_rest(self) -> Iterable[Delta]:
         """What the stages still hold when the stream has ended."""
-        if self._stages:
-            yield from self._hand_out([], last=True)
-        if not self.engine.error:
-            self._builder.end()
+        return self._hand_out([], last=True) if self._stages else ()
 
     def _hand_out(self, deltas: Translation, *, last: bool = False) -> Iterator[Delta]:
+        builder = self._builder
+        if len(builder.waiting) > _MOST_WAITING:
+            builder.join()
         for stage in self._stages:
             deltas = list(stage.push(deltas, last=last))
         for delta in deltas:
-            self._builder.add(delta)
-            if not isinstance(delta, CallNote):
+            builder.waiting.append(delta)
+            if type(delta) is not CallNote:
                 yield delta
 
     def _continue_with(self, text: str) -> Iterable[Delta]:
         """The delta for a text from the fast path is like the last one, if the last event had any."""
-        run = self._transcript.lengthen_last(self._last_event.run.text if self._last_event.run else "")
-        make: Callable[[str], Delta]
-        match self._last_event.deltas:
-            case [*_, TextDelta() | ReasoningDelta() | RefusalDelta() as delta]:
-                make = partial(type(delta), choice=delta.choice) if delta.choice else type(delta)
-            case [*_, ToolCallDelta() as delta]:
-                make = partial(ToolCallDelta, delta.index, None, None, choice=delta.choice)
-            case _:
-                run.write(text)
-                return []
-        if not self._stages:  # the reply and the transcript then share the text
-            self._builder.follow(delta, run)
-            self.shortcut, self.keep_text = make, run.write
-        run.write(text)
-        return self._hand_out([make(text)]) if self._stages else [make(text)]
+        last = self._last_event
+        more = self._transcript.lengthen_last(last.run.text if last.run else "")
+        more.write(text)
+        make = _maker_of(last.deltas[-1]) if last.deltas else None
+        if not make:
+            return ()
+        if self._stages:
+            return self._hand_out([make(text)])
+        self._builder.waiting.append(more)  # the reply and the transcript share the text
+        self.shortcut, self.keep_text = make, more.write
+        return (make(text),)
 
     def reply(self, choice: int = 0) -> Reply:
         return self._builder.reply(choice, self._transcript.so_far(self.engine.native_form), self.engine.identity)
@@ -131,8 +149,9 @@ class Reading:
 
     def _settle_for_drain(self) -> bool:
         """Whether to read past `[DONE]`. An HTTP/1.1 connection is used again only if its body was read to the end."""
-        self.settled = not self.engine.error
-        return self.settled and self._response is not None and self._response.http_version == "HTTP/1.1"
+        self.settled = self._builder.has_ended = not self.engine.error
+        has_more = self.settled and not self.pump.has_ended
+        return has_more and self._response is not None and self._response.http_version == "HTTP/1.1"
 
     def raise_any_error(self) -> None:
         """The loop calls this when it has handed out every delta."""

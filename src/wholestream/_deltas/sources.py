@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import AsyncIterable, Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+import msgspec
 
 from wholestream._apis import api_of_path
 from wholestream._apis.failures import is_passing_status
@@ -16,7 +18,7 @@ from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._model.errors import ServerError
 from wholestream._model.options import Options, refuse_resume, resolve
-from wholestream._model.report import NOWHERE, Report, Reporter
+from wholestream._model.report import Report, Reporter
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
 _DONE_ALREADY = {"on_repair": None, "on_end": None, "capture": None, "observe": False}
@@ -41,13 +43,13 @@ SyncSource = _HoldsResponse | _Response | Iterable[object]
 AsyncSource = _HoldsResponse | _Response | AsyncIterable[object]
 
 
-class Source(NamedTuple):
+class Source(msgspec.Struct):
     """An engine that translates, and what drives it."""
 
     engine: Engine
     pump: Any  # iterating over it drives the engine
     response: Any
-    report: Report
+    clients_report: Report | None = None  # that of another engine, which has already reported on this stream
 
 
 def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Source:
@@ -65,25 +67,24 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
         raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
     if pump := _own_pump(response):
         response.is_stream_consumed = True
-        engine = _tap(pump)
-        return Source(engine, pump, response, engine.report)
+        return Source(_tap(pump), pump, response)
     # Something stands between our engine and the app, such as a filter or a resumer. Its output is read again.
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
     return _open(source, response, options, is_async=is_async, report=response.extensions[REPORT])
 
 
 def _open(source: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
-    """Read with a new engine. `report` is that of an engine which has already reported on this stream."""
+    """Read with a new engine."""
     exchange = Exchange(response._request, response) if response and response._request else None
     api = (exchange.api_of_path or api_of_path(exchange.path)) if exchange else None
     chunks = _claim_body(response, exchange, is_async=is_async) if response else source
     if report:
         reporter = Reporter(options, logs=False)
     else:
-        reporter = new_reporter(options, exchange.origin(with_model=True) if exchange else NOWHERE)
+        reporter = new_reporter(options, exchange.new_report if exchange else Report)
     engine = Engine(options, reporter, Guess(api, firm=True) if api and not options["api"] else None)
     pump = (AsyncPump if is_async else Pump)(watched(engine, reporter), chunks, response or chunks)
-    return Source(_tap(pump), pump, response, report or engine.report)
+    return Source(_tap(pump), pump, response, report)
 
 
 def _own_pump(response: Any) -> BasePump | None:
@@ -110,7 +111,7 @@ def _checked_chunks(source: Any, *, is_async: bool) -> Any:
 
 
 def _check_response(response: Any, *, is_async: bool) -> None:
-    if not response.is_success:
+    if not 200 <= response.status_code < 300:
         error = ServerError(
             f"the server answered with status {response.status_code}, not a stream; "
             "call response.raise_for_status() first, or read the body for the reason"

@@ -54,7 +54,7 @@ class Delivery:
 
     @property
     def error(self) -> StreamError | None:
-        return self.report.error
+        return self._reporter.error
 
     @property
     def error_to_raise(self) -> StreamError | None:

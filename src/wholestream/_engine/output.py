@@ -33,6 +33,13 @@ class Translated(msgspec.Struct):
 Translations = list[Translated | str]
 
 
+def take_deltas(translations: Translations) -> Translation:
+    """Empty the translations of an engine whose fast path is off."""
+    deltas = [delta for event in translations if isinstance(event, Translated) for delta in event.deltas]
+    translations.clear()
+    return deltas
+
+
 class Output(Writer):
     """A writer that knows the API's events, and can translate each one that it writes."""
 

@@ -1,6 +1,6 @@
 """One vocabulary for every API."""
 
-from typing import Any, Literal
+from typing import Any, Literal, final
 
 import msgspec
 
@@ -85,6 +85,7 @@ class RawEvent(msgspec.Struct, frozen=True):
     data: dict[str, Any]
 
 
+@final
 class CallNote(msgspec.Struct, frozen=True):
     """What a translator knows about a tool call beyond its deltas. It goes to the reply, never to the app.
 

@@ -2,9 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from wholestream._model.edit import Fault
 from wholestream._model.errors import StreamError
@@ -57,17 +57,6 @@ class Report:
     attempts: int = field(default=1, compare=False)
 
 
-class Origin(NamedTuple):
-    """Which request a stream belongs to."""
-
-    url: str | None = None
-    model: str | None = None
-    request_id: str | None = None
-
-
-NOWHERE = Origin()
-
-
 class Body(Protocol):
     """Keeps a response's body, in case it has a fault."""
 
@@ -80,10 +69,17 @@ class Reporter:
     """Keeps the report, calls the app's hooks and writes the log. No log line holds any of the reply."""
 
     def __init__(
-        self, options: Mapping[str, Any], origin: Origin = NOWHERE, body: Body | None = None, *, logs: bool = True
+        self,
+        options: Mapping[str, Any],
+        new_report: Callable[[], Report] = Report,
+        body: Body | None = None,
+        *,
+        logs: bool = True,
     ) -> None:
-        self.report = Report([], Counter(), None, *origin)
-        self._origin = origin
+        """`new_report` is called when the report is first needed, which for a healthy stream may be never."""
+        self.error: StreamError | None = None
+        self._new_report = new_report
+        self._report: Report | None = None
         self._on_repair, self._on_end = options["on_repair"], options["on_end"]
         self._observes = options["observe"]
         self._body = body
@@ -92,6 +88,12 @@ class Reporter:
         self._event = 0  # the event that was last recorded
         self._in_event: set[Fault] = set()  # its faults, each of which counts once
         self._not_ended = [True]  # a list, since only one thread can pop its item
+
+    @property
+    def report(self) -> Report:
+        if self._report is None:
+            self._report = self._new_report()
+        return self._report
 
     def record(self, faults: list[Fault], event: int) -> Repair | None:
         """Add an event's faults to the report. Returns the first that lost a character."""
@@ -125,7 +127,7 @@ class Reporter:
         self.announce()
 
     def fail(self, error: StreamError, events: int) -> None:
-        self.report.error = error
+        self.error = self.report.error = error
         self._log(logging.WARNING, "the stream failed after %d events: %s", events, type(error).__name__)
 
     def announce(self, *, may_raise: bool = True) -> None:
@@ -172,6 +174,7 @@ class Reporter:
 
     def _log(self, level: int, message: str, *args: object, exc_info: bool = False) -> None:
         if self._logs and logger.isEnabledFor(level):
-            fields = {name: value and quote(value) for name, value in self._origin._asdict().items()}
+            origin = {"url": self.report.url, "model": self.report.model, "request_id": self.report.request_id}
+            fields = {name: value and quote(value) for name, value in origin.items()}
             place = " ".join(f"{name}={value}" for name, value in fields.items() if value)
             logger.log(level, message + "%s", *args, place and f" [{place}]", extra=fields, exc_info=exc_info)

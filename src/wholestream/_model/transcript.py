@@ -4,7 +4,9 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from io import StringIO
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, final
+
+import msgspec
 
 from wholestream._model.json import Json
 
@@ -16,7 +18,8 @@ class NativeForm(NamedTuple):
     history_of: Callable[[Iterable[Json]], list[Json]] | None  # `None` where that is a chat message
 
 
-class _LongEvent(NamedTuple):
+@final
+class _LongEvent(msgspec.Struct):
     """An event, and the text of those after it that differed only in their text."""
 
     data: bytes | str
@@ -24,19 +27,15 @@ class _LongEvent(NamedTuple):
     more: StringIO
 
 
-class Transcript:
+class Transcript(msgspec.Struct, eq=False):
     """Holds each event's data unparsed. A run of text costs only its text."""
 
-    def __init__(self) -> None:
-        self.entries: list[bytes | str | _LongEvent] = []
-
-    def add(self, data: bytes | str) -> None:
-        self.entries.append(data)
+    entries: list[bytes | str | _LongEvent] = []
 
     def lengthen_last(self, text: str) -> StringIO:
         """Returns where to write more of the last event's text, which is `text`."""
         last = self.entries[-1]
-        if not isinstance(last, _LongEvent):
+        if type(last) is not _LongEvent:
             last = self.entries[-1] = _LongEvent(last, text, StringIO())
         return last.more
 

@@ -8,6 +8,7 @@ from wholestream._apis.failures import is_passing_status
 from wholestream._apis.resuming import Prefilling
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
+from wholestream._engine.output import take_deltas
 from wholestream._model.deltas import TextDelta
 from wholestream._model.json import Json, obj
 from wholestream._model.options import DEFAULTS
@@ -103,5 +104,4 @@ def _streamed_text(api: Api, body: bytes) -> str:
     engine.uses_fast_path = False
     engine.tap().feed(body)
     engine.finish()
-    deltas = [delta for event in engine.translations if not isinstance(event, str) for delta in event.deltas]
-    return "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))
+    return "".join(delta.text for delta in take_deltas(engine.translations) if isinstance(delta, TextDelta))
