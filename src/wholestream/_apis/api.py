@@ -143,7 +143,8 @@ class Repairer(ABC):
             edit.note(kind)
 
     def _put_right(self, edit: Edit, holder: Json, key: str, value: Any) -> None:
-        if key not in holder or type(holder[key]) is not type(value) or holder[key] != value:
+        sent = holder.get(key)
+        if sent != value or type(sent) is not type(value):
             holder[key] = value
             self._note_change(edit, key)
 

@@ -62,7 +62,7 @@ class Template:
 
     def _find_noise(self, raw: bytes) -> bool:
         """Whether the bytes differ from the template by a kind of noise that has not differed before."""
-        if self._head[-_KEY_LENGTH:] not in raw:  # it is another kind of event, as at the end of every run
+        if raw.find(self._head[-_KEY_LENGTH:]) < 0:  # it is another kind of event, as at the end of every run
             return False
         own = b'""'.join(self._parts)
         for pattern in self._unused_noise:
@@ -83,9 +83,10 @@ class NumberedTemplate(Template):
         self._next = number + 1
 
     def text_of(self, raw: bytes) -> str | None:
-        before, found, after = raw.partition(self._field % self._next)
-        text = super().text_of(before + self._own + after) if found else None
-        self._next += text is not None
+        renumbered = raw.replace(self._field % self._next, self._own, 1)
+        text = Template.text_of(self, renumbered) if renumbered != raw else None
+        if text:
+            self._next += 1
         return text
 
 
@@ -113,7 +114,7 @@ def template_of(raw: bytes, run: Run) -> Template | None:
         parts = raw.split(json.dumps(run.text).encode())  # the server may escape all but ASCII
     # With neither an escape nor anything but ASCII in the rest, the text cannot be there in another spelling.
     rest = b"".join(parts)
-    certain = len(parts) == run.copies + 1 and rest.isascii() and b"\\" not in rest
+    certain = len(parts) == run.copies + 1 and rest.isascii() and payload.BACKSLASH not in rest
     if not (certain and raw.endswith(b"\n")):
         return None
     if run.number is None:

@@ -75,7 +75,8 @@ class Edit(msgspec.Struct):
 
     def supply(self, holder: Json, key: str, value: Any, kind: str = "missing_field") -> None:
         """Make sure that a field has a value. If it had another, that is a fault."""
-        if key not in holder or type(holder[key]) is not type(value) or holder[key] != value:
+        sent = holder.get(key)
+        if sent != value or type(sent) is not type(value):
             holder[key] = value
             self.changed = True
             self.note(kind)

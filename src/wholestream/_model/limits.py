@@ -2,6 +2,8 @@
 
 from collections.abc import Sized
 
+import msgspec
+
 from wholestream._model.errors import MalformedError
 
 MOST_OF_A_KIND = 16_384
@@ -17,34 +19,31 @@ def too_many(what: str) -> MalformedError:
     return MalformedError(f"the stream has more than {MOST_OF_A_KIND} {what}, which is wholestream's limit")
 
 
-class Budget:
+class Budget(msgspec.Struct, gc=False):
     """The bytes that one stream's checks may still keep. Once they are spent, the checks stop."""
 
-    def __init__(self, size: int) -> None:
-        self._left = size
+    left: int
 
     @property
     def is_spent(self) -> bool:
-        return self._left < 0
+        return self.left < 0
 
     def spend(self, size: int) -> bool:
-        self._left -= size
-        return self._left >= 0
+        self.left -= size
+        return self.left >= 0
 
 
-class KeptText:
+class KeptText(msgspec.Struct, eq=False, gc=False):
     """A text that a check will need, kept for as long as the budget lasts."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-        self._bytes: bytearray | None = bytearray()
-        self.is_empty = True
+    _budget: Budget
+    _bytes: bytearray | None = bytearray()
 
     def add(self, text: str) -> None:
-        if text:
-            self.is_empty = False
-            data = text.encode("utf-8", "replace")
-            if self._bytes is not None and self._budget.spend(len(data)):
+        if text and self._bytes is not None:
+            data, budget = text.encode("utf-8", "replace"), self._budget
+            budget.left -= len(data)
+            if budget.left >= 0:
                 self._bytes += data
             else:
                 self._bytes = None

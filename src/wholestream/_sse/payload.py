@@ -12,12 +12,12 @@ import msgspec
 from wholestream._sse.frame import Frame
 
 DONE = "[DONE]"
+BACKSLASH = ord("\\")  # looking for a number in bytes is much faster than looking for bytes
 
 _BETWEEN_VALUES = re.compile(r"(?:\s+|data:|(?:event:|id:|retry:|:).*?(?=data:|\n|\Z))*+")
 _END_OF_SCALAR = re.compile(r"[ \t]*(?:data:|\n|\Z)")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 _DONE = DONE.encode()
-_BACKSLASH = ord("\\")
 _REPLACEMENT = "\ufffd".encode()
 _ESCAPED_REPLACEMENT = re.compile(rb"\\u[fF]{3}[dD]")
 _LEADING_LOW_HALF = re.compile(rb'"\\u[dD][c-fC-F]')
@@ -49,14 +49,14 @@ def read(data: bytes) -> Payload:
         value = _read_strictly(data)  # msgspec refuses every string that is ill formed
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return _read_flawed(data)
-    is_plain = data.isascii() and _BACKSLASH not in data
+    is_plain = data.isascii() and BACKSLASH not in data
     return Payload([value], len(data), True, not is_plain and may_hold_replacement(data))
 
 
 def may_hold_replacement(data: bytes) -> bool:
     if not data.isascii() and data.find(_REPLACEMENT) >= 0:
         return True
-    return _BACKSLASH in data and _ESCAPED_REPLACEMENT.search(data) is not None
+    return BACKSLASH in data and _ESCAPED_REPLACEMENT.search(data) is not None
 
 
 def _read_flawed(data: bytes) -> Payload:

@@ -2,8 +2,8 @@
 
 from wholestream._apis.api import Api
 from wholestream._apis.chat import events, native
-from wholestream._apis.chat.repair import ChatRepairer
 from wholestream._apis.chat.resume import ChatPrefilling, ChatResuming
+from wholestream._apis.chat.shape import repairer_for
 from wholestream._apis.chat.translate import ChatTranslator
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.sdks import OpenAiSdk
@@ -22,7 +22,7 @@ CHAT = Api(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     event_name=chunks.event_name,
-    repairer=ChatRepairer,
+    repairer=repairer_for,
     translator=ChatTranslator,
     native=NativeForm(native.reply_of, None),
     resuming=ChatResuming(),

@@ -2,23 +2,24 @@
 
 from typing import Any
 
+import msgspec
+
 from wholestream._apis.calls import has_broken_arguments
 from wholestream._model.json import is_index
 from wholestream._model.limits import KeptText
 from wholestream._text.arguments import is_unfinished
 
 
-class Call:
+class Call(msgspec.Struct, eq=False):
     """One call so far. Ids and names are kept as hashes, since a server can make them any length."""
 
-    def __init__(self, index: int, arguments: KeptText) -> None:
-        self.index = index
-        self.arguments = arguments
-        self.takes_json = True  # a custom tool's input is free text
-        self.pieces = 0
-        self.name: int | None = None
-        self.has_id = False
-        self.id_is_ours = False
+    index: int
+    arguments: KeptText
+    takes_json: bool = True  # a custom tool's input is free text
+    pieces: int = 0
+    name: int | None = None
+    has_id: bool = False
+    id_is_ours: bool = False
 
     @property
     def is_broken(self) -> bool:

@@ -2,9 +2,15 @@
 
 from wholestream._model.json import Json, obj, objects
 
+CHUNK = "chat.completion.chunk"
+TEXT_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning"})  # all that most deltas fill
+
 
 def recognises(event: Json) -> bool:
-    return any("delta" in choice or "message" in choice for choice in objects(event.get("choices")))
+    for choice in objects(event.get("choices")):  # noqa: SIM110 - every stream pays for this, and a generator is slow
+        if "delta" in choice or "message" in choice:
+            return True
+    return False
 
 
 def is_reply(value: Json) -> bool:
@@ -17,7 +23,7 @@ def reply_to_events(reply: Json) -> list[Json]:
         delta = choice["delta"] = choice.pop("message")
         for index, call in enumerate(objects(delta.get("tool_calls"))):
             call["index"] = index
-    return [reply | {"object": "chat.completion.chunk"}]
+    return [reply | {"object": CHUNK}]
 
 
 def function_of(call: Json) -> Json:

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress
 
 from wholestream._apis.calls import has_broken_arguments, made_up_id
 from wholestream._apis.chat import slots
 from wholestream._apis.chat.calls import Call, Calls
-from wholestream._apis.chat.events import function_of
+from wholestream._apis.chat.events import CHUNK, TEXT_FIELDS, function_of
 from wholestream._apis.chat.parse_error import Delivered
-from wholestream._apis.chat.shape import CHUNK, ChunkShape
 from wholestream._apis.choices.events import refuse_text
 from wholestream._apis.choices.repair import ChoicesRepairer
 from wholestream._model.edit import Edit, Fault, Run, Slot
@@ -16,7 +16,7 @@ from wholestream._model.json import Json, is_index, obj, objects, string
 from wholestream._model.options import Options
 from wholestream._sse.payload import write
 
-_USUAL_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning", "tool_calls"})
+_USUAL_FIELDS = TEXT_FIELDS | {"tool_calls"}
 _NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content")
 _PLAIN_LISTS = ("tool_calls", "reasoning_details")
 _CUT_SHORT = ("length", "content_filter")  # after these, a call may well be incomplete
@@ -30,7 +30,6 @@ class ChatRepairer(ChoicesRepairer):
         self._calls: defaultdict[int, Calls] = defaultdict(Calls)  # by choice
         self._legacy_calls: dict[int, Call] = {}
         self._streaming: set[int] = set()  # the choices that have sent text in a `delta`
-        self._shape = ChunkShape() if "chunk_shape" in options["fix"] else None
         self._delivered = Delivered() if "parse_error" in options["fix"] else None
 
     def rest_of_reply(self, message: str) -> list[Json]:
@@ -44,32 +43,36 @@ class ChatRepairer(ChoicesRepairer):
 
     # One chunk.
 
-    def _repair(self, edit: Edit) -> None:
-        super()._repair(edit)
-        if self._shape and not self._shape.is_skipped(edit.event):
-            self._repair_shape(edit, self._shape)
+    def _begin_choice(self, edit: Edit, choice: Json, position: int) -> int:
+        index = super()._begin_choice(edit, choice, position)
+        edit.supply(choice, "index", index)
+        return index
 
     def _repair_fields(self, edit: Edit, choice: Json, index: int) -> bool:
-        if type(choice.get("index")) is not int or choice["index"] != index:
-            edit.supply(choice, "index", index)
         delta = choice.get("delta")
         if type(delta) is not dict:
             delta = self._supply_delta(edit, choice, index)
-        has_text = bool(delta.get("content") or delta.get("reasoning_content") or delta.get("reasoning"))
-        is_usual = _USUAL_FIELDS.issuperset(delta)
-        if not (has_text or is_usual):
-            has_text = any(slot.holder[slot.key] for slot in slots.of(delta, index))
-        if has_text:
+        speaks = False
+        if delta.get("content") or delta.get("reasoning_content") or delta.get("reasoning"):
             self._streaming.add(index)
-        if pieces := delta.get("tool_calls"):
-            self._streaming.add(index)
-            for piece in objects(pieces):
-                self._repair_piece(edit, piece, index)
-        if not is_usual and (function := obj(delta.get("function_call"))):
-            self._repair_legacy_call(edit, function, index)
+            speaks = True
+        if not TEXT_FIELDS.issuperset(compress(delta, delta.values())):  # of the fields that are not empty
+            speaks |= self._repair_other_fields(edit, delta, index)
         if self._delivered:
             self._delivered.add(delta)
-        return has_text or bool(pieces) or (not is_usual and any(map(delta.get, ("function_call", "audio", "images"))))
+        return speaks
+
+    def _repair_other_fields(self, edit: Edit, delta: Json, index: int) -> bool:
+        """Returns whether they hold any of the reply."""
+        pieces = delta.get("tool_calls")
+        streams = pieces or any(slot.holder[slot.key] for slot in slots.of(delta, index))
+        if streams:
+            self._streaming.add(index)
+        for piece in objects(pieces):
+            self._repair_piece(edit, piece, index)
+        if function := obj(delta.get("function_call")):
+            self._repair_legacy_call(edit, function, index)
+        return bool(streams or delta.get("function_call") or delta.get("audio") or delta.get("images"))
 
     def _supply_delta(self, edit: Edit, choice: Json, index: int) -> Json:
         """A `message` stands in for the delta, unless it only sums up the deltas before it."""
@@ -116,23 +119,6 @@ class ChatRepairer(ChoicesRepairer):
         if isinstance(function.get("arguments"), dict | list):
             self._put_right(edit, function, "arguments", write(function["arguments"]))
 
-    def _repair_shape(self, edit: Edit, shape: ChunkShape) -> None:
-        changed = edit.event.get("object") != CHUNK
-        edit.event["object"] = self._envelope["object"] = CHUNK
-        for choice in edit.event["choices"]:
-            for missing in range(shape.choices, choice["index"]):
-                edit.before.append(self._chunk(missing, {"role": "assistant"}))
-                changed = True
-            if not isinstance(choice.get("logprobs"), dict | None):  # the helper looks inside it
-                choice["logprobs"], changed = None, True
-            delta = choice["delta"]
-            has_list = any(type(value) is list and not _is_indexed(value) for value in delta.values())
-            if choice["index"] >= shape.choices or has_list:
-                edit.run = None  # the same delta again would be changed in another way
-            changed |= shape.repair_delta(delta, choice["index"])
-        if changed:
-            self._note_change(edit, "shape", "chunk_shape")
-
     def _slots(self, choice: Json, index: int) -> Iterable[Slot]:
         return slots.of(obj(choice["delta"] if "delta" in choice else choice.get("message")), index)
 
@@ -147,19 +133,15 @@ class ChatRepairer(ChoicesRepairer):
 
     def _run_of(self, choice: Json) -> Run | None:
         delta = choice["delta"]
-        if self._delivered or not (_USUAL_FIELDS.issuperset(delta) or _says_only_text(delta)):
+        if self._delivered or not (_USUAL_FIELDS.issuperset(compress(delta, delta.values())) or _says_only_text(delta)):
             return None
         content, pieces, details = delta.get("content"), delta.get("tool_calls"), delta.get("reasoning_details")
-        reasoning = list(filter(None, (delta.get("reasoning_content"), delta.get("reasoning"))))
+        reasoning = delta.get("reasoning_content") or delta.get("reasoning")
         if pieces:
             return None if content or reasoning or details else self._run_of_arguments(objects(pieces), choice["index"])
         if content and not (reasoning or details) and type(content) is str:
-            return Run(content, copies=1 + (choice.get("text") == content))  # Together also fills the legacy field
-        if reasoning and not content and type(reasoning[0]) is str and reasoning[0] == reasoning[-1]:
-            # OpenRouter repeats the reasoning in its details.
-            copies = [detail.get("text", detail.get("summary")) for detail in objects(details)]
-            return Run(reasoning[0], len(reasoning) + len(copies)) if copies in ([], reasoning[:1]) else None
-        return None
+            return Run(content, 2 if choice.get("text") == content else 1)  # Together also fills the legacy field
+        return _run_of_reasoning(delta, reasoning) if type(reasoning) is str and reasoning and not content else None
 
     def _run_of_arguments(self, pieces: list[Json], choice: int) -> Run | None:
         if len(pieces) != 1 or any(map(pieces[0].get, ("id", "extra_content", "custom"))):
@@ -195,12 +177,16 @@ class ChatRepairer(ChoicesRepairer):
         return faults
 
 
+def _run_of_reasoning(delta: Json, text: str) -> Run | None:
+    """Some servers send it under both names, and OpenRouter repeats it in its details."""
+    copies = list(filter(None, (delta.get("reasoning_content"), delta.get("reasoning"))))
+    details = objects(delta.get("reasoning_details"))
+    if details:
+        copies.append(details[0].get("text", details[0].get("summary")))
+    return Run(text, len(copies)) if copies.count(text) == len(copies) and len(details) <= 1 else None
+
+
 def _says_only_text(delta: Json) -> bool:
     """Whether a delta's other fields are empty, or only describe its text."""
     has_list = any(type(value) is list and value and key not in _PLAIN_LISTS for key, value in delta.items())
     return not has_list and not any(map(delta.get, _NOT_PLAIN))
-
-
-def _is_indexed(entries: list[object]) -> bool:
-    """Whether the helper merges this list as it is, however often it comes."""
-    return all(is_index(obj(entry).get("index")) and list not in map(type, obj(entry).values()) for entry in entries)

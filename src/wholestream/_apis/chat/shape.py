@@ -4,11 +4,56 @@ The helper skips a chunk with another `object`, and takes a choice's index for i
 that deltas repeat, and merges two lists by the `index` of their entries.
 """
 
+from wholestream._apis.chat.events import CHUNK
+from wholestream._apis.chat.repair import ChatRepairer
 from wholestream._apis.choices.events import is_idle
-from wholestream._model.json import Json, is_index, objects
+from wholestream._model.edit import Edit
+from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND
+from wholestream._model.options import Options
 
-CHUNK = "chat.completion.chunk"
+
+def repairer_for(options: Options) -> ChatRepairer:
+    return ShapingRepairer(options) if "chunk_shape" in options["fix"] else ChatRepairer(options)
+
+
+class ShapingRepairer(ChatRepairer):
+    """Repairs each chunk as usual, and then its shape."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._shape = ChunkShape()
+
+    def _repair(self, edit: Edit) -> None:
+        super()._repair(edit)
+        event, shape = edit.event, self._shape
+        changed = event.get("object") != CHUNK
+        if changed and _is_filter_result(event):
+            return
+        event["object"] = self._envelope["object"] = CHUNK
+        for choice in event["choices"]:
+            for missing in range(shape.choices, choice["index"]):
+                edit.before.append(self._chunk(missing, {"role": "assistant"}))
+                changed = True
+            if not isinstance(choice.get("logprobs"), dict | None):  # the helper looks inside it
+                choice["logprobs"], changed = None, True
+            delta = choice["delta"]
+            has_list = any(type(value) is list and not _is_indexed(value) for value in delta.values())
+            if choice["index"] >= shape.choices or has_list:
+                edit.run = None  # the same delta again would be changed in another way
+            changed |= shape.repair_delta(delta, choice["index"])
+        if changed:
+            self._note_change(edit, "shape", "chunk_shape")
+
+
+def _is_filter_result(chunk: Json) -> bool:
+    """Azure sends these in chunks without an `object`, which the helper skips on purpose."""
+    return is_idle(chunk) and not any(choice["delta"].get("role") for choice in chunk["choices"])
+
+
+def _is_indexed(entries: list[object]) -> bool:
+    """Whether the helper merges this list as it is, however often it comes."""
+    return all(is_index(obj(entry).get("index")) and list not in map(type, obj(entry).values()) for entry in entries)
 
 
 class ChunkShape:
@@ -19,13 +64,6 @@ class ChunkShape:
         self._calls: set[tuple[int, int]] = set()  # by choice and index
         self._identified: set[tuple[int, int]] = set()
         self._lengths: dict[int, int] = {}  # of each list that the helper holds, by a hash of its place
-
-    @staticmethod
-    def is_skipped(chunk: Json) -> bool:
-        """Azure sends filter results in chunks without an `object`, which the helper skips on purpose."""
-        if chunk.get("object") == CHUNK:
-            return False
-        return is_idle(chunk) and not any(choice["delta"].get("role") for choice in chunk["choices"])
 
     def repair_delta(self, delta: Json, choice: int) -> bool:
         changed = False

@@ -1,7 +1,9 @@
 """Turn chat chunks into deltas."""
 
+from itertools import compress
+
 from wholestream._apis.chat import slots
-from wholestream._apis.chat.events import function_of
+from wholestream._apis.chat.events import TEXT_FIELDS, function_of
 from wholestream._apis.choices.translate import ChoicesTranslator
 from wholestream._model.deltas import (
     TEXT_DELTAS,
@@ -12,8 +14,6 @@ from wholestream._model.deltas import (
     Translation,
 )
 from wholestream._model.json import Json, obj, objects, string
-
-_ONLY_TEXT = frozenset({"role", "content", "reasoning_content", "reasoning"})
 
 
 class ChatTranslator(ChoicesTranslator):
@@ -29,11 +29,16 @@ class ChatTranslator(ChoicesTranslator):
     def _translate_choice(self, choice: Json, index: int) -> Translation:
         delta = choice["delta"]
         deltas: Translation = []
-        if reasoning := string(delta.get("reasoning_content")) or string(delta.get("reasoning")):
+        reasoning = delta.get("reasoning_content")
+        if not reasoning or type(reasoning) is not str:
+            reasoning = delta.get("reasoning")
+        if reasoning and type(reasoning) is str:
             deltas.append(ReasoningDelta(reasoning, index))
         content = delta.get("content")
-        if _ONLY_TEXT.issuperset(delta) and (not content or type(content) is str) and content != 0:
-            return [*deltas, TextDelta(content, index)] if content else deltas
+        if (content is None or type(content) is str) and TEXT_FIELDS.issuperset(compress(delta, delta.values())):
+            if content:
+                deltas.append(TextDelta(content, index))
+            return deltas
         if type(content) in (int, float):  # a gateway that parsed a token such as `42`
             deltas.append(TextDelta(str(content), index))
         if content or delta.get("refusal"):

@@ -23,7 +23,7 @@ class Recovery:
         self._lags: defaultdict[int, Lag] = defaultdict(Lag)
 
     def applies_to(self, choice: Json, index: int) -> bool:
-        return bool(choice.get("logprobs") or choice.get("token_ids")) or index in self._waiting
+        return bool(choice.get("logprobs") or choice.get("token_ids") or index in self._waiting)
 
     def recover(self, edit: Edit, choice: Json, index: int, slots: list[Slot], *, last: bool) -> None:
         tokens = self._tokens(choice)

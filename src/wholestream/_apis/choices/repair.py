@@ -57,27 +57,39 @@ class ChoicesRepairer(Repairer):
         if not (type(choices) is list and len(choices) == 1 and type(choices[0]) is dict):
             choices = _choices_of(edit)
         for position, choice in enumerate(choices):
-            index = index_of(choice, position)
-            self._begun.add(index)
+            index = choice.get("index")
+            if type(index) is not int or index not in self._begun:
+                index = self._begin_choice(edit, choice, position)
             speaks = self._repair_fields(edit, choice, index)
-            failure, reason = None, ""
-            if choice.get("finish_reason") or "error" in choice:
-                failure, reason = failure_of(choice), string(choice.get("finish_reason"))
-            last = bool(failure or reason)
+            last = self._note_finish(edit, choice, index) if choice.get("finish_reason") or "error" in choice else False
+            if speaks and not last:
+                self._has_reply = True
+                if self._reasons.pop(index, None) is not None:  # text after a finish reason opens the choice again
+                    self.ended = False
             if edit.suspect or self._channels.busy or self._recovery.applies_to(choice, index):
                 self._repair_text(edit, choice, index, last=last)
                 self._deliver_released(edit)
-            elif speaks and len(choices) == 1 and not last and not (event.get("usage") or event.get("x_groq")):
+            elif speaks and not (last or event.get("usage") or event.get("x_groq")) and len(choices) == 1:
                 edit.run = self._run_of(choice)
             if self._kept:
                 self._keep_text(choice, index)
-            self._has_reply |= speaks or last
-            if last:
-                self._reasons[index] = reason[:100]
-            elif speaks:  # text after a finish reason opens the choice again
-                self._reasons.pop(index, None)
-            edit.failure = edit.failure or failure
-        self.ended = bool(self._begun) and len(self._reasons) == len(self._begun)
+
+    def _begin_choice(self, edit: Edit, choice: Json, position: int) -> int:
+        """A choice is new, or does not say which it is. Returns its index."""
+        index = index_of(choice, position)
+        self._begun.add(index)
+        self.ended = len(self._reasons) == len(self._begun)
+        return index
+
+    def _note_finish(self, edit: Edit, choice: Json, index: int) -> bool:
+        """Returns whether the choice has indeed ended."""
+        failure, reason = failure_of(choice), string(choice.get("finish_reason"))
+        if not (failure or reason):
+            return False
+        edit.failure = edit.failure or failure
+        self._reasons[index] = reason[:100]
+        self._has_reply, self.ended = True, len(self._reasons) == len(self._begun)
+        return True
 
     def _repair_reply(self, edit: Edit, reply: Json) -> None:
         for position, choice in enumerate(objects(reply.get("choices"))):
@@ -112,6 +124,8 @@ class ChoicesRepairer(Repairer):
 def _choices_of(edit: Edit) -> list[Json]:
     """The chunk's choices, after making sure that they are a list of objects."""
     sent = edit.event.get("choices")
+    if sent == []:  # as in a chunk that only has the usage
+        return []
     choices = objects(sent)
     if choices != sent:
         for value in sent if isinstance(sent, list) else [sent]:
