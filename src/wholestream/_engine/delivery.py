@@ -181,7 +181,7 @@ class Delivery:
             self._template = template_of(frame.raw, run)
         else:
             self._rewrite = rewrite_of(frame.raw, name, data, run)
-        self._text_takers = [run.keep] if run.keep else []
+        self._text_takers = [*run.keep]
         if self._output.translator:
             self._text_takers.append(self._output.translations.append)
 

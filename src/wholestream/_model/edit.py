@@ -38,7 +38,7 @@ class Run(msgspec.Struct):
 
     text: str
     copies: int = 1  # how many fields hold the text; some servers send reasoning under several names
-    keep: Callable[[str], None] | None = None  # takes each further text, if the repairer needs to know of it
+    keep: tuple[Callable[[str], None], ...] = ()  # they take each further text, if the repairer needs to know of it
     number: int | None = None  # the event's `sequence_number`, which must go up by one
 
 

@@ -14,7 +14,7 @@ def obj(value: Any) -> Json:
 
 
 def objects(value: Any) -> list[Json]:
-    return [item for item in value if type(item) is dict] if type(value) is list else []
+    return [item for item in value if type(item) is dict] if value and type(value) is list else []
 
 
 def string(value: Any) -> str:

@@ -148,7 +148,7 @@ class ChatRepairer(ChoicesRepairer):
             return None
         function, call = obj(pieces[0].get("function")), self._calls[choice].all[pieces[0]["index"]]
         text = string(function.get("arguments"))
-        return Run(text, keep=call.arguments.add) if text and call.pieces > 1 and not function.get("name") else None
+        return Run(text, keep=(call.arguments.add,)) if text and call.pieces > 1 and not function.get("name") else None
 
     def _chunk(self, index: int, content: Json) -> Json:
         return {**self._envelope, "choices": [{"index": index, "delta": content, "finish_reason": None}]}

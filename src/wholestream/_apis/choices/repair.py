@@ -99,6 +99,8 @@ class ChoicesRepairer(Repairer):
         slots = [slot for slot in self._slots(choice, index) if slot.holder[slot.key]]
         if self._recovery.applies_to(choice, index):
             self._recovery.recover(edit, choice, index, slots, last=last)
+        if not (edit.suspect or edit.changed or edit.released or self._channels.busy):
+            return
         for slot in slots:
             self._channels.repair(edit, slot)
         if last:

@@ -2,32 +2,37 @@
 
 from typing import Any
 
+import msgspec
+
+from wholestream._apis.calls import has_broken_arguments
 from wholestream._model.json import is_index
 from wholestream._model.limits import KeptText, check_room
 
 TOOL = "tool"  # stands for every type of block but text and thinking
 
 
-class Block:
+class Block(msgspec.Struct):
     """One block so far."""
 
-    def __init__(self, index: int, family: str, start: int) -> None:
-        self.index = index
-        self.family = family  # `text`, `thinking` or `TOOL`: which deltas it takes
-        self.start: int | None = start  # a hash of its start event, until any other event for it comes
-        self.is_call = False  # the app must run it
-        self.lacks_id_or_name = False
-        self.arguments: KeptText | None = None
-        self.removed = False  # the server has marked it `incomplete`, which takes it out of the message
+    index: int
+    family: str  # `text`, `thinking` or `TOOL`: which deltas it takes
+    start: int | None  # a hash of its start event, until any other event for it comes
+    is_call: bool = False  # the app must run it
+    lacks_id_or_name: bool = False
+    arguments: KeptText | None = None
+    removed: bool = False  # the server has marked it `incomplete`, which takes it out of the message
+
+    @property
+    def is_broken(self) -> bool:
+        return self.lacks_id_or_name or (self.arguments is not None and has_broken_arguments(self.arguments))
 
 
-class Blocks:
+class Blocks(msgspec.Struct):
     """Finds the block that an event means, whatever index the server gave it."""
 
-    def __init__(self) -> None:
-        self.all: list[Block] = []
-        self._count = 0  # without those that were removed
-        self._by_sent: dict[tuple[int | None, str | None], Block] = {}  # the latest, by sent index and family
+    all: list[Block] = []
+    _count: int = 0  # without those that were removed
+    _by_sent: dict[tuple[int | None, str | None], Block] = {}  # the latest, by sent index and family
 
     def add(self, sent: Any, family: str, start: int = 0) -> Block:
         check_room(self.all, "content blocks")

@@ -5,7 +5,7 @@ and a stop, and its index is its position. The SDK needs no stop, so none is sup
 """
 
 from wholestream._apis.api import Repairer
-from wholestream._apis.calls import has_broken_arguments, made_up_id
+from wholestream._apis.calls import made_up_id
 from wholestream._apis.failures import FAILED_REASONS, gave_up
 from wholestream._apis.messages.blocks import TOOL, Block, Blocks
 from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slots_of
@@ -15,13 +15,12 @@ from wholestream._model.json import Json, objects, string
 from wholestream._model.options import Options
 from wholestream._text.printable import quote
 
-_DELTAS: dict[
-    str, tuple[str | None, str | None]
-] = {  # by a delta's type: the family of block that takes it, and the field with its text
+# By a delta's type: the family of block that takes it, and the field with its text, if it has one.
+_DELTAS = {
     "text_delta": ("text", "text"),
-    "citations_delta": ("text", None),
+    "citations_delta": ("text", ""),
     "thinking_delta": ("thinking", "thinking"),
-    "signature_delta": ("thinking", None),
+    "signature_delta": ("thinking", ""),
     "input_json_delta": (TOOL, "partial_json"),
 }
 _NORMAL_REASONS = ("end_turn", "tool_use", "stop_sequence", None)  # after any other, a call may well be incomplete
@@ -101,20 +100,20 @@ class MessagesRepairer(Repairer):
             self._output_tokens = usage["output_tokens"]
 
     def _end_message(self, edit: Edit) -> None:
-        self._channels.close_all(edit)
-        self._deliver_released(edit)
+        if self._channels.busy:
+            self._channels.close_all(edit)
+            self._deliver_released(edit)
         if not self.ended and self._stop_reason in _NORMAL_REASONS:
             self._check_calls(edit)
         self.ended = True
 
     def _check_calls(self, edit: Edit) -> None:
-        calls = [block for block in self._blocks.all if block.is_call and not block.removed]
         # After a call of the server's own tools, `tool_use` can also mean that the app must answer that.
         if self._stop_reason == "tool_use" and not any(block.family == TOOL for block in self._blocks.all):
             edit.note("broken_call")
-        for call in calls:
-            if call.lacks_id_or_name or (call.arguments and has_broken_arguments(call.arguments)):
-                edit.note("broken_call", channel_name(call.index, "partial_json"))
+        for block in self._blocks.all:
+            if block.is_call and not block.removed and block.is_broken:
+                edit.note("broken_call", channel_name(block.index, "partial_json"))
 
     # Its blocks.
 
@@ -127,7 +126,8 @@ class MessagesRepairer(Repairer):
             return
         block = self._add_block(edit, sent, content, start)
         self._put_right(edit, event, "index", block.index)
-        self._repair_text(edit)
+        if edit.suspect or self._channels.busy:
+            self._repair_text(edit)
 
     def _add_block(self, edit: Edit, sent: object, content: Json, start: int = 0) -> Block:
         kind = content.get("type")
@@ -145,25 +145,27 @@ class MessagesRepairer(Repairer):
     def _continue_block(self, edit: Edit) -> None:
         event = edit.event
         delta = self._require_object(edit, event, "delta")
-        if "type" not in delta and (key := next((key for key in TEXTS if key in delta), None)):
-            self._put_right(edit, delta, "type", TEXTS[key][1])
-        family, key = _DELTAS.get(string(delta.get("type")), (None, None))
+        if "type" not in delta and (field := next((field for field in TEXTS if field in delta), None)):
+            self._put_right(edit, delta, "type", TEXTS[field][1])
+        family, key = _DELTAS.get(string(delta.get("type")), (None, ""))
         if key and delta.get(key) is None:
             self._put_right(edit, delta, key, "")
-        is_empty = bool(key) and delta[key or ""] == ""
-        block = self._blocks.find(event.get("index"), family) or self._block_for_stray(edit, family, is_empty=is_empty)
+        block = self._blocks.find(event.get("index"), family)
+        block = block or self._block_for_stray(edit, family, is_empty=bool(key) and delta[key] == "")
         if block is None:
             return
         block.start = None
         self._put_right(edit, event, "index", block.index)
 
-        is_plain = not self._repair_text(edit)
-        text = string(delta.get(key or ""))
-        keep = block.arguments.add if block.arguments and family == TOOL else None
-        if keep:
-            keep(text)
+        is_plain = not (edit.suspect or self._channels.busy)
+        if not is_plain:
+            self._repair_text(edit)
+        text = string(delta.get(key))
+        arguments = block.arguments if family == TOOL else None
+        if arguments:
+            arguments.add(text)
         if is_plain and text and len(delta) == 2:
-            edit.run = Run(text, keep=keep)
+            edit.run = Run(text, 1, (arguments.add,) if arguments else ())
 
     def _block_for_stray(self, edit: Edit, family: str | None, *, is_empty: bool) -> Block | None:
         """A delta has no block of its own family. If it says nothing to the SDK, any block will do."""
@@ -190,10 +192,6 @@ class MessagesRepairer(Repairer):
         if edit.event.get("incomplete"):
             self._blocks.remove(block)
 
-    def _repair_text(self, edit: Edit) -> bool:
-        """Returns whether there was any need to look at it."""
-        if not (edit.suspect or self._channels.busy):
-            return False
+    def _repair_text(self, edit: Edit) -> None:
         for slot in slots_of(edit.event):
             self._channels.repair(edit, slot)
-        return True

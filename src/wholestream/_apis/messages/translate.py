@@ -38,7 +38,7 @@ class MessagesTranslator(Translator):
                 return self._start_message(obj(event.get("message")))
             case "message_delta":
                 return self._update(obj(event.get("delta")), obj(event.get("usage")))
-            case "message_stop":
+            case "message_stop" if "usage" in event:
                 return self._update({}, obj(event.get("usage")))
         return []
 
@@ -59,7 +59,9 @@ class MessagesTranslator(Translator):
             reason = _REASONS.get(reason, reason)
             deltas.append(Finish("tool_calls" if reason == "stop" and self._count else reason))
         if usage:
-            self._usage = self._usage | {key: value for key, value in usage.items() if value is not None}
+            if None in usage.values():
+                usage = {key: value for key, value in usage.items() if value is not None}
+            self._usage = self._usage | usage
             deltas.append(usage_of(self._usage, "input_tokens", "output_tokens"))
         return deltas
 

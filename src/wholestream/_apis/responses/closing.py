@@ -6,7 +6,7 @@ A text is stated whole up to four times: when it ends, and when its part, its it
 from abc import ABC
 
 from wholestream._apis.calls import has_broken_arguments
-from wholestream._apis.responses.events import CALL_TYPES, MESSAGE_PARTS, TEXTS, channel_name, ids_of, statements_in
+from wholestream._apis.responses.events import CALL_TYPES, MESSAGE_PARTS, TEXTS, channel_name, ids_in, statements_in
 from wholestream._apis.responses.items import Item, Text
 from wholestream._apis.responses.order import OrderRepairer, address_of
 from wholestream._model.edit import Edit
@@ -21,9 +21,9 @@ class ClosingRepairer(OrderRepairer, ABC):
     """Proves that no delta was lost or repeated, and makes the final event hold the whole reply."""
 
     def _text(self, item: Item, stem: str, part: int) -> Text:
-        if (stem, part) not in item.texts:
-            item.texts[stem, part] = Text(self._keep(channel_name(item.index, stem, part)))
-        return item.texts[stem, part]
+        if not (text := item.texts.get((stem, part))):
+            text = item.texts[stem, part] = Text(self._keep(channel_name(item.index, stem, part)))
+        return text
 
     # Texts.
 
@@ -41,10 +41,13 @@ class ClosingRepairer(OrderRepairer, ABC):
             if stem in CHECKED and TEXTS[stem].item == item.type:
                 wholes[stem] = wholes.get(stem, "") + holder[key]
         for stem, whole in wholes.items():
-            parts = sorted(part for name, part in item.texts if name == stem)
-            said = [item.texts[stem, part].kept.get() for part in parts]
+            last, said = None, []
+            for name, part in sorted(item.texts):
+                if name == stem:
+                    last = part
+                    said.append(item.texts[stem, part].kept.get())
             if whole and None not in said:
-                self._compare(edit, item, stem, parts[-1] if parts else None, "".join(filter(None, said)), whole)
+                self._compare(edit, item, stem, last, "".join(filter(None, said)), whole)
         return any(wholes.values())
 
     def _compare(self, edit: Edit, item: Item, stem: str, part: int | None, said: str, whole: str) -> None:
@@ -148,7 +151,7 @@ class ClosingRepairer(OrderRepairer, ABC):
         stated: dict[int, Json] = {}
         others: list[Json] = []
         for position, fields in enumerate(output):
-            item = self._items.find(position, ids := ids_of({"item": fields}))
+            item = self._items.find(position, ids := ids_in(fields))
             if not _is_same(item, fields):
                 item = self._items.find_by_id(ids) or item
             if item and item.type == fields.get("type") and item.index not in stated:
@@ -205,7 +208,7 @@ def _is_reply(item: Item) -> bool:
 
 
 def _is_same(item: Item | None, fields: Json) -> bool:
-    return item is not None and bool({item.id, item.call_id} & set(ids_of({"item": fields})))
+    return item is not None and bool({item.id, item.call_id} & set(ids_in(fields)))
 
 
 def _part(stem: str, text: str) -> Json:

@@ -39,12 +39,7 @@ _STEMS = {place.holder: stem for stem, place in TEXTS.items()}
 _PART_LISTS = {"content": "content_part", "summary": "reasoning_summary_part"}
 
 
-class Statement(NamedTuple):
-    """`holder[key]` is a whole text."""
-
-    holder: Json
-    key: str
-    stem: str
+Statement = tuple[Json, str, str]  # a holder, the key under which it has a whole text, and that text's stem
 
 
 def recognises(event: Json) -> bool:
@@ -105,12 +100,16 @@ def channel_name(index: int, stem: str, part: int) -> str:
 
 
 def ids_of(event: Json) -> list[str]:
-    if "item" not in event and "call_id" not in event:
-        item_id = event.get("item_id")
-        return [item_id] if item_id and type(item_id) is str else []
-    item = obj(event.get("item"))
-    ids = (event.get("item_id"), item.get("id"), item.get("call_id"), event.get("call_id"))
-    return [value for value in ids if value and type(value) is str]
+    ids = ids_in(event["item"]) if type(event.get("item")) is dict else []
+    if (item_id := event.get("item_id")) and type(item_id) is str:
+        ids.insert(0, item_id)
+    if (call_id := event.get("call_id")) and type(call_id) is str:
+        ids.append(call_id)
+    return ids
+
+
+def ids_in(item: Json) -> list[str]:
+    return [value for value in (item.get("id"), item.get("call_id")) if value and type(value) is str]
 
 
 def part_of(event: Json) -> int:
@@ -122,7 +121,7 @@ def statements(event: Json, stem: str) -> list[Statement]:
     """The texts that a `done` event repeats."""
     if stem in TEXTS:
         key = TEXTS[stem].key
-        return [Statement(event, key, stem)] if type(event.get(key)) is str else []
+        return [(event, key, stem)] if type(event.get(key)) is str else []
     if "part" in event:
         statement = _statement(obj(event["part"]))
         return [statement] if statement else []
@@ -172,11 +171,13 @@ def _text_steps(holder: Json, address: Json, cut: Cut) -> Iterator[tuple[str, Js
 def _statement(holder: Json) -> Statement | None:
     stem = _STEMS.get(string(holder.get("type")))
     if stem and isinstance(holder.get(key := TEXTS[stem].key), str):
-        return Statement(holder, key, stem)
+        return holder, key, stem
     return None
 
 
 def blank(holder: Json) -> Json:
     """A part or a call without its text, as the event that adds it has it."""
-    statement = _statement(holder)
-    return holder | ({statement.key: ""} if statement else {})
+    if statement := _statement(holder):
+        _, key, _ = statement
+        return holder | {key: ""}
+    return dict(holder)

@@ -2,65 +2,81 @@
 
 from typing import Any
 
+import msgspec
+
 from wholestream._apis.responses.events import ids_of
 from wholestream._model.json import Json, is_index, string
-from wholestream._model.limits import KeptText, check_room
+from wholestream._model.limits import MOST_OF_A_KIND, KeptText, check_room, too_many
 from wholestream._text.carry import well_formed
 
 
-class Text:
+class Text(msgspec.Struct):
     """What the deltas of one channel have said."""
 
-    def __init__(self, kept: KeptText) -> None:
-        self.kept = kept
-        self.checked = 0  # how many of its characters a closing event has already covered
-        self.is_closed = False  # no delta has come since a closing event
+    kept: KeptText
+    checked: int = 0  # how many of its characters a closing event has already covered
+    is_closed: bool = False  # no delta has come since a closing event
 
 
-class Item:
+class Item(msgspec.Struct, eq=False):
     """One output item so far."""
 
-    def __init__(self, index: int, fields: Json, breaks: int) -> None:
-        self.index = index  # its `output_index`
-        self.type = string(fields.get("type"))[:100]
-        self.identity = identity_of(fields)
-        self.fields: Json | None = fields  # the item as it was added or closed; `None` once it is too much to keep
-        self.id, self.call_id = (_short(fields.get(key)) for key in ("id", "call_id"))
-        self.breaks_before = breaks  # how often the sequence numbers had broken when it began
-        self.is_announced = False  # its `output_item.added` has gone out
-        self.is_closed = False  # and its `output_item.done`
-        self.is_repeating = False  # it has been added again after that, so what follows for it is a copy
-        self.lacks_start = False  # it began before the stream was joined, so its texts cannot be checked
-        self.differs = False  # a mismatch has been reported
-        self.parts: list[str] = []  # the type of each part of its `content`
-        self.part_by_sent: dict[int, int] = {}  # the server's `content_index` to ours
-        self.texts: dict[tuple[str, int], Text] = {}  # by stem and part
+    index: int  # its `output_index`
+    type: str
+    id: str | None
+    call_id: str | None
+    identity: int
+    fields: Json | None  # the item as it was added or closed; `None` once it is too much to keep
+    breaks_before: int  # how often the sequence numbers had broken when it began
+    is_announced: bool = False  # its `output_item.added` has gone out
+    is_closed: bool = False  # and its `output_item.done`
+    is_repeating: bool = False  # it has been added again after that, so what follows for it is a copy
+    lacks_start: bool = False  # it began before the stream was joined, so its texts cannot be checked
+    differs: bool = False  # a mismatch has been reported
+    parts: list[str] = []  # the type of each part of its `content`
+    part_by_sent: dict[int, int] = {}  # the server's `content_index` to ours
+    texts: dict[tuple[str, int], Text] = {}  # by stem and part
 
 
-class Items:
+class Items(msgspec.Struct):
     """Gives each item an `output_index` of its own, and finds the item that an event means."""
 
-    def __init__(self) -> None:
-        self.by_index: dict[int, Item] = {}
-        self.latest_of_type: dict[str, Item] = {}
-        self._by_sent: dict[int, Item] = {}  # by the server's index, the latest item that used it
-        self._by_id: dict[tuple[int | None, int], Item] = {}  # by the server's index (None for any) and an id's hash
-        self.latest: Item | None = None
-        self._next = 0
+    by_index: dict[int, Item] = {}
+    latest: Item | None = None
+    latest_of_type: dict[str, Item] = {}
+    parts: int = 0  # how many they have in all
+    _by_sent: dict[int, Item] = {}  # by the server's index, the latest item that used it
+    _by_id: dict[tuple[int | None, int], Item] = {}  # by the server's index (None for any) and an id's hash
+    _next: int = 0
 
     def add(self, sent: Any, fields: Json, ids: list[str], breaks: int) -> Item:
         check_room(self.by_index, "output items")
-        index = sent if is_index(sent) and sent not in self.by_index else self._next
-        item = self.by_index[index] = self.latest = Item(index, fields, breaks)
-        self.latest_of_type[item.type] = item
+        sent = sent if is_index(sent) else None
+        index = self._next if sent is None or sent in self.by_index else sent
+        kind, own_id, call_id = (
+            string(fields.get("type"))[:100],
+            _short(fields.get("id")),
+            _short(fields.get("call_id")),
+        )
+        item = Item(index, kind, own_id, call_id, identity_of(fields), fields, breaks)
+        self.by_index[index] = self.latest = self.latest_of_type[kind] = item
         self._next = max(self._next, index + 1)
         for item_id in ids:
-            self._by_id[None, hash(item_id)] = item
-            if is_index(sent):
-                self._by_id[sent, hash(item_id)] = item
-        if is_index(sent):
+            self._by_id[None, hash(item_id)] = self._by_id[sent, hash(item_id)] = item
+        if sent is not None:
             self._by_sent[sent] = item
         return item
+
+    def add_part(self, item: Item, sent: object, kind: str) -> int:
+        """Returns the part's position."""
+        if self.parts >= MOST_OF_A_KIND:
+            raise too_many("content parts")
+        self.parts += 1
+        position = len(item.parts)
+        item.parts.append(kind[:100])
+        if is_index(sent):
+            item.part_by_sent[sent] = position
+        return position
 
     def find(self, sent: Any, ids: list[str]) -> Item | None:
         """Some gateways change an item's id with every event, so the server's index counts where ids say nothing."""
@@ -78,11 +94,10 @@ class Items:
         return None
 
 
-class StrayNumbers:
+class StrayNumbers(msgspec.Struct):
     """Numbers the events' items: by `output_index`, or below 0 for an item that has none."""
 
-    def __init__(self) -> None:
-        self._by_id: dict[int, int] = {}
+    _by_id: dict[int, int] = {}
 
     def of(self, event: Json) -> int:
         if is_index(index := event.get("output_index")):

@@ -8,12 +8,11 @@ from abc import ABC
 
 from wholestream._apis.api import Repairer
 from wholestream._apis.calls import made_up_id
-from wholestream._apis.responses.events import CALL_TYPES, MESSAGE_PARTS, TEXTS, blank, ids_of, item_type_of
+from wholestream._apis.responses.events import CALL_TYPES, MESSAGE_PARTS, TEXTS, blank, ids_in, ids_of, item_type_of
 from wholestream._apis.responses.items import Item, Items, identity_of
 from wholestream._apis.responses.numbers import Numbers
 from wholestream._model.edit import Edit
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects, string
-from wholestream._model.limits import check_room
 from wholestream._model.options import Options
 
 
@@ -28,7 +27,6 @@ class OrderRepairer(Repairer, ABC):
         self._ids_change = False  # a gateway has given the response or an item a second id
         self._items = Items()
         self._numbers = Numbers()
-        self._all_parts: list[None] = []  # only counted
 
     def _own_event(self, step: str, fields: Json) -> Json:
         """Our events repeat the latest sequence number, so that the server's own keep theirs."""
@@ -67,17 +65,17 @@ class OrderRepairer(Repairer, ABC):
     # Items.
 
     def _register(self, edit: Edit, sent: object, fields: Json, ids: list[str] | None = None) -> Item:
-        item = self._items.add(sent, fields, ids or ids_of({"item": fields}), self._numbers.breaks)
+        item = self._items.add(sent, fields, ids or ids_in(fields), self._numbers.breaks)
         if not self._budget.spend(edit.size if "response" not in edit.event else 0):
             item.fields = None
         for position, part in enumerate(objects(fields.get("content"))):
-            self._add_part(item, position, string(part.get("type")))
+            self._items.add_part(item, position, string(part.get("type")))
         return item
 
     def _add_item(self, edit: Edit, fields: Json) -> None:
         event = edit.event
         sent = event.get("output_index")
-        known = self._items.find(sent, ids_of(event))
+        known = self._items.find(sent, ids_of(event)) if self._items.latest else None
         if known and self._is_added_again(known, fields, sent):
             known.is_repeating = known.is_closed
             self._drop(edit, "item added twice")
@@ -108,8 +106,8 @@ class OrderRepairer(Repairer, ABC):
         """The item that an event belongs to. One that was never added begins here, if the event shows its type."""
         event = edit.event
         sent, wanted = event.get("output_index"), item_type_of(event, stem)
-        item = self._items.latest
-        is_named = item and item.id and type(sent) is int and (sent, event.get("item_id")) == (item.index, item.id)
+        item, item_id = self._items.latest, event["item_id"] if "item_id" in event else obj(event.get("item")).get("id")
+        is_named = item and item_id and item_id == item.id and type(sent) is int and sent == item.index
         if item and is_named and wanted in (item.type, ""):
             return item  # as is usual, it is named by both its index and its id
         ids = ids_of(event)
@@ -160,14 +158,6 @@ class OrderRepairer(Repairer, ABC):
 
     # Parts.
 
-    def _add_part(self, item: Item, sent: object, kind: str) -> int:
-        check_room(self._all_parts, "content parts")
-        self._all_parts.append(None)
-        item.parts.append(kind[:100])
-        if is_index(sent):
-            item.part_by_sent[sent] = len(item.parts) - 1
-        return len(item.parts) - 1
-
     def _place_part(self, edit: Edit, item: Item, stem: str, step: str) -> int:
         """Make an event's `content_index` the position of its part, and return that."""
         event = edit.event
@@ -175,13 +165,13 @@ class OrderRepairer(Repairer, ABC):
         if not item.is_announced:
             return sent if is_index(sent) else 0
         kind = string(obj(event.get("part")).get("type")) if stem == "content_part" else stem.partition(".")[0]
-        part = item.part_by_sent.get(sent) if is_index(sent) else None
-        if (stem, step) == ("content_part", "added"):
-            part = part if _is_unused(item, part, kind) else self._add_part(item, sent, kind)
+        part = item.part_by_sent.get(sent) if type(sent) is int else None
+        if step == "added" and stem == "content_part":
+            part = part if _is_unused(item, part, kind) else self._items.add_part(item, sent, kind)
         elif part is None or (item.type == "message" and item.parts[part] != kind):
             part = self._part_for_stray(edit, item, kind, step)
-        if part is None:
-            return 0
+        if part is None or (part == sent and type(sent) is int):
+            return part or 0
         if is_index(sent):
             self._put_right(edit, event, "content_index", part)
         elif stem != "reasoning_text":
@@ -200,7 +190,7 @@ class OrderRepairer(Repairer, ABC):
         return self._open_part(edit, item, kind, edit.event.get("content_index"))
 
     def _open_part(self, edit: Edit, item: Item, kind: str, sent: object = None) -> int:
-        part = self._add_part(item, sent, kind)
+        part = self._items.add_part(item, sent, kind)
         opening: Json = {"type": kind, TEXTS[kind].key: ""} | ({"annotations": []} if kind == "output_text" else {})
         self._insert_step(edit, "content_part.added", {**address_of(item, part), "part": opening})
         return part

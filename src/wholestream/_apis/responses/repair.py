@@ -59,9 +59,10 @@ class ResponsesRepairer(ClosingRepairer):
         self._keep_response_id(edit, response)
         if step not in FINAL_STEPS:
             return
-        self._channels.close_all(edit)
-        self._deliver_released(edit)
-        self._repair_reply(edit, response)
+        if edit.suspect or self._channels.busy:
+            self._channels.close_all(edit)
+            self._deliver_released(edit)
+            self._repair_reply(edit, response)
         status = response["status"] if response.get("status") in FINAL_STEPS else step
         if "failed" in (step, status):
             edit.failure = as_error(response.get("error") or "the response failed")
@@ -109,16 +110,10 @@ class ResponsesRepairer(ClosingRepairer):
             edit.run = self._run(delta, kept, event.get("sequence_number"))
 
     def _run(self, text: str, kept: KeptText | None, number: object) -> Run | None:
+        keep = (kept.add,) if kept else ()
         if type(number) is not int:
-            return Run(text, keep=kept.add if kept else None)
-        numbers = self._numbers
-
-        def keep(more: str) -> None:
-            numbers.advance(more)
-            if kept:
-                kept.add(more)
-
-        return Run(text, keep=keep, number=number) if numbers.is_counting else None
+            return Run(text, 1, keep)
+        return Run(text, 1, (self._numbers.advance, *keep), number) if self._numbers.is_counting else None
 
     def _slots(self, event: Json, stem: str, part: int) -> list[Slot]:
         """A delta is a text, or an object of texts such as a command's `stdout` and `stderr`."""
@@ -153,9 +148,8 @@ class ResponsesRepairer(ClosingRepairer):
                     self._close_text(edit, item, name, part, holder[key])
 
     def _repair_reply(self, edit: Edit, reply: Json) -> None:
-        if edit.suspect or self._channels.busy:
-            for item in objects(reply.get("output")):
-                self._repair_statements(edit, {"item": item}, "output_item")
+        for item in objects(reply.get("output")):
+            self._repair_statements(edit, {"item": item}, "output_item")
 
     def _repair_statements(self, edit: Edit, event: Json, stem: str) -> None:
         for holder, key, name in statements(event, stem):

@@ -93,10 +93,10 @@ class ResponsesTranslator(Translator):
 
     def _give_statements(self, event: Json, stem: str, number: int, part: int) -> Translation:
         """Give the texts in a closing event that no delta has given. A `part` below 0 means the whole item."""
-        new = [said for said in statements(event, stem) if self._is_new(number, said.stem, part)]
+        new = [(holder[key], name) for holder, key, name in statements(event, stem) if self._is_new(number, name, part)]
         deltas: Translation = []
-        for holder, key, name in new:
-            deltas += self._give(name, number, holder[key], part if part >= 0 else inf)
+        for text, name in new:
+            deltas += self._give(name, number, text, part if part >= 0 else inf)
         return deltas
 
     def _is_new(self, number: int, stem: str, part: int) -> bool:
