@@ -56,10 +56,12 @@ def test_the_switch_turns_the_fast_path_off():
         lambda event, n: event.replace(b"}]}", b'}],"obfuscation":"x%d"}' % n),
         lambda event, n: event.replace(b'"created":1', b'"created":%d' % n),
         lambda event, n: event.replace(b"}]}", b'}],"x":{}%s}' % (b" " * n)),
+        lambda event, n: event.replace(b'"id":"', b'"id":"chatcmpl-%x-' % n),
+        lambda event, n: chunk(refusal=f"é{n}"),
         lambda event, n: chunk(reasoning=f"é{n}", reasoning_content=f"é{n}"),
         lambda event, n: chunk(f"é{n}").replace("é".encode(), b"\\u00e9"),
     ],
-    ids=["padding", "time", "spaces", "two names", "escapes"],
+    ids=["padding", "time", "spaces", "id", "refusal", "two names", "escapes"],
 )
 def test_what_real_servers_vary_stays_on_the_fast_path(vary):
     reads = [*(vary(chunk("w"), n) for n in range(50)), STOP]

@@ -21,6 +21,7 @@ _NOISE = [
     re.compile(rb'obfuscation": ?"\w*"'),  # OpenAI's random padding
     re.compile(rb'"p": ?"\w*"'),  # the same, from Cloudflare and DeepSeek
     re.compile(rb'created": ?(?:0|[1-9]\d{0,17})'),
+    re.compile(rb'"id": ?"chatcmpl-[0-9a-f-]+"'),  # Groq's compound models make one for every chunk
     re.compile(rb"\} *\}(?=\r?\n)"),  # Anthropic's random padding
 ]
 _KEY_LENGTH = 8  # so many bytes before a text are the end of its key
