@@ -51,11 +51,10 @@ def engine_for(exchange: Exchange, options: Options, reporter: Reporter, sdk: Sd
         return Engine(options, reporter, Guess(api)) if media == EVENT_STREAM else None
 
     # Other services use these paths too. But an SDK asks only for its own API, except at llama.cpp's `/completions`.
-    headers = exchange.request_headers
-    sdk = sdk or sdk_of_request(headers.get(b"user-agent", b""))
-    from_sdk = sdk is not None or b"x-stainless-lang" in headers
+    sdk = sdk or sdk_of_request(exchange.request_headers.get(b"user-agent", b""))
+    from_sdk = sdk is not None or b"x-stainless-lang" in exchange.request_headers
     guess = Guess(api, firm=from_sdk and by_path is not None and by_path is not COMPLETIONS)
-    if headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
+    if api is CHAT and exchange.request_headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
         options = options | {"fix": frozenset({*options["fix"], "chunk_shape"})}
     if sdk and sdk.fix:
         options = options | {"fix": sdk.fix.union(options["fix"])}

@@ -4,6 +4,8 @@ from collections import defaultdict
 from io import StringIO
 from typing import Any
 
+import msgspec
+
 from wholestream._apis.failures import FAILED_REASONS
 from wholestream._model.deltas import (
     CallNote,
@@ -123,16 +125,15 @@ class _Choice:
                 del self.calls[note.index]
 
 
-class Builder:
+class Builder(msgspec.Struct):
     """Takes deltas, and gives the replies so far. An app may never ask for them, so the deltas wait to be joined."""
 
-    def __init__(self) -> None:
-        # Append to this. What is written to a `StringIO` in it, even later, continues the delta before it.
-        self.waiting: list[Delta | CallNote | StringIO] = []
-        self.has_ended = False  # without an error, though perhaps with no finish reason
-        self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
-        self._latest: _Text | None = None  # the text that was last added to
-        self._usage: Usage | None = None
+    # Append to this. What is written to a `StringIO` in it, even later, continues the delta before it.
+    waiting: list[Delta | CallNote | StringIO] = []
+    has_ended: bool = False  # without an error, though perhaps with no finish reason
+    _choices: dict[int, _Choice] = {}
+    _latest: _Text | None = None  # the text that was last added to
+    _usage: Usage | None = None
 
     @property
     def choices(self) -> int:
@@ -142,7 +143,7 @@ class Builder:
     def reply(self, index: int, excerpt: Excerpt | None = None, ids: tuple[str | None, ...] = (None, None)) -> Reply:
         """`ids` are the response's id and its model."""
         self.join()
-        choice = self._choices[index]
+        choice = self._choice(index)
         if self.has_ended:
             choice.end()
         text, reasoning, refusal = (choice.texts[kind].get() for kind in (TextDelta, ReasoningDelta, RefusalDelta))
@@ -155,20 +156,25 @@ class Builder:
         for delta in waiting:
             self._add(delta)
 
+    def _choice(self, index: int) -> _Choice:
+        if index not in self._choices:
+            self._choices[index] = _Choice()
+        return self._choices[index]
+
     def _add(self, delta: Delta | CallNote | StringIO) -> None:
         match delta:
             case TextDelta() | ReasoningDelta() | RefusalDelta():
-                self._latest = self._choices[delta.choice].texts[type(delta)]
+                self._latest = self._choice(delta.choice).texts[type(delta)]
                 self._latest.add(delta.text)
             case ToolCallDelta():
-                call = self._choices[delta.choice].calls[delta.index]
+                call = self._choice(delta.choice).calls[delta.index]
                 call.add(delta)
                 self._latest = call.arguments
             case StringIO() if self._latest:
                 self._latest.follow(delta)
             case CallNote():
-                self._choices[delta.choice].note(delta)
+                self._choice(delta.choice).note(delta)
             case Finish():
-                self._choices[delta.choice].finish(delta.reason)
+                self._choice(delta.choice).finish(delta.reason)
             case Usage():
                 self._usage = delta

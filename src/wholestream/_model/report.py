@@ -34,6 +34,10 @@ class Repair:
     lost: bool
 
 
+def _new_counts() -> Counter[str]:
+    return Counter.__new__(Counter)  # every request makes one, and `__init__` takes far longer to add nothing
+
+
 @dataclass
 class Report:
     """What has happened to one response so far.
@@ -49,7 +53,7 @@ class Report:
     """
 
     repairs: list[Repair] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=_new_counts)
     error: StreamError | None = None
     url: str | None = field(default=None, compare=False)
     model: str | None = field(default=None, compare=False)

@@ -1,6 +1,7 @@
 """One block of an event stream: its bytes as sent, and what they say."""
 
 import re
+from functools import lru_cache
 
 import msgspec
 
@@ -9,6 +10,8 @@ FIELDS = (b"data", b"event", b"id", b"retry", b"")  # a comment is a field witho
 
 _BEFORE_FIELD = BOM + b" \t"  # the SDK would take the line for an unknown field, and skip its text
 _CR = ord("\r")
+_LONGEST_USUAL_NAME = 100  # bytes, with the rest of its line
+_NAME_LINE = re.compile(rb"event: ([ -~]+)\r?\n")
 _LINE = re.compile(rb"[^\r\n]+")
 
 
@@ -39,19 +42,24 @@ def field_of(line: bytes) -> tuple[bytes, bytes]:
 
 def parse_usual(raw: bytes) -> Frame | None:
     """The frame, if these bytes are one event in the usual form: perhaps a name, one line of data, a blank line."""
-    lines = raw
-    if _CR in raw:
-        lines = raw.replace(b"\r\n", b"\n")
-        if _CR in lines:
+    head, _, rest = raw.partition(b"data: ")
+    data, _, end = rest.partition(b"\n")
+    if end != b"\n" and end != b"\r\n":
+        return None
+    if _CR in data:
+        data, _, rest = data.partition(b"\r")
+        if rest:
             return None
-    name = b""
-    line, _, rest = lines.partition(b"\n")
-    if rest != b"\n":
-        name = line[7:]
-        if line[:7] != b"event: " or not name.isascii():
-            return None
-        line, _, rest = rest.partition(b"\n")
-    return Frame(raw, name, line[6:], True) if rest == b"\n" and line[:6] == b"data: " else None
+    if not head:
+        return Frame(raw, b"", data, True)
+    name = _name_in(head) if len(head) < _LONGEST_USUAL_NAME else None
+    return Frame(raw, name, data, True) if name else None
+
+
+@lru_cache(maxsize=256)
+def _name_in(line: bytes) -> bytes | None:
+    found = _NAME_LINE.fullmatch(line)
+    return found[1] if found else None
 
 
 def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
