@@ -44,8 +44,6 @@ class Views(msgspec.Struct):
 
 
 def _stages_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
-    if views.think_tags is views.graphemes is views.raw is False:
-        return []
     if not (isinstance(views.think_tags, bool) or views.think_tags == "implicit"):
         raise ValueError(f'think_tags must be True or False, or "implicit", not {views.think_tags!r}')
     for name, value in (("graphemes", views.graphemes), ("raw", views.raw)):
@@ -74,7 +72,7 @@ class Reading:
     """Takes the engine's translations through the optional stages, and joins what comes out into the reply."""
 
     def __init__(self, source: Any, options: Options, views: Views, *, is_async: bool) -> None:
-        self._stages = _stages_for(views)
+        self._stages = [] if views.think_tags is views.graphemes is views.raw is False else _stages_for(views)
         self._raw = views.raw
         self._builder = Builder()
         self._transcript = Transcript()
@@ -87,7 +85,7 @@ class Reading:
         opened = open_source(source, options, is_async=is_async)
         self.engine, self.pump, self._response = opened.engine, opened.pump, opened.response
         self._clients_report = opened.clients_report
-        self._to_close: tuple[object, ...] = (self.pump, self._response, source) if self._response else (self.pump,)
+        self._to_close = opened.to_close
         if views.raw:
             self.engine.uses_fast_path = False
 

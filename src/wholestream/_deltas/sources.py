@@ -49,6 +49,7 @@ class Source(msgspec.Struct):
     engine: Engine
     pump: Any  # iterating over it drives the engine
     response: Any
+    to_close: tuple[object, ...]
     clients_report: Report | None = None  # that of another engine, which has already reported on this stream
 
 
@@ -67,7 +68,7 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
         raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
     if pump := _own_pump(response):
         response.is_stream_consumed = True
-        return Source(_tap(pump), pump, response)
+        return Source(_tap(pump), pump, response, (pump, response, source))
     # Something stands between our engine and the app, such as a filter or a resumer. Its output is read again.
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
     return _open(source, response, options, is_async=is_async, report=response.extensions[REPORT])
@@ -84,7 +85,7 @@ def _open(source: Any, response: Any, options: Options, *, is_async: bool, repor
         reporter = new_reporter(options, exchange.new_report if exchange else Report)
     engine = Engine(options, reporter, Guess(api, firm=True) if api and not options["api"] else None)
     pump = (AsyncPump if is_async else Pump)(watched(engine, reporter), chunks, response or chunks)
-    return Source(_tap(pump), pump, response, report)
+    return Source(_tap(pump), pump, response, (pump, source) if response else (pump,), report)
 
 
 def _own_pump(response: Any) -> BasePump | None:

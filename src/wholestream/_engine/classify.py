@@ -30,23 +30,20 @@ class Item(msgspec.Struct):
 
 
 def classify(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
+    name = frame.name
     if type(value) is not dict:
-        return Item(_kind_of_other(value, frame.name, api), value, frame, payload)
-    name, lacked_type = frame.name, False
+        return Item(_kind_of_other(value, name, api), value, frame, payload)
     if name and "type" not in value and name != b"error":
         typed = value | {"type": name.decode("latin-1")}
         if api.event_name(typed):
-            value, lacked_type = typed, True
-
-    kind: Kind = "event"
+            return Item(classify(typed, frame, payload, api).kind, typed, frame, payload, lacked_type=True)
     if not api.is_event(value):
-        kind = _kind_of_other(value, name, api)
-    elif value.get("error") or (name == b"error" and api.sdk.raises_on(value, name)):
-        kind = "error"
-    elif frame.bare and api.is_reply(value):
-        kind = "whole reply"
-    is_sound = frame.is_usual and payload.is_sound and not lacked_type and api.sdk.reads_name(name)
-    return Item(kind, value, frame, payload, is_sound, lacked_type)
+        return Item(_kind_of_other(value, name, api), value, frame, payload)
+    if value.get("error") or (name == b"error" and api.sdk.raises_on(value, name)):
+        return Item("error", value, frame, payload)
+    if frame.bare and api.is_reply(value):
+        return Item("whole reply", value, frame, payload)
+    return Item("event", value, frame, payload, frame.is_usual and payload.is_sound and api.sdk.reads_name(name))
 
 
 def classify_flawed(frame: Frame, payload: Payload, api: Api) -> list[Item]:

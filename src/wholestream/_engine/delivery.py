@@ -12,7 +12,7 @@ from wholestream._apis.api import Api
 from wholestream._engine import endings
 from wholestream._engine.classify import Item
 from wholestream._engine.fast_path import Rewrite, Template, rewrite_of, template_of
-from wholestream._engine.output import OWN_FRAME, ErrorStyle, Output, Translations, as_utf8, frame_for_sdk, new_data
+from wholestream._engine.output import OWN_FRAME, ErrorStyle, Output, as_utf8, frame_for_sdk, new_data
 from wholestream._engine.state import DETECTING, MOST_EARLY_EVENTS, PASSING, REPAIRING, STOPPED, Ending, State
 from wholestream._model.edit import Edit, Fault, Run
 from wholestream._model.errors import StreamError, TruncatedError
@@ -41,6 +41,7 @@ class Delivery:
         self._errors = errors
         self._escapes_separators = "line_separators" in options["fix"]
         self._output = Output()
+        self.translations = self._output.translations  # with `tap`, what has gone out since the caller cleared this
         self._template: Template | None = None  # what the next event must match to take the fast path
         self._rewrite: Rewrite | None = None  # the same, after an event that was repaired
         self._text_takers: list[Callable[[str], object]] = []  # they receive the text of such an event
@@ -64,11 +65,6 @@ class Delivery:
     @property
     def is_over(self) -> bool:
         return self.state is PASSING or self.state is STOPPED
-
-    @property
-    def translations(self) -> Translations:
-        """The deltas of what has gone out since the caller last cleared this list. It is empty without `tap`."""
-        return self._output.translations
 
     @property
     def identity(self) -> tuple[str | None, str | None]:
@@ -110,7 +106,7 @@ class Delivery:
     # Events.
 
     def _take_event(self, item: Item) -> None:
-        self._template = self._rewrite = None
+        self._template = self._rewrite = None  # any event ends a run
         edit = self._repairer.repair(item.value, item.payload)
         if item.is_sound and edit.is_empty() and not (self._early or self._escapes_separators):
             self._output.send(edit, item.frame)

@@ -67,7 +67,7 @@ class MessagesTranslator(Translator):
 
     def _start_block(self, index: int, block: Json) -> Translation:
         kind = block.get("type")
-        deltas = self._settle_stopped(is_fallback=kind == "fallback")
+        deltas = [] if self._stopped is None else self._settle_stopped(self._stopped, is_fallback=kind == "fallback")
         self._calls.pop(index, None)  # an incomplete block gives up its index
         if kind == "fallback":
             self._identify(obj(block.get("to")))
@@ -79,11 +79,9 @@ class MessagesTranslator(Translator):
             deltas.append(ToolCallDelta(call, string(block.get("id")) or None, string(block.get("name")) or None))
         return deltas + _texts_in(block)
 
-    def _settle_stopped(self, *, is_fallback: bool) -> Translation:
+    def _settle_stopped(self, call: int, *, is_fallback: bool) -> Translation:
         """A limit also stops a block, so only the next block shows that a call was finished."""
-        call, self._stopped = self._stopped, None
-        if call is None:
-            return []
+        self._stopped = None
         if not is_fallback:
             return [CallNote("finished", call)]
         if self._was_incomplete and call == self._count - 1:
@@ -93,7 +91,7 @@ class MessagesTranslator(Translator):
 
     def _continue_block(self, event: Json) -> Translation:
         delta = obj(event.get("delta"))
-        if (arguments := string(delta.get("partial_json"))) and event["index"] in self._calls:
+        if self._calls and (arguments := string(delta.get("partial_json"))) and event["index"] in self._calls:
             self._inputs.pop(event["index"], None)
             # Even if they are replayed: the call's deltas must join to its arguments.
             return [ToolCallDelta(self._calls[event["index"]], arguments=arguments)]
@@ -109,7 +107,7 @@ class MessagesTranslator(Translator):
 
 
 def _texts_in(holder: Json) -> Translation:
-    if text := string(holder.get("text")):
+    text, thinking = holder.get("text"), holder.get("thinking")
+    if text and type(text) is str:
         return [TextDelta(text)]
-    thinking = string(holder.get("thinking"))
-    return [ReasoningDelta(thinking)] if thinking else []
+    return [ReasoningDelta(thinking)] if thinking and type(thinking) is str else []

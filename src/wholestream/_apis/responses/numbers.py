@@ -2,16 +2,15 @@
 
 from typing import Any
 
-import msgspec
 
-
-class Numbers(msgspec.Struct):
+class Numbers:
     """Counts the breaks in the numbering. A break alone proves nothing, since gateways filter events out."""
 
-    last: int | None = None
-    breaks: int = 0
-    is_counting: bool = False  # some servers give every event the same number
-    _last_delta: Any = None
+    def __init__(self) -> None:
+        self.last: int | None = None
+        self.breaks = 0
+        self.is_counting = False  # some servers give every event the same number
+        self._last_delta: Any = None
 
     def see(self, number: Any, delta: Any) -> None:
         if type(number) is not int:
