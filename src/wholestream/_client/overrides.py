@@ -1,7 +1,7 @@
 """`wholestream.options`: other options for some requests."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Unpack
 
@@ -16,17 +16,18 @@ def options(**overrides: Unpack[Options]) -> Iterator[None]:
 
     A request keeps the options that it started with. Blocks can be nested.
     """
-    token = _OVERRIDES.set(_OVERRIDES.get({}) | checked(overrides))
-    try:
+    with _set_to(_OVERRIDES.get({}) | checked(overrides)):
         yield
-    finally:
-        _OVERRIDES.reset(token)
+
+
+def defaults(given: Options) -> AbstractContextManager[None]:
+    """As `options`, but an enclosing block of the app's still has the last word."""
+    return _set_to(given | _OVERRIDES.get({}))
 
 
 @contextmanager
-def defaults(given: Options) -> Iterator[None]:
-    """As `options`, but an enclosing block of the app's still has the last word."""
-    token = _OVERRIDES.set(given | _OVERRIDES.get({}))
+def _set_to(overrides: Options) -> Iterator[None]:
+    token = _OVERRIDES.set(overrides)
     try:
         yield
     finally:

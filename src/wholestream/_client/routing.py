@@ -13,7 +13,6 @@ from wholestream._client.sdks import Sdk, sdk_of_request
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
-from wholestream._model.json import obj
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._resume.resumer import Request
@@ -79,9 +78,9 @@ def resumable_request(exchange: Exchange, api: Api | None) -> Request | None:
     request, headers = exchange.request, exchange.request_headers
     if api is None or request.method != "POST" or not exchange.asked:
         return None
-    values = payload.read(request.read()).values
+    body = payload.first_object(request.read())
     is_signed = any(name in headers for name in _SIGNATURES) or headers.get(b"authorization", b"").startswith(b"AWS4")
-    return Request(api, str(request.url), obj(values[0]), is_signed) if values else None
+    return Request(api, str(request.url), body, is_signed) if body else None
 
 
 def may_quote_reply(exchange: Exchange, options: Options) -> bool:

@@ -10,7 +10,7 @@ from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.output import take_deltas
 from wholestream._model.deltas import TextDelta
-from wholestream._model.json import Json, obj
+from wholestream._model.json import Json
 from wholestream._model.options import DEFAULTS
 from wholestream._model.report import Reporter
 from wholestream._resume.commands import CLOSE, READ, Command, Head, Send
@@ -64,12 +64,12 @@ def tokens_left(request: Json, used: int) -> Json:
 
 def _probe(api: Api, prefilling: Prefilling, bare: Json) -> Generator[Command, Any, Support | None]:
     """One word of prefill must add exactly one token to the prompt. A server that starts over adds a whole turn."""
-    before, _ = prefilling.read_probe(_parsed((yield from _ask(bare))))
+    before, _ = prefilling.read_probe(payload.first_object((yield from _ask(bare))))
     if type(before) is not int or not 0 < before <= (prefilling.most_bare_tokens or before):
         return None
     for form in prefilling.forms:
         request = prefilling.continuing(bare, prefilling.probe_word) | form
-        after, text = prefilling.read_probe(_parsed((yield from _ask(request))))
+        after, text = prefilling.read_probe(payload.first_object((yield from _ask(request))))
         if type(after) is not int:
             return None
         if after != before + 1:
@@ -93,10 +93,6 @@ def _ask(body: Json) -> Generator[Command, Any, bytes]:
     if isinstance(chunk, Exception) or is_passing_status(head.status):
         raise Unavailable(head)
     return bytes(data)
-
-
-def _parsed(body: bytes) -> Json:
-    return obj(next(iter(payload.read(body).values), None))
 
 
 def _streamed_text(api: Api, body: bytes) -> str:

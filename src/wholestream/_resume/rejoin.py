@@ -1,7 +1,6 @@
 """Follow a background response, so that its stream can be joined again where it was cut."""
 
 from wholestream._apis.api import Api
-from wholestream._model.json import obj
 from wholestream._sse import payload
 from wholestream._sse.frame import Frame
 from wholestream._sse.framer import Framer, TooLarge
@@ -15,7 +14,7 @@ class Rejoin:
         self._limit = limit
         self._id: str | None = None
         self._number: int | None = None
-        self._output = Framer(2 * limit + 1024, lambda data: False)  # a repaired event can be larger than it came
+        self._output = Framer.for_repaired(limit)
         self._input: Framer | None = None  # frames a joined stream
         self._joined_after = -1
 
@@ -30,7 +29,7 @@ class Rejoin:
             self._number = self._number if number is None else number
 
     def start(self) -> None:
-        self._input, self._joined_after = Framer(self._limit, lambda data: False), self._number or 0
+        self._input, self._joined_after = Framer(self._limit), self._number or 0
 
     def without_repeats(self, chunk: bytes) -> bytes:
         """A server may ignore `starting_after`, and send events that the app already has."""
@@ -48,5 +47,4 @@ class Rejoin:
         return b"".join(new)
 
     def _point_of(self, frame: Frame) -> tuple[str | None, int | None]:
-        values = payload.read(frame.data).values if frame.data else []
-        return self._api.resuming.rejoin_point(obj(values[0]) if values else {})
+        return self._api.resuming.rejoin_point(payload.first_object(frame.data))

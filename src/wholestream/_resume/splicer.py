@@ -39,7 +39,7 @@ class Splicer:
         self._holds_words = holds_words
         self._prefilled_tokens = prefilled_tokens
         self._continues = not delivered.is_empty  # an earlier attempt has begun the reply
-        self._framer = Framer(2 * limit + 1024, lambda data: False)  # a repaired event can be larger than it came
+        self._framer = Framer.for_repaired(limit)
         self._waiting: list[_Waiting] = []
         self._waiting_bytes = 0
         self._has_output = self._continues

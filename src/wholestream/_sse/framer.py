@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Self
 
 from wholestream._sse.frame import BOM, FIELDS, Frame, field_of, parse, parse_usual, starts_json
 
@@ -22,7 +23,7 @@ class Framer:
     def __init__(
         self,
         limit: int,
-        stands_alone: Callable[[bytes], bool],
+        stands_alone: Callable[[bytes], bool] = lambda data: False,
         is_json_line: Callable[[bytes], bool] = lambda line: False,
         *,
         at_start: bool = True,
@@ -43,6 +44,11 @@ class Framer:
         self._payload_end = 0  # where its line ends in the block
         self._bare = False  # that data came without `data:`
         self._open_json = False  # bare JSON has not closed, so a blank line is only white space
+
+    @classmethod
+    def for_repaired(cls, limit: int) -> Self:
+        """A framer for an engine's output, in which an event can be larger than it came."""
+        return cls(2 * limit + 1024)
 
     @property
     def between_events(self) -> bool:

@@ -53,6 +53,12 @@ def read(data: bytes) -> Payload:
     return Payload([value], len(data), True, not is_plain and may_hold_replacement(data))
 
 
+def first_object(data: bytes | None) -> dict[str, Any]:
+    """The first value in some data if that is a JSON object, and otherwise an empty one."""
+    values = read(data).values if data else []
+    return values[0] if values and type(values[0]) is dict else {}
+
+
 def may_hold_replacement(data: bytes) -> bool:
     if not data.isascii() and data.find(_REPLACEMENT) >= 0:
         return True

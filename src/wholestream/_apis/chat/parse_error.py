@@ -68,8 +68,8 @@ class Delivered:
 
 def saved_reply(error_body: bytes, model: str) -> bytes | None:
     """The unstreamed reply that an error response quotes."""
-    values = payload.read(error_body).values
-    rest = Delivered().rest(string(obj(obj(values[0]).get("error")).get("message"))) if values else None
+    error = obj(payload.first_object(error_body).get("error"))
+    rest = Delivered().rest(string(error.get("message")))
     if rest is None:
         return None
     choice = {"index": 0, "message": {"role": "assistant", **rest}, "finish_reason": "stop"}
