@@ -39,6 +39,21 @@ def test_the_reply_holds_what_was_handed_out():
     assert (list(reader), reader.reply.text) == ([], "a")
 
 
+@pytest.mark.parametrize("every", [1, 97, 10_000])
+def test_the_reply_is_the_same_however_often_it_is_asked_for(every):
+    """Deltas wait to be joined. Here they come in short runs of two kinds, and far more of them than may wait."""
+    reads = [chunk(f"t{n} ") if n // 3 % 2 else chunk(reasoning=f"r{n} ") for n in range(2000)]
+    said = {TextDelta: "", ReasoningDelta: ""}
+    with wholestream.deltas([*reads, STOP]) as reader:
+        for number, delta in enumerate(reader, 1):
+            if type(delta) in said:
+                said[type(delta)] += delta.text
+            if number % every == 0:
+                assert (reader.reply.text, reader.reply.reasoning) == (said[TextDelta], said[ReasoningDelta])
+    assert (reader.reply.text, reader.reply.reasoning) == (said[TextDelta], said[ReasoningDelta])
+    assert len(reader.reply.text.split() + reader.reply.reasoning.split()) == 2000
+
+
 def test_over_a_wrapped_client_one_engine_reads_with_its_options(monkeypatch):
     fed, feed = [], Engine.feed
     monkeypatch.setattr(Engine, "feed", lambda self, read: (fed.append(read), feed(self, read))[1])
