@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from wholestream._apis.chat.events import TEXT_FIELDS
 from wholestream._model.edit import Slot, TextKind
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects
 
@@ -11,6 +12,8 @@ def of(delta: Json, choice: int) -> Iterator[Slot]:
         if isinstance(delta.get(key), str):
             yield _field(delta, key, "reasoning", choice)
     yield from of_answer(delta, choice)
+    if TEXT_FIELDS.issuperset(delta):
+        return
     for position, call in enumerate(objects(delta.get("tool_calls"))):
         index = call["index"] if is_index(call.get("index")) else position
         for key, field in (("function", "arguments"), ("custom", "input")):
