@@ -231,3 +231,11 @@ def test_a_binary_stream_is_refused_by_name():
     body = b'\0\0\1\2\0\0\0K\x0b:event-type\7\0\5chunk{"bytes":"e30="}'
     with pytest.raises(wholestream.MalformedError, match=r"binary.*Bedrock"):
         list(wholestream.deltas([body]))
+
+
+@pytest.mark.parametrize("ending", ["", "\n\n"])
+def test_geminis_stream_without_alt_sse_is_refused_by_name(ending):
+    events = [{"candidates": [{"content": {"parts": [{"text": text}]}}]} for text in "ab"]
+    body = "[" + "\n,\r\n".join(json.dumps(event, indent=2) for event in events) + "\n]" + ending
+    with pytest.raises(wholestream.MalformedError, match=r"JSON array.*alt=sse"):
+        list(wholestream.deltas([body.encode()], api="gemini"))

@@ -56,6 +56,12 @@ def binary() -> MalformedError:
     )
 
 
+def json_array() -> MalformedError:
+    return MalformedError(
+        "the body is one JSON array, as Gemini's stream is without alt=sse; wholestream reads only server-sent events"
+    )
+
+
 def character_lost(loss: Repair) -> MalformedError:
     return MalformedError(
         f"a character was lost in event {loss.event} ({loss.kind}); without strict=True it becomes U+FFFD"

@@ -9,6 +9,7 @@ from wholestream._engine.output import ErrorStyle
 from wholestream._engine.stall import Stall
 from wholestream._engine.state import PASSING, STOPPED, State
 from wholestream._model.errors import StreamError
+from wholestream._model.json import objects
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._sse.frame import Frame
@@ -126,7 +127,9 @@ class Rules(Delivery):
             self._fail(as_error(item.value))
 
     def _take_unreadable(self, item: Item) -> None:
-        if not item.frame.cut:
+        if self.events == 1 and item.frame.bare and any(map(self._api.recognises, objects(item.value))):
+            self._fail(endings.json_array())
+        elif not item.frame.cut:
             self._fail(endings.unreadable(self.events, item.value))
         elif not self._reply_is_whole:
             self._fail(endings.cut_inside(self.events, item.value))
