@@ -4,9 +4,13 @@ site_description: Middleware that keeps a streamed LLM reply whole on the client
 nav:
   - Quick start: index.md
   - Find your symptom: symptoms.md
-  - Promises and repairs: repairs.md
+  - Promises: promises.md
+  - Repairs: repairs.md
+  - Endings and errors: errors.md
+  - Opt-in fixes: fixes.md
   - SDKs and frameworks: sdks.md
   - Delta iterators: deltas.md
+  - Tool calls and history: replies.md
   - Finish a cut reply: resume.md
   - Run it in production: production.md
   - Options and limits: options.md
@@ -17,6 +21,7 @@ nav:
   - API: api.md
   - Benchmarks: benchmarks.md
   - How it works: internals.md
+  - Contributing: contributing.md
 
 theme:
   font: false

@@ -45,7 +45,9 @@ def test_a_command_runs(code, server, tmp_path):
 
 
 def test_each_before_and_after_is_true():
-    rows = re.findall(r"^\| `(\w+)` \| `([^`]+)` \| `([^`]+)` \|", PAGES["repairs.md"], re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(\w+)` \| `([^`]+)` \| `([^`]+)` \|", PAGES["repairs.md"] + PAGES["fixes.md"], re.MULTILINE
+    )
     assert len(rows) == 9
     for kind, sent, wanted in rows:
         pieces = re.sub(rb"\\x(..)", lambda escape: bytes([int(escape[1], 16)]), sent.encode()).split("¦".encode())
@@ -55,7 +57,7 @@ def test_each_before_and_after_is_true():
 
 @pytest.mark.parametrize(
     ("page", "names"),
-    [("options.md", Options.__annotations__), ("repairs.md", FIXES + STOP_TOKENS), ("testing.md", ALL_FAULTS)],
+    [("options.md", Options.__annotations__), ("fixes.md", FIXES + STOP_TOKENS), ("testing.md", ALL_FAULTS)],
 )
 def test_the_manual_names_everything(page, names):
     assert [name for name in names if f"`{name}`" not in PAGES[page]] == []
