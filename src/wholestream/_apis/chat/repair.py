@@ -17,7 +17,6 @@ from wholestream._model.options import Options
 from wholestream._sse.payload import write
 
 _USUAL_FIELDS = TEXT_FIELDS | {"tool_calls"}
-_ONE_TEXT = (["content"], ["refusal"])
 _NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content")
 _PLAIN_LISTS = ("tool_calls", "reasoning_details")
 _CUT_SHORT = ("length", "content_filter")  # after these, a call may well be incomplete
@@ -137,8 +136,8 @@ class ChatRepairer(ChoicesRepairer):
         if self._delivered:
             return None
         filled = list(compress(delta, delta.values()))
-        if filled in _ONE_TEXT and type(text := delta[filled[0]]) is str:
-            return Run(text, 2 if choice.get("text") == text else 1)  # Together also fills the legacy field
+        if filled == ["refusal"] and type(delta["refusal"]) is str:
+            return Run(delta["refusal"])
         if not (_USUAL_FIELDS.issuperset(filled) or _says_only_text(delta)):
             return None
         content, pieces, details = delta.get("content"), delta.get("tool_calls"), delta.get("reasoning_details")
@@ -146,7 +145,7 @@ class ChatRepairer(ChoicesRepairer):
         if pieces:
             return None if content or reasoning or details else self._run_of_arguments(objects(pieces), choice["index"])
         if content and not (reasoning or details) and type(content) is str:
-            return Run(content, 2 if choice.get("text") == content else 1)
+            return Run(content, 2 if choice.get("text") == content else 1)  # Together also fills the legacy field
         return _run_of_reasoning(delta, reasoning) if type(reasoning) is str and reasoning and not content else None
 
     def _run_of_arguments(self, pieces: list[Json], choice: int) -> Run | None:
