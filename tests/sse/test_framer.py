@@ -100,6 +100,12 @@ def test_a_raw_line_break_inside_a_string_is_text():
     assert read(chunk("a@: b@c").replace(b"@", b"\n") + STOP).text == "a\n: b\nc"
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_an_event_with_a_line_break_between_its_fields_is_put_on_one_line(line_end):
+    broken = B.replace(b'"choices"', line_end + b'"choices"')
+    assert repaired(A + broken + STOP) == A + B + STOP
+
+
 @pytest.mark.parametrize("junk", [b" ", b"  \t", b"\xef\xbb\xbf"])
 def test_an_event_behind_spaces_or_a_late_bom_is_not_skipped(junk):
     assert repaired(A + junk + B + STOP) == A + B + STOP

@@ -83,7 +83,7 @@ def read_frame(frame: Frame) -> Payload:
     if first.unreadable and frame.stray:  # after a raw line break, the rest of the JSON looks like other fields
         whole = read(frame.raw.partition(b"data:")[2].rstrip())
         if not whole.unreadable:
-            whole.flawed = True
+            whole.is_sound, whole.flawed = False, True
             return whole
     return first
 
