@@ -48,6 +48,11 @@ def test_a_healthy_stream_passes_and_nothing_but_json_reaches_the_sdk():
     )
 
 
+def test_a_heartbeat_in_a_cut_event_does_not_become_a_comment():
+    [error] = repaired(b'data: {}{"candi', api="gemini").strip().splitlines()
+    assert json.loads(error.removeprefix(b"data: "))["error"]["reason"] == "truncated"
+
+
 def test_a_blocked_prompt_is_an_ending():
     seen = read(data({"promptFeedback": {"blockReason": "SAFETY"}}), api="gemini")
     assert (seen.deltas, seen.error, seen.reply.to_history()) == ([Finish("content_filter")], None, [])

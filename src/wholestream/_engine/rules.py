@@ -80,7 +80,8 @@ class Rules(Delivery):
             self.muted_heartbeats += 1
             self._output.drop()
         elif frame.cut and (self._owes_done or repairer.holds_text or not self._reply_is_whole):
-            self._output.heartbeat()  # an event of ours may follow, and must not be glued to this one
+            # An event of ours may follow, and must not be glued to this one.
+            self._output.heartbeat(blank=sdk.reads_only_json)
         elif survives or frame.cut or frame.is_comment:
             self._pass_on(frame)
         else:
