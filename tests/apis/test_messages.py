@@ -36,6 +36,12 @@ def test_a_named_done_loses_its_name_so_that_the_sdk_skips_it():
     assert repaired(AGENT + b"event: data\ndata: [DONE]\n\n", api="messages") == AGENT + b"data: [DONE]\n\n"
 
 
+def test_half_a_character_in_a_strange_delta_does_not_give_a_tool_block_a_text_delta():
+    call = {"type": "tool_use", "id": "t", "name": "f", "input": {}}
+    out = repaired(START + block(0, call, {"type": "note_delta", "text": "a\ud83d"}) + STOP, api="messages")
+    assert out == START + block(0, call, {"type": "note_delta", "text": "a\ufffd"}) + STOP
+
+
 def test_a_json_reply_becomes_a_stream():
     content = [{"type": "text", "text": "a"}, {"type": "tool_use", "id": "t", "name": "f", "input": {"a": 1}}]
     usage = {"input_tokens": 1, "output_tokens": 2}

@@ -54,7 +54,7 @@ def slots_of(event: Json) -> list[Slot]:
     if event.get("type") not in BLOCK_EVENTS:
         return []
     holder = obj(event.get("delta") or event.get("content_block"))
-    return [_slot(holder, key, index_of(event)) for key in TEXTS if isinstance(holder.get(key), str)]
+    return [slot_of(holder, key, index_of(event)) for key in TEXTS if isinstance(holder.get(key), str)]
 
 
 def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
@@ -74,7 +74,7 @@ def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
-def _slot(holder: Json, key: str, index: int) -> Slot:
+def slot_of(holder: Json, key: str, index: int) -> Slot:
     return Slot(holder, key, TEXTS[key][0], index, channel_name(index, key), lambda text: _delta(index, key, text))
 
 

@@ -8,7 +8,7 @@ from wholestream._apis.api import Repairer
 from wholestream._apis.calls import made_up_id
 from wholestream._apis.failures import FAILED_REASONS, gave_up
 from wholestream._apis.messages.blocks import TOOL, Block, Blocks
-from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slots_of
+from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slot_of
 from wholestream._model.edit import Edit, Run
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json, objects, string
@@ -127,7 +127,7 @@ class MessagesRepairer(Repairer):
         block = self._add_block(edit, sent, content, start)
         self._put_right(edit, event, "index", block.index)
         if edit.suspect or self._channels.busy:
-            self._repair_text(edit)
+            self._repair_text(edit, content, block)
 
     def _add_block(self, edit: Edit, sent: object, content: Json, start: int = 0) -> Block:
         kind = content.get("type")
@@ -159,7 +159,7 @@ class MessagesRepairer(Repairer):
 
         is_plain = not (edit.suspect or self._channels.busy)
         if not is_plain:
-            self._repair_text(edit)
+            self._repair_text(edit, delta, block)
         text = string(delta.get(key))
         arguments = block.arguments if family == TOOL else None
         if arguments:
@@ -192,6 +192,8 @@ class MessagesRepairer(Repairer):
         if edit.event.get("incomplete"):
             self._blocks.remove(block)
 
-    def _repair_text(self, edit: Edit) -> None:
-        for slot in slots_of(edit.event):
-            self._channels.repair(edit, slot)
+    def _repair_text(self, edit: Edit, holder: Json, block: Block) -> None:
+        """Only a block's own kind of text is a channel, since held text must go out in a delta that it takes."""
+        key = "partial_json" if block.family == TOOL else block.family
+        if isinstance(holder.get(key), str):
+            self._channels.repair(edit, slot_of(holder, key, block.index))
