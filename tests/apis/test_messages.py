@@ -42,6 +42,11 @@ def test_half_a_character_in_a_strange_delta_does_not_give_a_tool_block_a_text_d
     assert out == START + block(0, call, {"type": "note_delta", "text": "a\ufffd"}) + STOP
 
 
+def test_the_late_lf_of_an_event_that_waits_for_the_start_is_no_blank_line():
+    reads = [b": hello\n", b'event: quota\r\ndata: {"type":"quota"}\r\n\r', b"\n", AGENT]
+    assert b"".join(wholestream.repair(reads, api="messages")).startswith(b": hello\n" + START)
+
+
 def test_a_json_reply_becomes_a_stream():
     content = [{"type": "text", "text": "a"}, {"type": "tool_use", "id": "t", "name": "f", "input": {"a": 1}}]
     usage = {"input_tokens": 1, "output_tokens": 2}

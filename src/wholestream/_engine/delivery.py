@@ -116,6 +116,7 @@ class Delivery:
         if edit.too_early and self._can_wait(item):
             # If it is written anew, a comment from inside it would stand on its own, out of order.
             self._early.append(replace(item, frame=replace(item.frame, fields=b"")))
+            self._output.drop()  # for now
             return
         opens = bool(self._early) and self._repairer.opened
         if opens:
