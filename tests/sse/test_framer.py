@@ -135,3 +135,10 @@ def test_the_limit_is_for_each_event_not_each_read():
 def test_an_event_that_lacks_its_blank_line_survives_an_oversized_next():
     seen = read(A[:-1] + chunk("x" * 2000), max_event_bytes=1000)
     assert (seen.text, type(seen.error)) == ("a", wholestream.EventTooLargeError)
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("spare", range(8))
+def test_an_event_just_within_the_limit_passes_without_its_blank_line_too(spare, line_end):
+    first = chunk("a" * 50).rstrip() + line_end
+    assert read(first + B + STOP, max_event_bytes=len(first) + spare).text == "a" * 50 + "b"

@@ -98,7 +98,8 @@ class Framer:
             if len(self._block) > self._limit:
                 raise TooLarge
 
-        if len(self._block) + len(self._line) > self._limit:
+        may_start_next = self._payload is not None and len(self._line) <= len(b"data: ")  # it is too short to tell
+        if len(self._block) + (0 if may_start_next else len(self._line)) > self._limit:
             if frame := self._end_before(bytes(self._line)):
                 yield frame
             if len(self._block) + len(self._line) > self._limit:
