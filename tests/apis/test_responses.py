@@ -142,3 +142,28 @@ def test_a_nested_delta_is_a_channel():
 
     out = repaired(output(stdout="\udcc3") + output(stderr="\udca9") + output(stdout="\udca9"), api="responses")
     assert [event["delta"] for event in events_in(out)[1:4]] == [{"stdout": ""}, {"stderr": "\ufffd"}, {"stdout": "é"}]
+
+
+def items_in(body, step):
+    events = events_in(repaired(body, api="responses"))
+    return [event["item"] for event in events if event["type"] == f"response.output_item.{step}"]
+
+
+def test_reasoning_is_not_taken_for_part_of_a_call_that_was_never_added():
+    body = typed("response.function_call_arguments.delta", delta="{") + typed(
+        "response.reasoning_text.delta", delta="hm"
+    )
+    assert [item["type"] for item in items_in(body, "added")] == ["reasoning"]
+
+
+def test_a_call_that_is_added_after_its_first_delta_keeps_its_name_and_id():
+    call = {"type": "function_call", "id": "fc", "call_id": "call_7", "name": "f", "arguments": ""}
+    body = typed("response.function_call_arguments.delta", item_id="fc", delta="")
+    body += typed("response.output_item.added", item=call) + typed("response.completed", response={})
+    assert items_in(body, "done") == [call | {"status": "completed"}]
+
+
+def test_an_item_that_is_closed_without_its_type_gets_it():
+    body = typed("response.output_item.added", output_index=0, item={"type": "message", "id": "m", "content": []})
+    body += typed("response.output_item.done", output_index=0, item={"id": "m", "content": []})
+    assert [item["type"] for item in items_in(body, "done")] == ["message"]

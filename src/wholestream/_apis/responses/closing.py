@@ -84,6 +84,8 @@ class ClosingRepairer(OrderRepairer, ABC):
 
     def _close_item(self, edit: Edit, item: Item, fields: Json) -> None:
         """`fields` is the item as the server states it whole."""
+        if item.type and type(fields.get("type")) is not str:
+            edit.supply(fields, "type", item.type)
         if item.type in CALL_TYPES and item.texts and not item.is_announced and not item.lacks_start:
             self._announce_late(edit, item, fields)
         if not self._close_texts(edit, item, fields):

@@ -37,6 +37,11 @@ class Item(msgspec.Struct, eq=False):
     part_by_sent: dict[int, int] = {}  # the server's `content_index` to ours
     texts: dict[tuple[str, int], Text] = {}  # by stem and part
 
+    def rename(self, fields: Json) -> None:
+        """It began with a delta, which has only one id, and now the server has added it."""
+        self.id, self.call_id = _short(fields.get("id")), _short(fields.get("call_id"))
+        self.identity = identity_of(fields)
+
 
 class Items(msgspec.Struct):
     """Gives each item an `output_index` of its own, and finds the item that an event means."""

@@ -81,7 +81,12 @@ class OrderRepairer(Repairer, ABC):
             self._drop(edit, "item added twice")
             return
         is_late = known and not (known.is_announced or known.is_closed) and known.type == fields.get("type")
-        item = known if known and is_late and known.id in ids_of(event) else self._register(edit, sent, fields)
+        if known and is_late and known.id in ids_of(event):
+            item = known
+            item.rename(fields)
+            item.fields = fields if self._budget.spend(edit.size) else None
+        else:
+            item = self._register(edit, sent, fields)
         item.is_announced = True
         edit.supply(event, "output_index", item.index)
         if item.type == "message":
@@ -204,6 +209,8 @@ def address_of(item: Item, part: int) -> Json:
 
 def _may_be(item: Item, wanted: str, stem: str) -> bool:
     """The SDK insists on the type of item only for the answer's text and for arguments."""
+    if not (item.is_announced or item.lacks_start):  # the SDK has never heard of it
+        return item.type == wanted
     return item.type == wanted or stem not in ("output_text", "function_call_arguments", "output_item")
 
 
