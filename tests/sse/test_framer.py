@@ -142,3 +142,8 @@ def test_an_event_that_lacks_its_blank_line_survives_an_oversized_next():
 def test_an_event_just_within_the_limit_passes_without_its_blank_line_too(spare, line_end):
     first = chunk("a" * 50).rstrip() + line_end
     assert read(first + B + STOP, max_event_bytes=len(first) + spare).text == "a" * 50 + "b"
+
+
+def test_a_json_line_over_the_limit_is_refused_even_if_it_comes_in_one_read():
+    line = b'{"text":"%s"}\n' % (b"a" * 400)
+    assert b'"event_too_large"' in repaired(line, api="other", max_event_bytes=300)

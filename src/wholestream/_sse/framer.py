@@ -135,7 +135,8 @@ class Framer:
             self._payload, self._payload_end = payload, len(self._block)
             self._bare = not text.startswith(b"data:")
             self._open_json = self._bare and starts_json(text) and not payload.endswith((b"}", b"]"))
-            if not ended and starts_json(text) and not self._open_json and self._is_json_line(payload):
+            is_whole_line = starts_json(text) and not self._open_json and len(self._block) <= self._limit
+            if not ended and is_whole_line and self._is_json_line(payload):
                 return parse(self._take(len(self._block)))
         elif self._open_json:
             self._open_json = not text.startswith((b"}", b"data:"))
