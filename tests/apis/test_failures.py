@@ -1,5 +1,6 @@
 import pytest
 
+import wholestream
 from tests.support import chunk, data, read, typed
 
 
@@ -33,3 +34,9 @@ def test_an_error_has_the_servers_object_and_says_whether_to_ask_again(body, ret
 )
 def test_an_error_of_our_own_has_no_body(body, retryable):
     assert (read(body).error.body, read(body).error.retryable) == (None, retryable)
+
+
+def test_the_body_of_a_servers_error_is_well_formed():
+    with pytest.raises(wholestream.ServerError) as raised:
+        list(wholestream.deltas([b'data: {"error":{"message":"bad \xff","param":"\\ud83d"}}\n\n'], api="chat"))
+    assert raised.value.body == {"message": "bad \ufffd", "param": "\ufffd"}

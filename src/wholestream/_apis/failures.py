@@ -1,11 +1,13 @@
 """Recognise an error inside a 200, in any of its spellings."""
 
+import json
 import re
 from typing import Any
 
 from wholestream._model.errors import ServerError, StreamError, class_of
 from wholestream._model.json import Json, obj, string
 from wholestream._sse.payload import write
+from wholestream._text.carry import well_formed
 from wholestream._text.printable import quote
 
 # The finish reasons with which a server says that it gave up. vLLM says `abort` when it shuts down.
@@ -57,6 +59,7 @@ def message_of(cause: Any) -> str:
 
 def as_error(cause: Any) -> StreamError:
     """`cause` is an error event, the error object in one, or a message."""
+    cause = json.loads(well_formed(write(cause)))  # the app gets it as `body`, so its strings must be sound too
     message = quote(message_of(cause), 2000)
     event = obj(cause[0] if isinstance(cause, list) and cause else cause)
     if relayed := class_of(event.get("error")):
