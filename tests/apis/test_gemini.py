@@ -53,6 +53,11 @@ def test_a_heartbeat_in_a_cut_event_does_not_become_a_comment():
     assert json.loads(error.removeprefix(b"data: "))["error"]["reason"] == "truncated"
 
 
+def test_a_warning_that_would_look_like_a_failure_without_its_name_is_left_out():
+    healthy = bytes(FakeStream("a b", api="gemini"))
+    assert repaired(b'event: warning\ndata: {"code":429,"message":"retrying"}\n\n' + healthy, api="gemini") == healthy
+
+
 def test_a_blocked_prompt_is_an_ending():
     seen = read(data({"promptFeedback": {"blockReason": "SAFETY"}}), api="gemini")
     assert (seen.deltas, seen.error, seen.reply.to_history()) == ([Finish("content_filter")], None, [])

@@ -1,7 +1,7 @@
 """The engine's middle layer: one rule for each kind of item."""
 
 from wholestream._apis.api import Api
-from wholestream._apis.failures import as_error, message_of
+from wholestream._apis.failures import as_error, has_other_purpose, message_of
 from wholestream._engine import endings
 from wholestream._engine.classify import Item, classify_flawed
 from wholestream._engine.delivery import Delivery
@@ -48,7 +48,7 @@ class Rules(Delivery):
                 self._take_event(item)
             case "side event" | "doubtful":
                 self._oddity = self.events, (item.frame.data or b"")[:1000]
-                self._take_event(item)
+                self._take_side_event(item)
                 self._doubtful = item if item.kind == "doubtful" else None
             case "done":
                 self._take_done(item.frame)
@@ -60,6 +60,14 @@ class Rules(Delivery):
                 self._take_error(item)
             case "unreadable":
                 self._take_unreadable(item)
+
+    def _take_side_event(self, item: Item) -> None:
+        loses_name = item.frame.name and self._api.sdk.reads_only_json
+        if item.kind == "doubtful" and loses_name and not has_other_purpose(item.value, b""):
+            self._record([("framing", None)])
+            self._output.drop()  # only its name says that it is no failure
+        else:
+            self._take_event(item)
 
     def _take_whole_reply(self, item: Item) -> None:
         self._record([("body_mode", None)])
