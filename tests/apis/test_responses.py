@@ -167,3 +167,19 @@ def test_an_item_that_is_closed_without_its_type_gets_it():
     body = typed("response.output_item.added", output_index=0, item={"type": "message", "id": "m", "content": []})
     body += typed("response.output_item.done", output_index=0, item={"id": "m", "content": []})
     assert [item["type"] for item in items_in(body, "done")] == ["message"]
+
+
+def test_text_that_was_held_back_does_not_make_the_numbers_go_down():
+    body = typed("response.output_text.delta", sequence_number=0, delta="a\ud83d")
+    body += typed("response.in_progress", sequence_number=1) + typed("response.completed", sequence_number=2)
+    numbers = [event["sequence_number"] for event in events_in(repaired(body, api="responses"))]
+    assert numbers == sorted(numbers)
+
+
+def test_missing_text_is_delivered_into_a_part_of_its_own_kind():
+    message = {"type": "message", "id": "m", "content": []}
+    body = typed("response.output_item.added", output_index=0, item=message)
+    body += typed("response.content_part.added", output_index=0, content_index=0, part={"type": "audio"})
+    body += typed("response.note.done", output_index=0, part={"type": "output_text", "text": "hi"})
+    events = events_in(repaired(body, api="responses"))
+    assert [event["content_index"] for event in events if event.get("delta") == "hi"] == [1]

@@ -71,7 +71,8 @@ class ClosingRepairer(OrderRepairer, ABC):
     def _deliver_rest(self, edit: Edit, item: Item, stem: str, part: int | None, rest: str) -> None:
         if not item.is_announced:
             self._announce(edit, item, item.fields or {"type": item.type})
-        if part is None and stem in MESSAGE_PARTS and item.type == "message":
+        is_placed = part is not None and item.parts[part : part + 1] == [stem]
+        if not is_placed and stem in MESSAGE_PARTS and item.type == "message":
             part = len(item.parts) - 1 if item.parts[-1:] == [stem] else self._open_part(edit, item, stem)
         fields: Json = (
             address_of(item, part or 0) | {"delta": rest} | ({"logprobs": []} if stem == "output_text" else {})

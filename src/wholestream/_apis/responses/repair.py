@@ -14,7 +14,7 @@ from wholestream._apis.responses.events import (
     stem_and_step,
 )
 from wholestream._apis.responses.items import Item, StrayNumbers
-from wholestream._model.edit import Edit, Run, Slot
+from wholestream._model.edit import Edit, Piece, Run, Slot
 from wholestream._model.json import Json, copy_fields, obj, objects, string
 from wholestream._model.limits import KeptText
 from wholestream._model.options import Options
@@ -128,6 +128,11 @@ class ResponsesRepairer(ClosingRepairer):
 
         keys = [key for key, value in obj(delta).items() if isinstance(value, str)]
         return [nested(key) for key in keys if key.isascii() and key.isidentifier() and len(key) < 80]
+
+    def _events_for(self, pieces: list[Piece]) -> list[Json]:
+        """The number of the event that a text was held back from would be a break by now."""
+        number = {} if self._numbers.last is None else {"sequence_number": self._numbers.last}
+        return [event | number for event in super()._events_for(pieces)]
 
     def _repair_done(self, edit: Edit, item: Item | None, stem: str, part: int) -> None:
         event = edit.event
