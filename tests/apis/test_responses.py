@@ -183,3 +183,9 @@ def test_missing_text_is_delivered_into_a_part_of_its_own_kind():
     body += typed("response.note.done", output_index=0, part={"type": "output_text", "text": "hi"})
     events = events_in(repaired(body, api="responses"))
     assert [event["content_index"] for event in events if event.get("delta") == "hi"] == [1]
+
+
+def test_a_strange_event_that_names_an_item_keeps_its_place():
+    body = typed("response.search.started", item_id="ws") + typed("response.in_progress")
+    kinds = [event["type"] for event in events_in(repaired(body, api="responses"))]
+    assert kinds[:3] == ["response.created", "response.search.started", "response.in_progress"]

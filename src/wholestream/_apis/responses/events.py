@@ -83,7 +83,7 @@ def is_known(event: Json, stem: str, step: str) -> bool:
     """Whether an event is plainly about the response or one of its items, and not a vendor's own."""
     if not stem:
         return step in ("created", "queued", "in_progress", *FINAL_STEPS)
-    return stem in TEXTS or stem in ("output_item", "content_part") or "output_index" in event
+    return stem in TEXTS or stem in ("output_item", "content_part") or "output_index" in event or bool(ids_of(event))
 
 
 def item_type_of(event: Json, stem: str) -> str:
