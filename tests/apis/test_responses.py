@@ -189,3 +189,10 @@ def test_a_strange_event_that_names_an_item_keeps_its_place():
     body = typed("response.search.started", item_id="ws") + typed("response.in_progress")
     kinds = [event["type"] for event in events_in(repaired(body, api="responses"))]
     assert kinds[:3] == ["response.created", "response.search.started", "response.in_progress"]
+
+
+def test_a_call_that_was_closed_is_not_added_afterwards():
+    call = {"type": "function_call", "id": "fc", "call_id": "call_7", "name": "f", "arguments": "{}"}
+    done = typed("response.output_item.done", output_index=0, item=call)
+    body = done + typed("response.function_call_arguments.done", output_index=0, arguments="{}") + done
+    assert items_in(body, "added") == []

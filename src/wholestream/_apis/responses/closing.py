@@ -87,7 +87,7 @@ class ClosingRepairer(OrderRepairer, ABC):
         """`fields` is the item as the server states it whole."""
         if item.type and type(fields.get("type")) is not str:
             edit.supply(fields, "type", item.type)
-        if item.type in CALL_TYPES and item.texts and not item.is_announced and not item.lacks_start:
+        if item.type in CALL_TYPES and item.texts and not (item.is_announced or item.lacks_start or item.is_closed):
             self._announce_late(edit, item, fields)
         if not self._close_texts(edit, item, fields):
             self._fill_texts(edit, item, fields)
