@@ -196,3 +196,12 @@ def test_a_call_that_was_closed_is_not_added_afterwards():
     done = typed("response.output_item.done", output_index=0, item=call)
     body = done + typed("response.function_call_arguments.done", output_index=0, arguments="{}") + done
     assert items_in(body, "added") == []
+
+
+def test_arguments_under_the_index_of_a_message_go_to_the_call_with_their_id():
+    call = {"type": "function_call", "id": "fc", "call_id": "call_7", "name": "f", "arguments": ""}
+    body = typed("response.output_item.added", output_index=0, item={"type": "message", "id": "m", "content": []})
+    body += typed("response.output_item.added", output_index=1, item=call)
+    body += typed("response.function_call_arguments.delta", output_index=0, item_id="fc", delta="{}")
+    events = events_in(repaired(body, api="responses"))
+    assert [event["output_index"] for event in events if event.get("delta") == "{}"] == [1]

@@ -127,7 +127,13 @@ class OrderRepairer(Repairer, ABC):
         return item
 
     def _open_item_of_type(self, wanted: str, ids: list[str], unknown_index: object) -> Item | None:
-        """Where neither index nor id helps, an event continues the latest item of its type. A call takes no guess."""
+        """Where the index does not help, an event continues the item with its id, or else the latest of its type.
+
+        A call takes no such guess.
+        """
+        item = self._items.find_by_id(ids)
+        if item and item.type == wanted and not item.is_closed:
+            return item
         item = self._items.latest_of_type.get(wanted)
         if not item or item.is_closed or is_index(unknown_index):
             return None
