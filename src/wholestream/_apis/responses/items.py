@@ -23,11 +23,11 @@ class Item(msgspec.Struct, eq=False):
 
     index: int  # its `output_index`
     type: str
-    id: str | None
-    call_id: str | None
-    identity: int
     fields: Json | None  # the item as it was added or closed; `None` once it is too much to keep
     breaks_before: int  # how often the sequence numbers had broken when it began
+    id: str | None = None
+    call_id: str | None = None
+    identity: int = 0
     is_announced: bool = False  # its `output_item.added` has gone out
     is_closed: bool = False  # and its `output_item.done`
     is_repeating: bool = False  # it has been added again after that, so what follows for it is a copy
@@ -37,8 +37,7 @@ class Item(msgspec.Struct, eq=False):
     part_by_sent: dict[int, int] = {}  # the server's `content_index` to ours
     texts: dict[tuple[str, int], Text] = {}  # by stem and part
 
-    def rename(self, fields: Json) -> None:
-        """It began with a delta, which has only one id, and now the server has added it."""
+    def identify(self, fields: Json) -> None:
         self.id, self.call_id = _short(fields.get("id")), _short(fields.get("call_id"))
         self.identity = identity_of(fields)
 
@@ -58,13 +57,9 @@ class Items(msgspec.Struct):
         check_room(self.by_index, "output items")
         sent = sent if is_index(sent) else None
         index = self._next if sent is None or sent in self.by_index else sent
-        kind, own_id, call_id = (
-            string(fields.get("type"))[:100],
-            _short(fields.get("id")),
-            _short(fields.get("call_id")),
-        )
-        item = Item(index, kind, own_id, call_id, identity_of(fields), fields, breaks)
-        self.by_index[index] = self.latest = self.latest_of_type[kind] = item
+        item = Item(index, string(fields.get("type"))[:100], fields, breaks)
+        item.identify(fields)
+        self.by_index[index] = self.latest = self.latest_of_type[item.type] = item
         self._next = max(self._next, index + 1)
         for item_id in ids:
             self._by_id[None, hash(item_id)] = self._by_id[sent, hash(item_id)] = item

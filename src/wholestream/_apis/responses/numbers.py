@@ -12,6 +12,10 @@ class Numbers:
         self.is_counting = False  # some servers give every event the same number
         self._last_delta: Any = None
 
+    def as_field(self) -> dict[str, int]:
+        """Our events repeat the latest number, so that the server's own keep theirs."""
+        return {} if self.last is None else {"sequence_number": self.last}
+
     def see(self, number: Any, delta: Any) -> None:
         if type(number) is not int:
             return

@@ -29,9 +29,7 @@ class OrderRepairer(Repairer, ABC):
         self._numbers = Numbers()
 
     def _own_event(self, step: str, fields: Json) -> Json:
-        """Our events repeat the latest sequence number, so that the server's own keep theirs."""
-        number = {} if self._numbers.last is None else {"sequence_number": self._numbers.last}
-        return {"type": f"response.{step}", **number, **fields}
+        return {"type": f"response.{step}", **self._numbers.as_field(), **fields}
 
     def _insert_step(self, edit: Edit, step: str, fields: Json) -> None:
         self._insert(edit, self._own_event(step, fields))
@@ -83,7 +81,7 @@ class OrderRepairer(Repairer, ABC):
         is_late = known and not (known.is_announced or known.is_closed) and known.type == fields.get("type")
         if known and is_late and known.id in ids_of(event):
             item = known
-            item.rename(fields)
+            item.identify(fields)  # it began with a delta, which has only one id
             item.fields = fields if self._budget.spend(edit.size) else None
         else:
             item = self._register(edit, sent, fields)

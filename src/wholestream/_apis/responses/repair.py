@@ -131,8 +131,7 @@ class ResponsesRepairer(ClosingRepairer):
 
     def _events_for(self, pieces: list[Piece]) -> list[Json]:
         """The number of the event that a text was held back from would be a break by now."""
-        number = {} if self._numbers.last is None else {"sequence_number": self._numbers.last}
-        return [event | number for event in super()._events_for(pieces)]
+        return [event | self._numbers.as_field() for event in super()._events_for(pieces)]
 
     def _repair_done(self, edit: Edit, item: Item | None, stem: str, part: int) -> None:
         event = edit.event
