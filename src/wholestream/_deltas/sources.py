@@ -112,7 +112,7 @@ def _checked_chunks(source: Any, *, is_async: bool) -> Any:
 
 
 def _check_response(response: Any, *, is_async: bool) -> None:
-    if not 200 <= response.status_code < 300:
+    if not response.is_success:
         error = ServerError(
             f"the server answered with status {response.status_code}, not a stream; "
             "call response.raise_for_status() first, or read the body for the reason"

@@ -75,9 +75,7 @@ class Engine(Rules):
                 return chunk
             if frame := parse_usual(chunk):
                 self._take_frame(frame)
-                if self._reporter.unannounced:
-                    self._reporter.announce()
-                return self._output.take()
+                return self._end_step()
         if self._is_unread and chunk and not self.last_read:
             self._is_unread = False
             if not chunk[0]:  # the top byte of a length

@@ -29,10 +29,7 @@ class ChatTranslator(ChoicesTranslator):
     def _translate_choice(self, choice: Json, index: int) -> Translation:
         delta = choice["delta"]
         deltas: Translation = []
-        reasoning = delta.get("reasoning_content")
-        if not reasoning or type(reasoning) is not str:
-            reasoning = delta.get("reasoning")
-        if reasoning and type(reasoning) is str:
+        if reasoning := string(delta.get("reasoning_content")) or string(delta.get("reasoning")):
             deltas.append(ReasoningDelta(reasoning, index))
         content = delta.get("content")
         if (content is None or type(content) is str) and TEXT_FIELDS.issuperset(compress(delta, delta.values())):

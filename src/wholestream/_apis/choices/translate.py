@@ -25,7 +25,7 @@ class ChoicesTranslator(Translator):
             self._identify(event)
         deltas: Translation = []
         for position, choice in enumerate(event["choices"]):
-            index = index_of(choice, position) if position or choice.get("index") else 0
+            index = index_of(choice, position)
             deltas += self._translate_choice(choice, index)
             reason = choice.get("finish_reason")
             if reason and type(reason) is str and self._reasons.get(index) != hash(reason):

@@ -107,7 +107,7 @@ class MessagesTranslator(Translator):
 
 
 def _texts_in(holder: Json) -> Translation:
-    text, thinking = holder.get("text"), holder.get("thinking")
-    if text and type(text) is str:
+    if text := string(holder.get("text")):
         return [TextDelta(text)]
-    return [ReasoningDelta(thinking)] if thinking and type(thinking) is str else []
+    thinking = string(holder.get("thinking"))
+    return [ReasoningDelta(thinking)] if thinking else []

@@ -41,13 +41,10 @@ class ClosingRepairer(OrderRepairer, ABC):
             if stem in CHECKED and TEXTS[stem].item == item.type:
                 wholes[stem] = wholes.get(stem, "") + holder[key]
         for stem, whole in wholes.items():
-            last, said = None, []
-            for name, part in sorted(item.texts):
-                if name == stem:
-                    last = part
-                    said.append(item.texts[stem, part].kept.get())
+            parts = sorted(part for name, part in item.texts if name == stem)
+            said = [item.texts[stem, part].kept.get() for part in parts]
             if whole and None not in said:
-                self._compare(edit, item, stem, last, "".join(filter(None, said)), whole)
+                self._compare(edit, item, stem, parts[-1] if parts else None, "".join(filter(None, said)), whole)
         return any(wholes.values())
 
     def _compare(self, edit: Edit, item: Item, stem: str, part: int | None, said: str, whole: str) -> None:
