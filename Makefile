@@ -5,14 +5,17 @@ LLAMA ?= $(HOME)/.cache/wholestream/llama-9222
 FUZZ_SECONDS ?= 600
 MATRIX = test-oldest test-openai2 test-openai3
 
-.PHONY: demo test lint test-live $(MATRIX) test-install bench fuzz docs chromium
+.PHONY: demo test test-slow lint test-live $(MATRIX) test-install bench fuzz docs chromium
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: $(VENVS)/demo/ready
 	@$(<D)/bin/wholestream demo
 
 test: $(VENVS)/test/ready
-	$(<D)/bin/pytest -q
+	$(<D)/bin/pytest -q -m 'not slow'
+
+test-slow: $(VENVS)/test/ready
+	$(<D)/bin/pytest -q -m slow
 
 lint: $(VENVS)/test/ready
 	$(<D)/bin/ruff check

@@ -42,6 +42,7 @@ def test_every_place_for_text_is_a_channel(delta):
     assert (out.count("é"), out.count("\ufffd")) == (1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("api", "event"),
     [

@@ -14,6 +14,8 @@ from wholestream._client.pump import BasePump
 from wholestream._engine.engine import Engine
 from wholestream.testing import FakeStream
 
+pytestmark = pytest.mark.slow
+
 STREAMS, WORKERS = 500, 8
 ENDINGS = ["whole", "cut", "dropped", "left", "abandoned", "cancelled"]
 

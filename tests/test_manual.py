@@ -24,6 +24,7 @@ def blocks(page, language):
     return [code for code in re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL) if "--8<--" not in code]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(len(LIBRARIES) < 2 or not find_spec("pytest_httpx"), reason="the manual is for the newest versions")
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "python")))
 def test_a_pages_python_runs(page, server, tmp_path):
@@ -33,6 +34,7 @@ def test_a_pages_python_runs(page, server, tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", sorted({code for page in PAGES for code in blocks(page, "sh")}))
 def test_a_command_runs(code, server, tmp_path):
     server.script = faulty
@@ -63,6 +65,7 @@ def test_the_manual_names_everything(page, names):
     assert [name for name in names if f"`{name}`" not in PAGES[page]] == []
 
 
+@pytest.mark.slow
 def test_the_production_page_leads_from_a_log_line_to_the_fault(server, tmp_path):
     server.script = lambda exchange: exchange.reply([bytes(FakeStream(TEXT, faults=["split_bytes"]))])
     result = run_python(server, "-c", "\n".join(blocks("production.md", "python")), cwd=tmp_path)

@@ -66,6 +66,7 @@ def test_every_public_name_is_in_the_reference():
     assert [name for name in public if f"::: wholestream.{name}" not in reference] == []
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not find_spec("mypy"), reason="the version matrix leaves mypy out")
 def test_a_users_code_passes_mypy_strict_without_a_cast(tmp_path):
     (tmp_path / "app.py").write_text(USER_CODE, encoding="utf-8")

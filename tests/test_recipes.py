@@ -14,6 +14,7 @@ from wholestream._apis import api_of_path
 from wholestream.testing import FakeStream
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "printed"),
     [
@@ -34,6 +35,7 @@ def test_the_recipe_reads_a_faulty_server(server, name, printed):
     assert printed in result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["with_prometheus.py", "with_opentelemetry.py"])
 def test_the_metrics_count_a_cut(server, name):
     server.serve(FakeStream("a", faults=["cut"]))
@@ -47,6 +49,7 @@ print(names["reader"].get_metrics_data().to_json() if "reader" in names else pro
     assert "TruncatedError" in run_python(server, "-c", program).stdout
 
 
+@pytest.mark.slow
 def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
     call = FakeStream("", reasoning="hm", tool_calls=[("weather", '{"city":"서울"}')], faults=["split_bytes"])
     turns = iter([call, FakeStream("It", faults=["cut"]), FakeStream("It is clear.")])
@@ -57,6 +60,7 @@ def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
     assert [message["role"] for message in history] == ["user", "assistant", "tool"]
 
 
+@pytest.mark.slow
 def test_the_agent_sends_back_its_reasoning_and_its_call_in_every_api(server):
     sealed = {
         "chat": (b'"reasoning_content":"hm"', b'"reasoning_details":[{"type":"reasoning.encrypted","data":"SEAL"}]'),
@@ -79,6 +83,7 @@ def test_the_agent_sends_back_its_reasoning_and_its_call_in_every_api(server):
     assert (result.stdout, result.stderr) == ("chat is clear\nresponses is clear\nmessages is clear\n", "")
 
 
+@pytest.mark.slow
 def test_token_ids_recover_the_characters(server, tokenizer, tmp_path):
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     server.serve([*(chunk(tokenizer.decode([n]), extra={"token_ids": [n]}) for n in tokenizer.encode(TEXT).ids), STOP])

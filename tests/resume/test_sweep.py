@@ -9,6 +9,8 @@ from tests.resume.script import OVERLOAD, Script, summary
 from tests.support import APIS, read_once
 from wholestream.testing import FakeStream
 
+pytestmark = pytest.mark.slow
+
 WAYS = [None, "ReadError", "ReadTimeout"]
 
 
