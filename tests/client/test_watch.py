@@ -114,6 +114,22 @@ def test_a_compressed_body_is_observed_and_stays_compressed(library, tmp_path):
         assert read_once(response).text == "secret \ufffd"
 
 
+@pytest.mark.parametrize(
+    ("reads", "headers", "options"),
+    [
+        ([b"this is", b" not gzip"], SSE | {"content-encoding": "gzip"}, {}),
+        ([chunk("a", extra={"token_ids": [1]}), STOP], SSE, {"token_bytes": lambda token: 1 / 0}),
+        ([chunk("a", extra={"token_ids": [1]}).strip()], SSE, {"token_bytes": lambda token: 1 / 0}),
+    ],
+    ids=["while decoding", "while reading", "at the end"],
+)
+def test_an_exception_while_observing_never_reaches_the_app(library, reads, headers, options, caplog):
+    client = client_for(library, reads, {"headers": headers}, observe=True, **options)
+    with client.stream("POST", URL, json={"stream": True}) as response:
+        assert list(response.iter_raw()) == reads
+    assert caplog.text.count("cannot be observed") == 1
+
+
 def test_an_observing_client_sends_nothing_again_and_its_iterators_repair(server):
     server.serve(FakeStream("é", faults=["split_bytes", "cut"]))
     with wholestream.wrap(sdk(url=server.url), observe=True, resume=3) as client:

@@ -1,6 +1,7 @@
 """`observe` and `capture`: look at the reads on their way to an engine."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from wholestream._client.capture import Capture
 from wholestream._engine.engine import Engine, as_bytes
@@ -43,20 +44,14 @@ class Watcher:
         chunk = as_bytes(chunk)
         if not self._observes:
             return self._feed_decoded(chunk)
-        try:
-            self._feed_decoded(chunk)
-        except Exception:
-            self._is_blind = True
-            self._reporter.log_exception("the stream cannot be observed any further, and passes on")
+        self._observe(self._feed_decoded, chunk)
         return chunk
 
     def finish(self) -> bytes:
-        out = b"" if self._is_done else self._engine.finish()
-        return b"" if self._observes else out
+        return self._end(self._engine.finish)
 
     def abort(self, cause: BaseException) -> bytes:
-        out = b"" if self._is_done else self._engine.abort(cause)
-        return b"" if self._observes else out
+        return self._end(partial(self._engine.abort, cause))
 
     def close(self) -> None:
         self._engine.close()
@@ -64,6 +59,22 @@ class Watcher:
     @property
     def _is_done(self) -> bool:
         return self._is_blind or self._engine.state is STOPPED
+
+    def _end(self, step: Callable[[], bytes]) -> bytes:
+        if self._is_done:
+            return b""
+        if not self._observes:
+            return step()
+        self._observe(step)
+        return b""
+
+    def _observe(self, step: Callable[..., object], *args: object) -> None:
+        """Whatever goes wrong here, the app must get the stream that it would get without us."""
+        try:
+            step(*args)
+        except Exception:
+            self._is_blind = True
+            self._reporter.log_exception("the stream cannot be observed any further, and passes on")
 
     def _feed_decoded(self, chunk: bytes) -> bytes:
         out = bytearray()
