@@ -205,3 +205,12 @@ def test_arguments_under_the_index_of_a_message_go_to_the_call_with_their_id():
     body += typed("response.function_call_arguments.delta", output_index=0, item_id="fc", delta="{}")
     events = events_in(repaired(body, api="responses"))
     assert [event["output_index"] for event in events if event.get("delta") == "{}"] == [1]
+
+
+@pytest.mark.parametrize("left_out", [[1], [2], [3], [1, 2], [1, 3]])
+def test_an_item_that_the_final_output_lacks_is_put_back_in_its_place(left_out):
+    *events, final = events_in(bytes(AGENT))
+    whole = final["response"]["output"]
+    final["response"]["output"] = [item for position, item in enumerate(whole) if position not in left_out]
+    out = repaired(b"".join(data(event, event["type"]) for event in [*events, final]), api="responses")
+    assert events_in(out)[-1]["response"]["output"] == whole

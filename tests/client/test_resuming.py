@@ -6,8 +6,8 @@ import anyio
 import pytest
 
 import wholestream
-from tests.resume.script import OVERLOAD, until
-from tests.support import APIS, create, helper_summary, replaying, sdk, sdk_loop, text_of
+from tests.resume.script import OVERLOAD, Script, until
+from tests.support import SDK_APIS, create, helper_summary, library_of, sdk, sdk_loop, text_of
 from wholestream.testing import FakeServer, FakeStream
 
 
@@ -25,7 +25,7 @@ def cut_once(server, api):
     server.script = script
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 def test_the_loop_the_helper_and_the_iterators_get_one_whole_reply(api, server):
     cut_once(server, api)
     with wholestream.wrap(sdk(api, url=server.url), resume=1) as client:
@@ -36,7 +36,7 @@ def test_the_loop_the_helper_and_the_iterators_get_one_whole_reply(api, server):
     assert server.all_closed()
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.anyio
 async def test_an_async_client_gets_one_whole_reply(api, server):
     cut_once(server, api)
@@ -101,5 +101,6 @@ def test_an_app_can_test_it_with_a_fake_server():
 
 
 def test_an_unstreamed_reply_is_not_resumed():
-    client = replaying([b'{"choices":[]}'], headers={"content-type": "application/json"})
-    assert create(wholestream.wrap(client, resume=1), stream=False).choices == []
+    script = Script({"choices": []}, library=library_of("chat"))
+    assert create(wholestream.wrap(sdk(handler=script), resume=1), stream=False).choices == []
+    assert len(script.requests) == 1

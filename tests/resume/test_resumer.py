@@ -19,7 +19,9 @@ GREEDY = {"temperature": 0}
 def test_without_a_fault_the_bytes_are_the_same(api, prefill):
     more = {} if api == "completions" else {"reasoning": "hm", "tool_calls": [("f", "{}")]}
     body = b": hi\r\n\r\n" + b": ping\n\n".join(FakeStream(TEXT, api=api, **more))
-    assert Script(body).open(api, prefill=prefill).read() == body
+    out = Script(body).open(api, prefill=prefill).read()
+    assert out == Script(body).open(api, resume=0).read()
+    assert out == body or api == "gemini"  # its SDK cannot read a comment
 
 
 def test_only_opening_events_and_calls_wait():
@@ -226,3 +228,23 @@ def test_with_no_tokens_left_the_reply_ends_at_its_limit(api):
     script = Script(until(FakeStream(TEXT, api=api), " five"))
     seen = script.read(api, {"max_tokens": 5}, prefill=True)
     assert (summary(seen.reply), len(script.requests)) == (("", "one two three four five", [], "length"), 1)
+
+
+def test_after_a_prefill_the_usage_counts_the_prefilled_text_as_output():
+    def counting(request):
+        answer = Model("chat")(request)
+        usage = data({"choices": [], "usage": {"prompt_tokens": 14, "completion_tokens": 2}})
+        return answer if isinstance(answer, dict) else bytes(answer).replace(DONE, usage + DONE)
+
+    seen = Script(CUT, counting).read("chat", prefill=True)
+    assert (seen.text, seen.reply.usage.input_tokens, seen.reply.usage.output_tokens) == (TEXT, 10, 6)
+
+
+def test_an_idempotency_key_goes_only_with_the_body_that_it_was_made_for():
+    script = Script(CUT, Model("chat"))
+    script.read("chat", headers={"idempotency-key": "k"}, prefill=True)
+    assert [request.headers.get("idempotency-key") for request in script.requests] == ["k", None, None, None]
+
+    script = Script(b"", WHOLE)
+    script.read("chat", headers={"idempotency-key": "k"})
+    assert [request.headers.get("idempotency-key") for request in script.requests] == ["k", "k"]
