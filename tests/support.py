@@ -11,7 +11,8 @@ import openai
 import wholestream
 
 LIBRARIES = [import_module(name) for name in ("httpx", "httpx2") if find_spec(name)]
-APIS = ["chat", "completions", "responses", "messages"]
+SDK_APIS = ["chat", "completions", "responses", "messages"]  # those that the openai and anthropic packages speak
+APIS = [*SDK_APIS, "gemini"]
 REQUESTS = {
     "chat": {"model": "m", "messages": []},
     "completions": {"model": "m", "prompt": ""},

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants, mutations
-from tests.support import APIS, create, read_once, replaying, sdk_loop
+from tests.support import APIS, SDK_APIS, create, read_once, replaying, sdk_loop
 from tests.test_cases import CASES
 from wholestream._testing.fake import FAULTS
 from wholestream.testing import FakeStream
@@ -27,7 +27,7 @@ def streams(draw, api, faults=FAULTS):
     more = (
         {}
         if api == "completions"
-        else {"reasoning": draw(TEXTS), "tool_calls": [("f", '["é😀"]')] * draw(st.integers(0, 2))}
+        else {"reasoning": draw(TEXTS), "tool_calls": [("f", '{"a":"é😀"}')] * draw(st.integers(0, 2))}
     )
     return FakeStream(draw(TEXTS), api=api, faults=chosen, **more), chosen, more
 
@@ -91,7 +91,7 @@ def test_async_equals_sync(api, backend, data):
     )
 
 
-@any_api
+@pytest.mark.parametrize("api", SDK_APIS)
 @settings(max_examples=25)
 @given(st.data())
 def test_the_iterators_agree_with_the_wrapped_sdk(api, data):

@@ -39,6 +39,8 @@ def leaves_no_proof(api, how, event):
         return api in ("chat", "completions")
     if how == "cut":
         return False
+    if api == "gemini":
+        return b"functionCall" in event or bool(HOLDS_TEXT.search(event))
     return b"summary_text.delta" in event if api == "responses" else bool(HOLDS_TEXT.search(event))
 
 

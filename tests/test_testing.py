@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support import APIS, SDK_ERRORS, replaying, sdk_helper, sdk_loop, whole_text
+from tests.support import SDK_APIS, SDK_ERRORS, replaying, sdk_helper, sdk_loop, whole_text
 from wholestream.testing import FakeStream
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.parametrize("faults", [[], ["split_reads"], ["cut"]])
 def test_the_stock_sdk_reads_these_without_complaint(api, faults):
     assert sdk_loop(replaying(FakeStream(" héllo\n😀 ", api=api, faults=faults), api), api) == (" héllo\n😀 ", None)
@@ -16,7 +16,7 @@ def test_the_stock_sdks_helper_accepts_a_healthy_one(api):
     assert whole_text(sdk_helper(replaying(stream, api), api), api) == "a b"
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.parametrize("fault", ["split_bytes", "split_surrogates", "invalid_bytes", "error"])
 def test_each_fault_troubles_the_stock_sdk(api, fault):
     client = replaying(FakeStream("é😀", api=api, faults=[fault]), api)

@@ -8,7 +8,6 @@ from tests import invariants, mutations
 from tests.resume.script import Script, summary
 from tests.support import DONE, data, read, read_once, repaired, responder
 from wholestream import Finish
-from wholestream._testing.fake import FAULTS
 from wholestream.testing import FakeStream
 
 URL = "http://llm.invalid/v1beta/models/flash:streamGenerateContent?alt=sse&key=secret"
@@ -20,15 +19,6 @@ def event(*parts, **fields):
 
 def agent(faults=()):
     return FakeStream("a é😀", api="gemini", reasoning="hm so", tool_calls=[("f", '{"a":1}')], faults=faults)
-
-
-@given(st.sets(st.sampled_from(FAULTS)), st.lists(st.integers(0, 5000), max_size=5))
-def test_the_reply_is_whole_or_ends_in_an_error_after_its_text(faults, points):
-    stream = agent(faults)
-    seen = read_once(invariants.cut_at(bytes(stream), points))
-    assert summary(seen.reply)[:3] == ("hm so", stream.text, [("call_0", "f", '{"a":1}')])
-    assert (seen.error is None) == (seen.reply.finish_reason == "tool_calls") == faults.isdisjoint({"cut", "error"})
-    invariants.check(bytes(stream), points, api="gemini")
 
 
 @settings(max_examples=200)

@@ -7,7 +7,7 @@ import openai
 import pytest
 
 import wholestream
-from tests.support import APIS, SSE, STOP, URL, chunk, create, library_of, responder, sdk, sdk_loop, text_of
+from tests.support import SDK_APIS, SSE, STOP, URL, chunk, create, library_of, responder, sdk, sdk_loop, text_of
 from wholestream.testing import FakeStream
 
 BROKEN = FakeStream("héllo 😀", faults=["split_bytes"])
@@ -187,7 +187,7 @@ def test_a_body_in_an_encoding_that_the_library_does_not_undo_passes_untouched(l
         assert (b"".join(response.iter_raw()), response.headers["content-encoding"]) == (body, encoding)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.parametrize("status", [307, 308])
 @pytest.mark.parametrize("body", [b"", b'{"id":"cut'])
 def test_a_redirected_request_still_counts_as_streamed(server, api, status, body):

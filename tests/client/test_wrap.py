@@ -7,8 +7,8 @@ import pytest
 
 import wholestream
 from tests.support import (
-    APIS,
     LIBRARIES,
+    SDK_APIS,
     STOP,
     URL,
     chunk,
@@ -25,7 +25,7 @@ from wholestream.testing import FakeStream
 BROKEN = FakeStream("héllo 😀", faults=["split_bytes"])
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 def test_the_same_client_comes_back_protected(api):
     client = replaying(FakeStream("héllo", api=api, faults=["split_bytes"]), api)
     with pytest.raises(UnicodeDecodeError):

@@ -1,7 +1,7 @@
 import pytest
 
 import wholestream
-from tests.support import APIS, LIBRARIES, SSE, STOP, URL, chunk, create, replaying, responder, sdk_loop, text_of
+from tests.support import LIBRARIES, SDK_APIS, SSE, STOP, URL, chunk, create, replaying, responder, sdk_loop, text_of
 from wholestream.testing import FakeStream
 
 LATIN_1 = [b"data: caf\xe9\n\n"]
@@ -11,7 +11,7 @@ def broken(api="chat", **settings):
     return replaying(FakeStream("é", api=api, faults=["split_bytes"]), api, **settings)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 def test_clients_made_before_and_after_are_protected_until_undo(api):
     methods = [vars(library.Client)["_transport_for_url"] for library in LIBRARIES]
     before = broken(api)

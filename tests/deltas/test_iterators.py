@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 import wholestream
-from tests.support import APIS, SSE, STOP, URL, chunk, create, replaying, sdk
+from tests.support import SDK_APIS, SSE, STOP, URL, chunk, create, replaying, sdk
 from wholestream import Finish, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, Usage
 from wholestream._engine.engine import Engine
 from wholestream.testing import FakeStream
@@ -84,7 +84,7 @@ def test_a_mock_response_that_was_built_whole_is_a_source(prepare, library):
 
 
 @wrapped_or_not
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.anyio
 async def test_after_a_whole_reply_the_connection_goes_back_to_the_pool(prepare, api, server):
     server.serve(FakeStream("a", api=api))
@@ -145,7 +145,7 @@ async def test_the_async_connection_closes_on(how, prepare, server):
 
 
 @wrapped_or_not
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 def test_a_dropped_connection_is_a_truncation_only_before_the_end(prepare, api):
     cut = FakeStream("a", api=api, faults=["cut"])
     with pytest.raises(wholestream.TruncatedError, match="connection was lost") as raised:
@@ -171,7 +171,7 @@ def test_a_response_that_was_closed_under_the_reader_is_not_an_empty_reply(prepa
 
 
 @wrapped_or_not
-@pytest.mark.parametrize("path_api", APIS)
+@pytest.mark.parametrize("path_api", SDK_APIS)
 def test_the_events_overrule_a_misleading_path(prepare, path_api):
     stream = create(prepare(replaying(FakeStream("é", faults=["split_bytes"]), path_api)), path_api)
     assert "".join(wholestream.deltas(stream).text()) == "é"
@@ -217,7 +217,7 @@ def test_a_read_after_an_interrupt_raises(view):
         next(items)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 def test_raw_gives_each_repaired_event_ahead_of_its_deltas(api):
     stream = FakeStream("a b c é", api=api, faults=["split_bytes"])
     items = list(wholestream.deltas(stream, raw=True))

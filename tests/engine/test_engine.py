@@ -3,7 +3,7 @@ import json
 import pytest
 
 import wholestream
-from tests.support import APIS, DONE, STOP, chunk, data, read, repaired, replaying, sdk_loop, typed
+from tests.support import APIS, DONE, SDK_APIS, STOP, chunk, data, read, repaired, replaying, sdk_loop, typed
 from wholestream import MalformedError, ServerError, TruncatedError
 from wholestream.testing import FakeStream
 
@@ -49,7 +49,7 @@ def with_inserted(event, api):
     return b"".join([*events[:at], event, *events[at:]])
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.parametrize("heartbeat", HEARTBEATS)
 def test_a_heartbeat_crashes_nothing_and_is_no_repair(api, heartbeat):
     body = heartbeat + with_inserted(heartbeat, api)
@@ -67,7 +67,7 @@ def test_a_heartbeat_that_the_sdk_reads_passes(api, heartbeat):
     assert repaired(with_inserted(heartbeat, api), api=api) == with_inserted(heartbeat, api)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.parametrize("error", ERRORS)
 def test_an_error_in_any_spelling_is_raised_with_its_cause(api, error):
     body = with_inserted(error + b"\n\n", api)
@@ -125,7 +125,7 @@ def test_whole_events_glued_to_an_unreadable_one_are_delivered():
 @pytest.mark.parametrize("nest", [b"[", b'{"a":'])
 def test_deep_nesting_is_malformed(api, nest):
     body = with_inserted(b'data: {"x":' + nest * 200_000 + b"\n\n", api)
-    assert b'"code":"malformed"' in b"".join(wholestream.repair([body], api=api))
+    assert b':"malformed"' in b"".join(wholestream.repair([body], api=api))
 
 
 def test_server_text_cannot_forge_an_event_or_an_escape():
@@ -144,7 +144,8 @@ def test_strict_delivers_the_text_before_a_loss_wherever_it_is_cut(pieces):
 @pytest.mark.parametrize("api", APIS)
 def test_the_api_is_told_from_the_events(api):
     filtered = data({"choices": [], "prompt_filter_results": []}) * (api in ("chat", "completions"))
-    body = b": hello\n\n" + filtered + bytes(FakeStream("é", api=api, faults=["split_bytes", "cut"]))
+    comment = b": hello\n\n" * (api != "gemini")  # it is left out for Gemini's SDK, but only once the API is known
+    body = comment + filtered + bytes(FakeStream("é", api=api, faults=["split_bytes", "cut"]))
     assert repaired(body, api=None) == repaired(body, api=api)
 
 

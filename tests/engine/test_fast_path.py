@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import mutations
-from tests.support import APIS, STOP, chunk, read_once, typed
+from tests.support import SDK_APIS, STOP, chunk, read_once, typed
 from tests.test_cases import CASES
 from wholestream._engine.engine import Engine
 from wholestream.testing import FakeStream
@@ -34,7 +34,7 @@ def frames_read_in_full(reads, **options):
     return take_item.call_count
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.parametrize("cut", [list, lambda events: [b"".join(events)]], ids=["an event a read", "one read"])
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
 def test_healthy_deltas_are_not_parsed(api, cut, line_end):

@@ -11,7 +11,7 @@ from docs.recipes import agent
 from tests.examples import environment
 from tests.live.model import scripted_model
 from tests.live.processes import serving
-from tests.support import APIS, create, read_once, sdk, sdk_helper, sdk_loop, whole_text
+from tests.support import SDK_APIS, create, read_once, sdk, sdk_helper, sdk_loop, whole_text
 from wholestream._cli import main
 
 TOOL = {"name": "say", "parameters": {"type": "object", "properties": {"t": {"type": "string"}}, "required": ["t"]}}
@@ -65,7 +65,7 @@ def spelled(script):
     return b"".join(scripted_model.SCRIPTS[script]).decode("utf-8", "replace")
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.parametrize("script", scripted_model.SCRIPTS)
 def test_a_wrapped_client_and_the_iterators_read_every_script(llama, api, script):
     with sdk(api, url=llama) as stock, wholestream.wrap(sdk(api, url=llama)) as wrapped:
@@ -101,7 +101,7 @@ def test_parse_error_saves_a_reply_that_the_stock_sdk_loses(llama, script):
         assert whole_text(create(client, stream=False, **request("chat", script)), "chat") == spelled(script)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SDK_APIS)
 def test_killing_the_server_in_mid_reply_raises(command, api):
     endless = request(api, "unicode") | {
         "extra_body": {"ignore_eos": True, "temperature": 0, "logit_bias": {"65": 1000}}
