@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from wholestream._apis.channels import Channels
+from wholestream._apis.edit import Edit, Piece
 from wholestream._apis.resuming import Prefilling, Resuming
-from wholestream._channels import Channels
 from wholestream._model.deltas import Translation
-from wholestream._model.edit import Edit, Fault, Piece
 from wholestream._model.errors import MalformedError, StreamError, as_event
+from wholestream._model.frame import Frame
 from wholestream._model.json import Json, string
 from wholestream._model.limits import Budget, KeptText, check_room
 from wholestream._model.options import Options
+from wholestream._model.payload import Payload
+from wholestream._model.report import Fault
 from wholestream._model.transcript import NativeForm
-from wholestream._sse.frame import Frame
-from wholestream._sse.payload import Payload
 from wholestream._text.carry import REPLACEMENT
 
 Cut = Callable[[str], Iterable[str]]  # divides a text into deltas
@@ -200,7 +201,7 @@ class Sdk(Protocol):
     def passes_on(self, event: Json, name: bytes) -> bool:
         """Whether it lets an event with an `error` field go by."""
 
-    def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
+    def survives(self, heartbeat: Frame, value: Any, *, started: bool) -> bool:
         """Whether it can read a heartbeat, after an `id:` line or not, and once the reply has started or not."""
 
 

@@ -2,8 +2,8 @@
 
 import hashlib
 
+from wholestream._model.json import write
 from wholestream._model.limits import KeptText
-from wholestream._sse.payload import write
 from wholestream._text.arguments import is_json
 
 

@@ -5,8 +5,7 @@ import re
 from typing import Any
 
 from wholestream._model.errors import ServerError, StreamError, class_of
-from wholestream._model.json import Json, obj, string
-from wholestream._sse.payload import write
+from wholestream._model.json import Json, obj, string, write
 from wholestream._text.carry import well_formed
 from wholestream._text.printable import quote
 

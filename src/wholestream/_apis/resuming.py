@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Literal, NamedTuple
 
-from wholestream._model.json import Json
-from wholestream._sse.payload import write
+from wholestream._model.json import Json, write
 
 # `answer` and `text` are streamed, so two attempts may cut them differently. The others are matched whole.
 PartKind = Literal["answer", "text", "opening", "call", "finish", "other"]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from wholestream._model.frame import Frame
 from wholestream._model.json import Json, obj
-from wholestream._sse.frame import Frame
 
 
 class OpenAiSdk:
@@ -22,19 +22,17 @@ class OpenAiSdk:
     def passes_on(self, event: Json, name: bytes) -> bool:
         return False
 
-    def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
-        # After any of these fields, the SDK takes a blank line for an event, and fails to parse its empty data.
-        makes_event = heartbeat.name or heartbeat.has_id or heartbeat.has_retry or after_id
-        return heartbeat.data is None and not heartbeat.flawed and not makes_event
+    def survives(self, heartbeat: Frame, value: Any, *, started: bool) -> bool:
+        return heartbeat.data is None and not heartbeat.flawed and not heartbeat.is_empty_event
 
 
 class OpenAiResponsesSdk(OpenAiSdk):
     """It also passes on any event that has a type, though its helper wants `response.created` first."""
 
-    def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
+    def survives(self, heartbeat: Frame, value: Any, *, started: bool) -> bool:
         if isinstance(obj(value).get("type"), str):
             return started and not heartbeat.flawed
-        return super().survives(heartbeat, value, after_id=after_id, started=started)
+        return super().survives(heartbeat, value, started=started)
 
 
 class AnthropicSdk:
@@ -53,7 +51,7 @@ class AnthropicSdk:
         """An event without a name is skipped too, but there the field is all that says what the event is."""
         return name not in (b"", b"message", b"data", b"error")
 
-    def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
+    def survives(self, heartbeat: Frame, value: Any, *, started: bool) -> bool:
         if heartbeat.flawed:
             return False
         is_skipped = not heartbeat.data or not self.reads_name(heartbeat.name)

@@ -4,7 +4,7 @@ import codecs
 import re
 
 from wholestream._cli.output import Unable
-from wholestream._sse import payload
+from wholestream._wires.sse import SSE
 
 _BLANK_LINES = re.compile(rb"(?:[ \t]*[\r\n])*+")
 _HTTP_HEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/[\d.]+ (\d{3}).*?(?:\r*\n\r*\n|\r\r|\Z)", re.DOTALL)
@@ -55,6 +55,6 @@ def _with_blank_line(body: bytes) -> bytes:
     last = text.splitlines()[-1]
     if not last.startswith(b"data:") or len(body[len(text) :].splitlines()) > 1:
         return body
-    if payload.read(last.removeprefix(b"data:").strip()).unreadable:
+    if SSE.read(SSE.frame_of(last)).unreadable:
         return body
     return text + (b"\r\n" if b"\r\n" in body else b"\n") * 2

@@ -14,7 +14,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._apis.failures import message_of
 from wholestream._cli.output import Unable
-from wholestream._sse import payload
+from wholestream._model import payload
 from wholestream._text.printable import quote
 
 _MAX_BODY = 8 * 1024 * 1024  # bytes; the replies that are asked for are a few hundred tokens

@@ -1,6 +1,7 @@
 """Read a captured body through the engine, and keep the place of each fault."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -14,14 +15,15 @@ from wholestream._engine.engine import Engine
 from wholestream._engine.output import take_deltas
 from wholestream._engine.state import STOPPED
 from wholestream._engine.unstreamed import repair_reply
+from wholestream._model import payload
 from wholestream._model.errors import StreamError, code_of
+from wholestream._model.frame import Frame
 from wholestream._model.json import obj
 from wholestream._model.options import resolve
 from wholestream._model.reply import Reply
 from wholestream._model.report import KEPT_REPAIRS, Repair, Reporter
-from wholestream._sse import payload
-from wholestream._sse.frame import BOM
 from wholestream._text.printable import printable
+from wholestream._wires.sse import SSE
 
 _SUSPICIOUS = re.compile(
     r"[\udc80-\udcff\ufffd\ufeff\x00-\x09\x0b\x0c\x0e-\x1f]|\\u[dD][89a-fA-F]|\\u[fF]{3}[dD]|\}(?=data:|\{)"
@@ -90,8 +92,8 @@ def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), s
 
 
 def _api_of_reply(body: bytes) -> Api | None:
-    body = body.lstrip(BOM)
-    values = payload.read(body).values if body.lstrip().startswith(b"{") else []
+    body = body.lstrip(BOM_UTF8)
+    values = SSE.read(Frame(body, data=body)).values if body.lstrip().startswith(b"{") else []
     return api_of_event(obj(values[0])) if values and values[1:] in ([], [payload.DONE]) else None
 
 

@@ -13,10 +13,10 @@ from wholestream._client.sdks import Sdk, sdk_of_request
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
+from wholestream._model import payload
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._resume.resumer import Request
-from wholestream._sse import payload
 
 _SIGNATURES = (b"x-amz-content-sha256", b"content-digest", b"content-md5", b"digest", b"signature", b"x-signature")
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream+json")  # how their media types end

@@ -7,9 +7,9 @@ import msgspec
 from wholestream._apis.api import Api
 from wholestream._apis.failures import has_other_purpose, is_failure
 from wholestream._engine.heartbeats import is_heartbeat
+from wholestream._model.frame import Frame
 from wholestream._model.json import Json, obj
-from wholestream._sse.frame import Frame
-from wholestream._sse.payload import DONE, Payload
+from wholestream._model.payload import DONE, Payload
 
 # What a value means for the stream. A side event is some other JSON object than the API's, such as a vendor's own.
 # A doubtful one may or may not mean a failure, such as a tool's with `"status": "error"`.

@@ -9,20 +9,20 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from wholestream._apis.api import Api
+from wholestream._apis.edit import Edit, Run
 from wholestream._engine import endings
 from wholestream._engine.classify import Item
 from wholestream._engine.fast_path import Rewrite, Template, rewrite_of, template_of
 from wholestream._engine.output import OWN_FRAME, ErrorStyle, Output, as_utf8, frame_for_sdk, new_data
 from wholestream._engine.state import DETECTING, MOST_EARLY_EVENTS, PASSING, REPAIRING, STOPPED, Ending, State
-from wholestream._model.edit import Edit, Fault, Run
+from wholestream._model import payload
 from wholestream._model.errors import StreamError, TruncatedError
-from wholestream._model.json import Json
+from wholestream._model.frame import Frame
+from wholestream._model.json import Json, has_line_separator, write
 from wholestream._model.options import Options
-from wholestream._model.report import Report, Reporter
+from wholestream._model.payload import Payload
+from wholestream._model.report import Fault, Report, Reporter
 from wholestream._model.transcript import NativeForm
-from wholestream._sse import payload
-from wholestream._sse.frame import Frame
-from wholestream._sse.payload import Payload
 
 
 class Delivery:
@@ -115,7 +115,7 @@ class Delivery:
             return
         if edit.too_early and self._can_wait(item):
             # If it is written anew, a comment from inside it would stand on its own, out of order.
-            self._early.append(replace(item, frame=replace(item.frame, fields=b"")))
+            self._early.append(replace(item, frame=replace(item.frame, extras=b"")))
             self._output.drop()  # for now
             return
         opens = bool(self._early) and self._repairer.opened
@@ -145,7 +145,7 @@ class Delivery:
         edit.changed |= item.lacked_type
         if self._escapes_separators:
             edit.run = None
-            if payload.has_line_separator(frame.raw):
+            if has_line_separator(frame.raw):
                 edit.changed = True
                 edit.note("line_separators")
         data = None if edit.refusal or edit.dropped else new_data(edit, event, frame, name, read)
@@ -257,5 +257,5 @@ class Delivery:
             self._record(edit.faults)
         elif not ending.is_raised and self._errors != "raised":
             event, name = self._api.error_event(ending.error)
-            self._output.write(payload.write(event), name if self._errors == "event" else b"")
+            self._output.write(write(event), name if self._errors == "event" else b"")
         self._reporter.fail(ending.error, self.events)

@@ -7,7 +7,7 @@ from wholestream._apis.api import Api
 from wholestream._apis.failures import is_failure
 from wholestream._engine.heartbeats import is_heartbeat
 from wholestream._model.json import obj, string
-from wholestream._sse.payload import DONE, Payload
+from wholestream._model.payload import DONE, Payload
 
 
 class Guess(msgspec.Struct, frozen=True):

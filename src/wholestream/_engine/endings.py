@@ -4,8 +4,8 @@ from typing import Any
 
 from wholestream._apis.api import Api
 from wholestream._model.errors import EventTooLargeError, MalformedError, TruncatedError
+from wholestream._model.json import write
 from wholestream._model.report import Repair
-from wholestream._sse.payload import write
 from wholestream._text.printable import quote
 
 

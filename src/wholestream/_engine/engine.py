@@ -21,13 +21,15 @@ from wholestream._engine.output import ErrorStyle
 from wholestream._engine.rules import Rules
 from wholestream._engine.stall import Stall
 from wholestream._engine.state import DETECTING, FOREIGN, MOST_EARLY_EVENTS, REPAIRING, STOPPED, Ending, State
-from wholestream._model.json import obj
+from wholestream._model.frame import Frame
+from wholestream._model.json import obj, write
 from wholestream._model.options import Options
+from wholestream._model.payload import DONE, Payload
 from wholestream._model.report import Reporter
-from wholestream._sse import payload
-from wholestream._sse.frame import Frame, parse_usual
-from wholestream._sse.framer import LATE_LF, Framer, TooLarge
-from wholestream._sse.payload import DONE, Payload
+from wholestream._wires.sse import SSE
+from wholestream._wires.sse.fields import parse_usual
+from wholestream._wires.sse.framer import LATE_LF, Framer
+from wholestream._wires.wire import TooLarge
 
 
 class Engine(Rules):
@@ -186,7 +188,7 @@ class Engine(Rules):
     def _take_plain(self, frame: Frame, text: str) -> None:
         self.events += 1
         if self._rewrite:
-            self._output.write(payload.write(text).join(self._rewrite.parts), self._rewrite.name)
+            self._output.write(write(text).join(self._rewrite.parts), self._rewrite.name)
         else:
             self._output.forward(frame)
         for take in self._text_takers:
@@ -208,7 +210,7 @@ class Engine(Rules):
         if not (self.state is REPAIRING or self.state is DETECTING or self._may_yet_be_ours):
             self._take_unread(frame)
             return
-        read = payload.read_frame(frame) if frame.stray else payload.read(frame.data or b"")
+        read = SSE.read(frame)
         if self.state is not REPAIRING and self._detect(frame, read) is FOREIGN:
             self._take_unread(frame)
             return
@@ -256,7 +258,7 @@ class Engine(Rules):
         """The framer asks this of a line of data that another follows: is it a whole event?"""
         if self.state is FOREIGN and not self._may_yet_be_ours:
             return False
-        read = payload.read(data)
+        read = SSE.read(Frame(data, data=data))
         if self.api_name in (None, "other") and not any(api_of_event(obj(value)) for value in read.values):
             return False
         return not read.unreadable or (not read.values and is_heartbeat(read.unreadable, b""))
@@ -267,7 +269,7 @@ class Engine(Rules):
             return True
         if self.state not in (DETECTING, FOREIGN) or self._guess.firm:
             return False
-        read = payload.read(data)
+        read = SSE.read(Frame(data, data=data))
         return not read.unreadable and evidence_in(read, b"", self._api) == Evidence(None)
 
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from wholestream._model.edit import Run
-from wholestream._sse import payload
+from wholestream._apis.edit import Run
+from wholestream._model import payload
+from wholestream._model.json import write
 from wholestream._text.carry import REPLACEMENT
 
 # What else may differ between two such events, and means nothing to us. None can match inside a JSON string.
@@ -101,7 +102,7 @@ class Rewrite(NamedTuple):
 
 def rewrite_of(raw: bytes, name: bytes, data: str, run: Run) -> Rewrite | None:
     """`data` is what the event was repaired to. Noise is not allowed for, since it would have to go out too."""
-    template, parts = template_of(raw, run), data.split(payload.write(run.text))
+    template, parts = template_of(raw, run), data.split(write(run.text))
     if not template or run.number is not None or len(parts) != run.copies + 1:
         return None
     template.forbid_noise()

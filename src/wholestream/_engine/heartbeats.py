@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from wholestream._sse import payload
-from wholestream._sse.frame import Frame
+from wholestream._model.frame import Frame
+from wholestream._wires.sse import SSE
 
 _WORD = re.compile(r"\W{0,3}(?:ping|pong|keep[-_ ]?alive|heart[-_ ]?beat|noop)\W{0,3}", re.IGNORECASE)
 _WORD_AND_TIME = re.compile(rf"{_WORD.pattern}[\d\s:.+TZ-]*", re.IGNORECASE)
@@ -25,5 +25,5 @@ def is_heartbeat(value: Any, name: bytes) -> bool:
 
 
 def is_heartbeat_frame(frame: Frame) -> bool:
-    read = payload.read(frame.data or b"")
+    read = SSE.read(frame)
     return is_heartbeat(read.values[0] if read.values else read.unreadable, frame.name)

@@ -6,14 +6,14 @@ from typing import Any, Literal
 import msgspec
 
 from wholestream._apis.api import Api, Translator
+from wholestream._apis.edit import Edit, Run
+from wholestream._model import payload
 from wholestream._model.deltas import Translation
-from wholestream._model.edit import Edit, Run
-from wholestream._model.json import Json
-from wholestream._sse import payload
-from wholestream._sse.frame import Frame
-from wholestream._sse.payload import Payload
-from wholestream._sse.writer import Writer
+from wholestream._model.frame import Frame
+from wholestream._model.json import Json, write
+from wholestream._model.payload import Payload
 from wholestream._text.carry import well_formed
+from wholestream._wires.sse.writer import Writer
 
 # How a reader is told of a failure. With `raised`, the pump raises it from the stream of bytes.
 ErrorStyle = Literal["event", "unnamed event", "raised"]
@@ -69,8 +69,7 @@ class Output(Writer):
 
 def frame_for_sdk(frame: Frame, event: Json, api: Api) -> tuple[Frame, bytes]:
     """The frame without what the API's SDK cannot read, and the name that the event must have."""
-    has_more_than_data = frame.name or frame.fields or frame.stray or b"data: " not in frame.raw
-    if api.sdk.reads_only_json and has_more_than_data and frame is not OWN_FRAME:
+    if api.sdk.reads_only_json and not frame.only_data and frame is not OWN_FRAME:
         frame = Frame(frame.raw, data=frame.data, flawed=True)
     if frame is OWN_FRAME or not api.sdk.reads_name(frame.name):
         return frame, api.event_name(event) or frame.name
@@ -89,7 +88,7 @@ def new_data(edit: Edit, value: Any, frame: Frame, name: bytes, read: Payload) -
         edit.note("invalid_bytes")
     if not read.ill_formed:
         return _write_soundly(value) if changed else None
-    text = payload.write(value)
+    text = write(value)
     repaired = repair_outside_channels(edit, text)
     return repaired if changed or repaired != text else None
 
@@ -109,5 +108,5 @@ def as_utf8(frame: Frame) -> Frame:
 
 def _write_soundly(value: Any) -> str:
     """A repairer may have copied a field from an earlier event, where its faults have already been reported."""
-    text = payload.write(value)
+    text = write(value)
     return text if text.isascii() else well_formed(text)

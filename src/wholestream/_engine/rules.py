@@ -9,11 +9,11 @@ from wholestream._engine.output import ErrorStyle
 from wholestream._engine.stall import Stall
 from wholestream._engine.state import PASSING, STOPPED, State
 from wholestream._model.errors import StreamError
+from wholestream._model.frame import Frame
 from wholestream._model.json import objects
 from wholestream._model.options import Options
+from wholestream._model.payload import DONE, Payload
 from wholestream._model.report import Reporter
-from wholestream._sse.frame import Frame
-from wholestream._sse.payload import DONE, Payload
 
 
 class Rules(Delivery):
@@ -81,7 +81,7 @@ class Rules(Delivery):
             self._end_run()
             self._repairer.hear(value)
         sdk, repairer = self._api.sdk, self._repairer
-        survives = sdk.survives(frame, value, after_id=self._output.after_id, started=repairer.opened)
+        survives = sdk.survives(frame, value, started=repairer.opened)
         if not self._reads_events:
             self._pass_on(frame)
         elif sdk.reads_only_json and not survives:

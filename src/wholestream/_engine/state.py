@@ -3,8 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from wholestream._apis.edit import Edit
 from wholestream._engine.classify import Item
-from wholestream._model.edit import Edit
 from wholestream._model.errors import StreamError
 
 

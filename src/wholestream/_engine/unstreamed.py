@@ -3,6 +3,7 @@
 Nothing raises here: the SDK would take it for a failed request, and the user would pay for another.
 """
 
+from codecs import BOM_UTF8
 from contextlib import suppress
 
 import msgspec
@@ -12,10 +13,12 @@ from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine, as_bytes
 from wholestream._engine.output import repair_outside_channels
 from wholestream._engine.state import PASSING, State
+from wholestream._model import payload
+from wholestream._model.frame import Frame
+from wholestream._model.json import write
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
-from wholestream._sse import payload
-from wholestream._sse.frame import BOM
+from wholestream._wires.sse import SSE
 
 _SNIFFED = 4096  # bytes; a body that starts with more white space than this is taken for JSON
 
@@ -55,7 +58,7 @@ class Unstreamed:
         if self._body is None:
             return chunk
         self._body += as_bytes(chunk)
-        start = bytes(self._body[:_SNIFFED]).lstrip(BOM + b" \t\r\n")[:1]
+        start = bytes(self._body[:_SNIFFED]).lstrip(BOM_UTF8 + b" \t\r\n")[:1]
         may_be_json = start in (b"", b"{")
         if self._if_events and not may_be_json:
             self._engine = Engine(self.options, self._reporter, self._if_events)
@@ -84,7 +87,7 @@ def repair_reply(body: bytes, options: Options, api: Api, reporter: Reporter) ->
     """A body that cannot be read is returned as it is, for the SDK to judge."""
     if not options["fix"] and _is_sound(body):
         return body
-    read = payload.read(body.removeprefix(BOM))
+    read = SSE.read(Frame(body, data=body.removeprefix(BOM_UTF8)))
     reply, *after = read.values or [None]
     if not isinstance(reply, dict) or read.unreadable or after not in ([], [payload.DONE]):
         return body
@@ -92,7 +95,7 @@ def repair_reply(body: bytes, options: Options, api: Api, reporter: Reporter) ->
         reporter.record([("body_mode" if after else "framing", None)], event=1)
     with suppress(RecursionError):
         edit = api.repairer(options).repair_reply(reply)
-        text = payload.write(reply)
+        text = write(reply)
         repaired = repair_outside_channels(edit, text)
         reporter.record(edit.faults, event=1)
         if not edit.refusal and (read.flawed or read.invalid or edit.changed or repaired != text):

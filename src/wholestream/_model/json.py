@@ -1,5 +1,10 @@
-"""Read JSON of any shape. A value of the wrong type counts as empty, so that no server can cause a `TypeError`."""
+"""Read JSON of any shape, and write it.
 
+A value of the wrong type counts as empty, so that no server can cause a `TypeError`.
+"""
+
+import json
+import re
 from typing import Any, TypeGuard
 
 from wholestream._text.carry import well_formed
@@ -7,6 +12,9 @@ from wholestream._text.carry import well_formed
 Json = dict[str, Any]
 
 _LONGEST_COPIED = 4096  # characters
+_LINE_SEPARATORS = "\x85\u2028\u2029"
+_LINE_SEPARATOR = re.compile(f"[{_LINE_SEPARATORS}]")
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def obj(value: Any) -> Json:
@@ -35,3 +43,14 @@ def copy_fields(source: Json, *keys: str) -> Json:
         elif type(value) is str and 0 < len(value) < _LONGEST_COPIED:
             fields[key] = value if value.isascii() else well_formed(value)
     return fields
+
+
+def write(value: Any) -> str:
+    """JSON on one line, even for readers that split lines as `str.splitlines` does."""
+    text = _encode(value)
+    return text if text.isascii() else _LINE_SEPARATOR.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def has_line_separator(data: bytes) -> bool:
+    """Whether data holds a raw character at which `str.splitlines` would cut a line. `write` escapes them."""
+    return not data.isascii() and any(character.encode() in data for character in _LINE_SEPARATORS)

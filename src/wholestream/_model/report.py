@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from wholestream._model.edit import Fault
 from wholestream._model.errors import StreamError
 from wholestream._text.printable import quote
 
 KEPT_REPAIRS = 100
 LOSSES = frozenset({"invalid_bytes", "lone_surrogate", "server_replacement"})  # of a character, which `strict` refuses
+
+Fault = tuple[str, str | None]  # a `Repair.kind`, and the channel if there is one
 
 logger = logging.getLogger("wholestream")
 logger.addHandler(logging.NullHandler())

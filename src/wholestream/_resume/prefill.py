@@ -9,12 +9,12 @@ from wholestream._apis.resuming import Prefilling
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.output import take_deltas
+from wholestream._model import payload
 from wholestream._model.deltas import TextDelta
-from wholestream._model.json import Json
+from wholestream._model.json import Json, write
 from wholestream._model.options import DEFAULTS
 from wholestream._model.report import Reporter
 from wholestream._resume.commands import CLOSE, READ, Command, Head, Send
-from wholestream._sse import payload
 
 _THINKING = ("thinking", "reasoning", "reasoning_effort", "chat_template_kwargs", "enable_thinking", "think")
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
@@ -44,7 +44,7 @@ def support_of(
 ) -> Generator[Command, Any, Support | None]:
     """Probe a server, unless that has been done for this URL, model and thinking settings."""
     settings = {key: request[key] for key in ("model", "anthropic_version", *_THINKING) if key in request}
-    key = payload.write([url, settings])
+    key = write([url, settings])
     if key in known:
         return known.get(key)
     limit = next((name for name in _TOKEN_LIMITS if name in request), "max_tokens")

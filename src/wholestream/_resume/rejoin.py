@@ -1,9 +1,10 @@
 """Follow a background response, so that its stream can be joined again where it was cut."""
 
 from wholestream._apis.api import Api
-from wholestream._sse import payload
-from wholestream._sse.frame import Frame
-from wholestream._sse.framer import Framer, TooLarge
+from wholestream._model import payload
+from wholestream._model.frame import Frame
+from wholestream._wires.sse.framer import Framer
+from wholestream._wires.wire import TooLarge
 
 
 class Rejoin:

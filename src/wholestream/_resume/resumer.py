@@ -7,8 +7,9 @@ from wholestream._apis.api import Api
 from wholestream._apis.failures import is_passing_status
 from wholestream._engine.engine import Engine
 from wholestream._engine.state import STOPPED, Ending
+from wholestream._model import payload
 from wholestream._model.errors import ServerError, StreamError
-from wholestream._model.json import Json
+from wholestream._model.json import Json, write
 from wholestream._model.report import Reporter
 from wholestream._resume.commands import CLOSE, READ, Command, Head, Send, Steps, Wait
 from wholestream._resume.delivered import Debt, Delivered, Mismatch
@@ -17,8 +18,7 @@ from wholestream._resume.rejoin import Rejoin
 from wholestream._resume.splicer import Splicer
 from wholestream._resume.waits import wait_before
 from wholestream._resume.words import seam_in
-from wholestream._sse import payload
-from wholestream._sse.writer import Writer
+from wholestream._wires.sse.writer import Writer
 
 _STATEFUL = ("mcp_servers", "container", "conversation")  # with one of these, a second request could act twice
 _FEW_EVENTS = 3  # so short a start may well come again, even when it is sampled
@@ -264,7 +264,7 @@ class Resumer:
         out = self._release_best()
         assert api.prefilling  # or there would be no text to prefill
         for event in api.prefilling.ending_at_limit(self._delivered.identity, self._delivered.text_events):
-            writer.write(payload.write(event), api.event_name(event))
+            writer.write(write(event), api.event_name(event))
         if api.ends_with_done:
             writer.write(payload.DONE)
         self._reporter.resumed("end at the token limit", self._best.engine.events, requests=0)

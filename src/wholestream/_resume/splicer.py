@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from wholestream._apis.api import Api
 from wholestream._apis.resuming import Part
-from wholestream._model.json import Json, obj
+from wholestream._model import payload
+from wholestream._model.frame import Frame
+from wholestream._model.json import Json, obj, write
 from wholestream._resume.delivered import Debt, Delivered, Mismatch
 from wholestream._resume.words import LONGEST_WORD, ends_word
-from wholestream._sse import payload
-from wholestream._sse.frame import Frame
-from wholestream._sse.framer import Framer
-from wholestream._sse.writer import Writer
+from wholestream._wires.sse.framer import Framer
+from wholestream._wires.sse.writer import Writer
 
 
 class _Waiting(NamedTuple):
@@ -110,7 +110,7 @@ class Splicer:
         if self._prefilled_tokens and self._api.prefilling:
             self._api.prefilling.count_as_output(event, self._prefilled_tokens)
         writer = Writer()
-        writer.write(payload.write(event), frame.name, frame)
+        writer.write(write(event), frame.name, frame)
         return writer.take()
 
     def _before(self, parts: list[Part]) -> None:

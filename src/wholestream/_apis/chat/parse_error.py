@@ -3,8 +3,8 @@
 import hashlib
 import re
 
-from wholestream._model.json import Json, obj, string
-from wholestream._sse import payload
+from wholestream._model import payload
+from wholestream._model.json import Json, obj, string, write
 from wholestream._text.carry import REPLACEMENT
 from wholestream._text.think_tags import CLOSE, OPEN
 
@@ -74,4 +74,4 @@ def saved_reply(error_body: bytes, model: str) -> bytes | None:
         return None
     choice = {"index": 0, "message": {"role": "assistant", **rest}, "finish_reason": "stop"}
     reply = {"id": "", "object": "chat.completion", "created": 0, "model": model, "choices": [choice]}
-    return payload.write(reply).encode("utf-8", "backslashreplace")
+    return write(reply).encode("utf-8", "backslashreplace")

@@ -11,10 +11,10 @@ from wholestream._apis.chat.events import CHUNK, TEXT_FIELDS, function_of
 from wholestream._apis.chat.parse_error import Delivered
 from wholestream._apis.choices.events import refuse_text
 from wholestream._apis.choices.repair import ChoicesRepairer
-from wholestream._model.edit import Edit, Fault, Run, Slot
-from wholestream._model.json import Json, is_index, obj, objects, string
+from wholestream._apis.edit import Edit, Run, Slot
+from wholestream._model.json import Json, is_index, obj, objects, string, write
 from wholestream._model.options import Options
-from wholestream._sse.payload import write
+from wholestream._model.report import Fault
 
 _USUAL_FIELDS = TEXT_FIELDS | {"tool_calls"}
 _NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content")

@@ -7,7 +7,7 @@ that deltas repeat, and merges two lists by the `index` of their entries.
 from wholestream._apis.chat.events import CHUNK
 from wholestream._apis.chat.repair import ChatRepairer
 from wholestream._apis.choices.events import is_idle
-from wholestream._model.edit import Edit
+from wholestream._apis.edit import Edit
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND
 from wholestream._model.options import Options

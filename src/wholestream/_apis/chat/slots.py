@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from wholestream._apis.chat.events import TEXT_FIELDS
-from wholestream._model.edit import Slot, TextKind
+from wholestream._apis.edit import Slot, TextKind
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects
 
 

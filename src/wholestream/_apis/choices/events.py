@@ -4,9 +4,8 @@ from typing import Any
 
 from wholestream._apis.failures import FAILED_REASONS, as_error, gave_up
 from wholestream._model.errors import MalformedError, StreamError
-from wholestream._model.json import Json, is_index, obj, objects
+from wholestream._model.json import Json, is_index, obj, objects, write
 from wholestream._model.limits import MOST_OF_A_KIND, too_many
-from wholestream._sse.payload import write
 from wholestream._text.printable import quote
 
 ENDING = "[DONE] or a finish reason"

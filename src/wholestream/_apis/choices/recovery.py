@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
-from wholestream._channels import Channels
-from wholestream._model.edit import Edit, Slot
+from wholestream._apis.channels import Channels
+from wholestream._apis.edit import Edit, Slot
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._text.carry import REPLACEMENT
 from wholestream._text.evidence import Evidence

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from wholestream._apis.api import Repairer
 from wholestream._apis.choices.events import failure_of, index_of, refuse_text
 from wholestream._apis.choices.recovery import Recovery
-from wholestream._model.edit import Edit, Piece, Run, Slot
+from wholestream._apis.edit import Edit, Piece, Run, Slot
 from wholestream._model.json import Json, copy_fields, objects, string
 from wholestream._model.options import Options
 

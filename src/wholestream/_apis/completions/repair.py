@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wholestream._apis.choices.repair import ChoicesRepairer
-from wholestream._model.edit import Edit, Run, Slot
+from wholestream._apis.edit import Edit, Run, Slot
 from wholestream._model.json import Json, string
 
 

@@ -1,7 +1,7 @@
 """The shape of Gemini's events. An event and a whole reply look the same."""
 
 from wholestream._apis.choices.events import index_of
-from wholestream._model.edit import Slot
+from wholestream._apis.edit import Slot
 from wholestream._model.json import Json, obj, objects, string
 
 

@@ -1,8 +1,8 @@
 """Repair a Gemini stream. It has no events that open or close anything, so only its text and its end matter."""
 
 from wholestream._apis.api import Repairer
+from wholestream._apis.edit import Edit
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, slots_of
-from wholestream._model.edit import Edit
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
 

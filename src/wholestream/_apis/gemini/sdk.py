@@ -3,8 +3,8 @@
 from typing import Any
 
 from wholestream._model.errors import StreamError, as_event
+from wholestream._model.frame import Frame
 from wholestream._model.json import Json, obj
-from wholestream._sse.frame import Frame
 
 
 class GoogleSdk:
@@ -23,7 +23,7 @@ class GoogleSdk:
     def passes_on(self, event: Json, name: bytes) -> bool:
         return False
 
-    def survives(self, heartbeat: Frame, value: Any, *, after_id: bool, started: bool) -> bool:
+    def survives(self, heartbeat: Frame, value: Any, *, started: bool) -> bool:
         return not heartbeat.raw.strip(b"\r\n")
 
 

@@ -5,8 +5,7 @@ from collections import Counter
 from wholestream._apis.api import Translator
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of
 from wholestream._model.deltas import CallNote, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation, usage_of
-from wholestream._model.json import Json, obj, string
-from wholestream._sse.payload import write
+from wholestream._model.json import Json, obj, string, write
 
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR")
 _REASONS = {"STOP": "stop", "MAX_TOKENS": "length"} | dict.fromkeys(_FILTERS, "content_filter")

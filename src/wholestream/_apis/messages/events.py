@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from wholestream._apis.api import Cut, in_one_piece
-from wholestream._model.edit import Slot, TextKind
-from wholestream._model.json import Json, is_index, obj, objects, string
-from wholestream._sse.payload import write
+from wholestream._apis.edit import Slot, TextKind
+from wholestream._model.json import Json, is_index, obj, objects, string, write
 
 MESSAGE_EVENTS = ("message_start", "message_delta", "message_stop")
 BLOCK_EVENTS = ("content_block_delta", "content_block_start", "content_block_stop")

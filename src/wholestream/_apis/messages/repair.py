@@ -6,10 +6,10 @@ and a stop, and its index is its position. The SDK needs no stop, so none is sup
 
 from wholestream._apis.api import Repairer
 from wholestream._apis.calls import made_up_id
+from wholestream._apis.edit import Edit, Run
 from wholestream._apis.failures import FAILED_REASONS, gave_up
 from wholestream._apis.messages.blocks import TOOL, Block, Blocks
 from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slot_of
-from wholestream._model.edit import Edit, Run
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json, objects, string
 from wholestream._model.options import Options

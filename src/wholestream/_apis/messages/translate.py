@@ -2,8 +2,7 @@
 
 from wholestream._apis.api import Translator
 from wholestream._model.deltas import CallNote, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation, usage_of
-from wholestream._model.json import Json, obj, objects, string
-from wholestream._sse.payload import write
+from wholestream._model.json import Json, obj, objects, string, write
 
 _REASONS = {
     "end_turn": "stop",

@@ -1,8 +1,7 @@
 """Which items of a response the app must run or approve, and what their arguments are."""
 
 from wholestream._apis.responses.events import CALL_TYPES
-from wholestream._model.json import Json, obj, string
-from wholestream._sse.payload import write
+from wholestream._model.json import Json, obj, string, write
 
 _FOR_THE_APP = (*CALL_TYPES, "computer_call", "local_shell_call", "apply_patch_call", "mcp_approval_request")
 _ARGUMENTS = ("arguments", "action", "actions", "operation")

@@ -6,10 +6,10 @@ A text is stated whole up to four times: when it ends, and when its part, its it
 from abc import ABC
 
 from wholestream._apis.calls import has_broken_arguments
+from wholestream._apis.edit import Edit
 from wholestream._apis.responses.events import CALL_TYPES, MESSAGE_PARTS, TEXTS, channel_name, ids_in, statements_in
 from wholestream._apis.responses.items import Item, Text
 from wholestream._apis.responses.order import OrderRepairer, address_of
-from wholestream._model.edit import Edit
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json, obj, objects, string
 

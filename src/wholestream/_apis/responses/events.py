@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wholestream._apis.api import Cut, in_one_piece
-from wholestream._model.edit import TextKind
+from wholestream._apis.edit import TextKind
 from wholestream._model.json import Json, is_index, obj, objects, string
 
 FINAL_STEPS = ("completed", "incomplete", "failed", "cancelled", "done")

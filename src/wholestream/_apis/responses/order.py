@@ -8,10 +8,10 @@ from abc import ABC
 
 from wholestream._apis.api import Repairer
 from wholestream._apis.calls import made_up_id
+from wholestream._apis.edit import Edit
 from wholestream._apis.responses.events import CALL_TYPES, MESSAGE_PARTS, TEXTS, blank, ids_in, ids_of, item_type_of
 from wholestream._apis.responses.items import Item, Items, identity_of
 from wholestream._apis.responses.numbers import Numbers
-from wholestream._model.edit import Edit
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects, string
 from wholestream._model.options import Options
 

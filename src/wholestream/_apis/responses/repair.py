@@ -1,5 +1,6 @@
 """Repair a Responses stream. It builds on `order.py`, which places each event, and `closing.py`, which checks it."""
 
+from wholestream._apis.edit import Edit, Piece, Run, Slot
 from wholestream._apis.failures import as_error
 from wholestream._apis.responses.closing import CHECKED, ClosingRepairer
 from wholestream._apis.responses.events import (
@@ -14,7 +15,6 @@ from wholestream._apis.responses.events import (
     stem_and_step,
 )
 from wholestream._apis.responses.items import Item, StrayNumbers
-from wholestream._model.edit import Edit, Piece, Run, Slot
 from wholestream._model.json import Json, copy_fields, obj, objects, string
 from wholestream._model.limits import KeptText
 from wholestream._model.options import Options

@@ -7,9 +7,9 @@ import msgspec
 
 from wholestream._model.errors import StreamError
 from wholestream._model.json import Json
+from wholestream._model.report import Fault
 
 TextKind = Literal["text", "reasoning", "refusal", "arguments", "input"]  # arguments are JSON, and input is free text
-Fault = tuple[str, str | None]  # a `Repair.kind`, and the channel if there is one
 
 
 class Slot(NamedTuple):

@@ -8,13 +8,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
-from wholestream._sse.frame import BOM, FIELDS, Frame, field_of, parse, parse_usual, starts_json
+from wholestream._model.frame import Frame
+from wholestream._wires.sse.fields import BOM, FIELDS, field_of, has_field, parse, parse_usual, starts_json
+from wholestream._wires.wire import TooLarge
 
-LATE_LF = Frame(b"\n")  # the second half of a CRLF whose frame is already out
-
-
-class TooLarge(Exception):
-    """An event has passed the limit."""
+LATE_LF = Frame(b"\n", is_tail=True)  # the second half of a CRLF whose frame is already out
 
 
 class Framer:
@@ -44,6 +42,7 @@ class Framer:
         self._payload_end = 0  # where its line ends in the block
         self._bare = False  # that data came without `data:`
         self._open_json = False  # bare JSON has not closed, so a blank line is only white space
+        self._after_id = False  # an `id` lasts, and from there on even a lone blank line ends an event
 
     @classmethod
     def for_repaired(cls, limit: int) -> Self:
@@ -113,7 +112,7 @@ class Framer:
             yield frame
         self._block += line
         if self._block:
-            yield parse(self._take(len(self._block)), flawed=True, cut=True)
+            yield self._frame(len(self._block), flawed=True, cut=True)
 
     def _add(self, line: bytes) -> Frame | None:
         text = line
@@ -122,12 +121,12 @@ class Framer:
 
         if text[0] in b"\r\n" and not self._open_json:
             self._block += line
-            return parse(self._take(len(self._block)))
+            return self._frame(len(self._block))
         if text[0] == ord(":") and len(self._block) + len(line) <= self._limit:
             if not self._block:
-                return Frame(line)
+                return Frame(line, is_comment=True)
             self._block += line
-            return Frame(b"")  # its bytes keep their place in the event, but it is a heartbeat now
+            return Frame(b"", is_comment=True)  # its bytes keep their place in the event, but it is a heartbeat now
 
         ended = None if self._payload is None else self._end_before(text)
         self._block += line
@@ -137,7 +136,7 @@ class Framer:
             self._open_json = self._bare and starts_json(text) and not payload.endswith((b"}", b"]"))
             is_whole_line = starts_json(text) and not self._open_json and len(self._block) <= self._limit
             if not ended and is_whole_line and self._is_json_line(payload):
-                return parse(self._take(len(self._block)))
+                return self._frame(len(self._block))
         elif self._open_json:
             self._open_json = not text.startswith((b"}", b"data:"))
         return ended
@@ -148,9 +147,9 @@ class Framer:
             return None
         first, self._payload = self._payload, b""
         if self._bare and line.startswith(b"data:"):
-            return parse(self._take(len(self._block)), flawed=True)
+            return self._frame(len(self._block), flawed=True)
         if first and self._stands_alone(first):
-            return parse(self._take(self._end_of_own_fields(first)), flawed=True)
+            return self._frame(self._end_of_own_fields(first), flawed=True)
         return None
 
     def _end_of_own_fields(self, payload: bytes) -> int:
@@ -161,16 +160,19 @@ class Framer:
             field, value = field_of(line.rstrip())
             if field == b"event" and not before.name and b'"%s"' % value in payload and value != b"error":
                 before.name = value
-            elif field == b"event" or (field == b"id" and before.has_id):
+            elif field == b"event" or (field == b"id" and has_field(before, b"id")):
                 break
             end += len(line)
         return end
 
-    def _take(self, end: int) -> bytes:
-        raw = bytes(self._block[:end])
+    def _frame(self, end: int, *, flawed: bool = False, cut: bool = False) -> Frame:
+        """Give up the start of the block."""
+        frame = parse(bytes(self._block[:end]), flawed=flawed, cut=cut)
         del self._block[:end]
         self._payload, self._bare, self._open_json = None, False, False
-        return raw
+        self._after_id = self._after_id or has_field(frame, b"id")
+        frame.is_empty_event |= self._after_id and frame.data is None
+        return frame
 
 
 def _payload_of(line: bytes) -> bytes:

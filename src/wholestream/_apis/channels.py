@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Protocol
 
-from wholestream._model.edit import Edit, Piece, Slot, TextKind
+from wholestream._apis.edit import Edit, Piece, Slot, TextKind
 from wholestream._model.json import Json
 from wholestream._model.limits import check_room
 from wholestream._text.arguments import ArgumentsOnce

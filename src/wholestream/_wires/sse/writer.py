@@ -1,6 +1,6 @@
 """Collect outgoing bytes: frames as they came, or events written anew."""
 
-from wholestream._sse.frame import Frame
+from wholestream._model.frame import Frame
 
 
 class Writer:
@@ -9,13 +9,10 @@ class Writer:
     def __init__(self) -> None:
         self._pieces: list[bytes] = []
         self._owes_lf = False  # the last frame went out as it came, so a late LF belongs to it
-        self.after_id = False  # from here on, the OpenAI SDK takes a blank line for an empty event
 
     def forward(self, frame: Frame) -> None:
         self._pieces.append(frame.raw)
         self._owes_lf = True
-        if frame.has_id:
-            self.after_id = True
 
     def late_lf(self) -> None:
         if self._owes_lf:
@@ -24,8 +21,7 @@ class Writer:
     def write(self, data: str, name: bytes = b"", replacing: Frame | None = None) -> None:
         head = b"event: %s\n" % name if name else b""
         if replacing:
-            head += replacing.fields
-            self.after_id |= replacing.has_id
+            head += replacing.extras
         self._add(f"{head.decode('utf-8', 'replace')}data: {data}\n\n".encode())
 
     def heartbeat(self, *, blank: bool = False) -> None:

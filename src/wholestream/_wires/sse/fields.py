@@ -1,11 +1,12 @@
-"""One block of an event stream: its bytes as sent, and what they say."""
+"""Read the fields in one block of server-sent events."""
 
+import codecs
 import re
 from functools import lru_cache
 
-import msgspec
+from wholestream._model.frame import Frame
 
-BOM = b"\xef\xbb\xbf"
+BOM = codecs.BOM_UTF8
 FIELDS = (b"data", b"event", b"id", b"retry", b"")  # a comment is a field without a name
 
 _BEFORE_FIELD = BOM + b" \t"  # the SDK would take the line for an unknown field, and skip its text
@@ -13,26 +14,6 @@ _CR = ord("\r")
 _LONGEST_USUAL_NAME = 100  # bytes, with the rest of its line
 _NAME_LINE = re.compile(rb"event: ([ -~]+)\r?\n")
 _LINE = re.compile(rb"[^\r\n]+")
-
-
-class Frame(msgspec.Struct, gc=False):
-    """The bytes of one event or heartbeat, and the fields in them."""
-
-    raw: bytes
-    name: bytes = b""
-    data: bytes | None = None
-    is_usual: bool = False  # it has nothing but an ASCII name and one line of data, each after a space
-    fields: bytes = b""  # the `id`, `retry` and comment lines, which a rewritten event keeps
-    stray: bytes = b""  # the lines that SSE ignores
-    has_id: bool = False
-    has_retry: bool = False
-    flawed: bool = False  # the SDK would not find this data as it was sent
-    bare: bool = False  # the data is JSON that came without `data:`
-    cut: bool = False  # the body ended inside it
-
-    @property
-    def is_comment(self) -> bool:
-        return not self.flawed and self.data is None and self.raw[:1] in b":"
 
 
 def field_of(line: bytes) -> tuple[bytes, bytes]:
@@ -51,9 +32,9 @@ def parse_usual(raw: bytes) -> Frame | None:
         if rest:
             return None
     if not head:
-        return Frame(raw, b"", data, True)
+        return Frame(raw, b"", data, is_usual=True, only_data=True)
     name = _name_in(head) if len(head) < _LONGEST_USUAL_NAME else None
-    return Frame(raw, name, data, True) if name else None
+    return Frame(raw, name, data, is_usual=True) if name else None
 
 
 @lru_cache(maxsize=256)
@@ -80,12 +61,10 @@ def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
             frame.name = value
         elif field in FIELDS:
             fields += line + b"\n"
-            frame.has_id |= field == b"id"
-            frame.has_retry |= field == b"retry"
         else:
             stray += line + b"\n"
 
-    frame.fields, frame.stray = bytes(fields), bytes(stray).strip()
+    frame.extras, frame.stray = bytes(fields), bytes(stray).strip()
     field, value = field_of(frame.stray)
     if data:
         frame.data = bytes(data[:-1])
@@ -93,7 +72,16 @@ def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
         frame.name, frame.data, frame.stray, frame.flawed = b"error", value, b"", True
     elif starts_json(frame.stray):
         frame.data, frame.stray, frame.flawed, frame.bare = frame.stray, b"", True, True
+
+    frame.only_data = b"data: " in raw and not (frame.name or frame.extras or frame.stray)
+    if frame.data is None:
+        frame.is_comment = raw.startswith(b":") and not frame.flawed
+        frame.is_empty_event = bool(frame.name) or has_field(frame, b"id") or has_field(frame, b"retry")
     return frame
+
+
+def has_field(frame: Frame, name: bytes) -> bool:
+    return any(field_of(line)[0] == name for line in frame.extras.splitlines())
 
 
 def starts_json(line: bytes) -> bool:

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 import wholestream
 from tests.invariants import cut_at
 from tests.support import DONE, STOP, chunk, read, repaired
-from wholestream._sse.frame import parse, parse_usual
-from wholestream._sse.framer import Framer
+from wholestream._wires.sse.fields import has_field, parse, parse_usual
+from wholestream._wires.sse.framer import Framer
 from wholestream.testing import FakeStream
 
 A, B = chunk("a"), chunk("b")
@@ -47,7 +47,7 @@ def test_a_usual_event_says_what_its_lines_say(middle, start):
     by_lines = parse(b": a comment makes it unusual\n" + raw)
     if frame := parse_usual(raw):
         assert (frame.name, frame.data) == (by_lines.name, by_lines.data)
-        assert (by_lines.has_id, by_lines.stray) == (False, b"")
+        assert (has_field(by_lines, b"id"), by_lines.stray) == (False, b"")
 
 
 def test_a_cr_ends_an_event_at_once_and_a_late_lf_follows():

@@ -1,1 +1,0 @@
-"""Framing: bytes to events, and back."""
