@@ -1,9 +1,11 @@
 """What `resume` needs to know about an API."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from wholestream._model.json import Json, write
+from wholestream._model.request import Request
 
 # `answer` and `text` are streamed, so two attempts may cut them differently. The others are matched whole.
 PartKind = Literal["answer", "text", "opening", "call", "finish", "other"]
@@ -38,7 +40,7 @@ class Resuming(ABC):
     def parts(self, event: Json) -> list[Part]: ...
 
     @abstractmethod
-    def runs_tools(self, request: Json) -> bool:
+    def runs_tools(self, request: Request) -> bool:
         """Whether the server may act on this request, so that sending it again could act twice."""
 
     def identity(self, event: Json) -> Json:
@@ -48,7 +50,7 @@ class Resuming(ABC):
     def drop_repeats(self, event: Json) -> None:  # noqa: B027 - most APIs have none
         """Take out of a later attempt's first new event what only belongs at the start of a reply."""
 
-    def settings(self, request: Json) -> Json:
+    def settings(self, request: Request) -> Mapping[str, Any]:
         """Where a request has its `temperature` and `seed`."""
         return request
 
@@ -65,7 +67,7 @@ class Prefilling(ABC):
     most_bare_tokens: int | None = None  # if the probe's prompt counts more, the server has wrapped it in a template
 
     @abstractmethod
-    def allows(self, request: Json) -> bool: ...
+    def allows(self, request: Request) -> bool: ...
 
     @abstractmethod
     def probe(self) -> Json:

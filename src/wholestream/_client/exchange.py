@@ -1,50 +1,36 @@
 """What is read from a request and the head of its response, once. They are those of httpx or httpx2."""
 
+from functools import cached_property
 from typing import Any
 
-import msgspec
-
 from wholestream._apis import api_of_path
+from wholestream._model.json import string
 from wholestream._model.report import Report
-
-EVENT_STREAM = "text/event-stream"
+from wholestream._model.request import Request
 
 _REQUEST_IDS = (b"x-request-id", b"request-id", b"apim-request-id", b"x-amzn-requestid", b"x-generation-id", b"cf-ray")
-
-
-class Asked(msgspec.Struct):
-    """The fields of a request's body that matter here."""
-
-    stream: Any = None
-    model: Any = ""
-
-
-_decode_request = msgspec.json.Decoder(Asked).decode
 
 
 class Exchange:
     """A request and the head of its response. A look-up in the library's headers is slow, so they are copied."""
 
-    def __init__(self, request: Any, response: Any) -> None:
+    def __init__(self, request: Any, asked: Request, response: Any) -> None:
         self.request = request
+        self.asked = asked
         self.response = response
         self.headers = _by_name(response.headers)
         self.media = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
         self.path: str = request.url.path
         self.api_of_path = api_of_path(self.path) if request.method == "POST" else None
-        self._asked: Asked | None = None
-        self._request_headers: dict[bytes, bytes] = {}
 
-    @property
+    @cached_property
     def request_headers(self) -> dict[bytes, bytes]:
-        self._request_headers = self._request_headers or _by_name(self.request.headers)
-        return self._request_headers
+        return _by_name(self.request.headers)
 
     @property
-    def asked(self) -> Asked | None:
-        """What the request asks for, or `None` if its body was a stream or compressed, and so cannot be looked at."""
-        self._asked = self._asked or self._read_request()
-        return self._asked
+    def hides_request(self) -> bool:
+        """Whether the request's body was a stream or compressed, so that what it asked for is not known."""
+        return not self.asked and (not _can_reread(self.request) or b"content-encoding" in self.request_headers)
 
     @property
     def is_plain(self) -> bool:
@@ -53,25 +39,21 @@ class Exchange:
 
     def new_report(self, *, with_model: bool = True) -> Report:
         """The model is in the request's body, which is parsed only where that is known to be a model's request."""
-        url, asked = self.request.url, self.asked if with_model else None
+        url = self.request.url
+        model = string(self.asked.get("model")) if with_model else ""
         request_id = next(filter(None, map(self.headers.get, _REQUEST_IDS)), None)
         return Report(
             url=f"{url.scheme}://{url.netloc.decode('ascii')}{self.path}",
-            model=asked.model if asked and asked.model and isinstance(asked.model, str) else _model_in(self.path),
+            model=model or _model_in(self.path),
             request_id=request_id.decode("latin-1") if request_id else None,
         )
 
-    def _read_request(self) -> Asked | None:
-        request = self.request
-        if not can_reread(request):
-            return None
-        try:
-            return _decode_request(request.read())
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            return None if b"content-encoding" in self.request_headers else Asked()
+
+def asked_by(request: Any) -> Request:
+    return Request(request.method, request.read() if _can_reread(request) else b"")
 
 
-def can_reread(request: Any) -> bool:
+def _can_reread(request: Any) -> bool:
     """A redirected request has no `content`, but its bytes are still in a `ByteStream`, which can be read again."""
     return hasattr(request, "_content") or type(request.stream).__name__ == "ByteStream"
 

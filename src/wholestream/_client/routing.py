@@ -1,39 +1,30 @@
 """Decide from a request and the head of its response whether the body is ours, and which engine reads it."""
 
-from typing import Any
-
-import msgspec
-
 from wholestream._apis import APIS, api_of_path
 from wholestream._apis.api import Api
 from wholestream._apis.chat import CHAT
 from wholestream._apis.completions import COMPLETIONS
-from wholestream._client.exchange import EVENT_STREAM, Exchange, can_reread
+from wholestream._client.exchange import Exchange
 from wholestream._client.sdks import Sdk, sdk_of_request
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
-from wholestream._model import payload
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
-from wholestream._resume.resumer import Request
+from wholestream._model.request import Request
+from wholestream._resume.resumer import Resendable
+from wholestream._wires.sse import SSE
 
 _SIGNATURES = (b"x-amz-content-sha256", b"content-digest", b"content-md5", b"digest", b"signature", b"x-signature")
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream+json")  # how their media types end
-_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def is_for_a_model(request: Any) -> bool:
+def is_for_a_model(path: str, asked: Request) -> bool:
     """What `wrap_all` touches: a known path, and a body that names a model or has that API's fields."""
-    api = api_of_path(request.url.path) if request.method == "POST" else None
-    if not api or not can_reread(request):
+    api = api_of_path(path) if asked.method == "POST" else None
+    if not api:
         return False
-    try:
-        fields = _decode_fields(request.read())
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return False
-    names_model = bytes(fields.get("model", b""))[:1] == b'"'
-    return names_model or all(name in fields for name in api.request_fields)
+    return isinstance(asked.get("model"), str) or all(name in asked for name in api.request_fields)
 
 
 def api_for(exchange: Exchange, options: Options) -> Api | None:
@@ -47,7 +38,7 @@ def engine_for(exchange: Exchange, options: Options, reporter: Reporter, sdk: Sd
         return None
     media, by_path, api = exchange.media, exchange.api_of_path, api_for(exchange, options)
     if api is None or method != "POST":
-        return Engine(options, reporter, Guess(api)) if media == EVENT_STREAM else None
+        return Engine(options, reporter, Guess(api)) if media == SSE.media_type else None
 
     # Other services use these paths too. But an SDK asks only for its own API, except at llama.cpp's `/completions`.
     sdk = sdk or sdk_of_request(exchange.request_headers.get(b"user-agent", b""))
@@ -60,27 +51,26 @@ def engine_for(exchange: Exchange, options: Options, reporter: Reporter, sdk: Sd
     if media.endswith(_JSON_LINES) and not from_sdk:
         return None
 
-    is_text = media.endswith("json") or media in ("", "text/plain", EVENT_STREAM)
+    is_text = media.endswith("json") or media in ("", "text/plain", SSE.media_type)
     asked = exchange.asked
-    path_asks = media == EVENT_STREAM and exchange.path.endswith(api.streaming_paths)
-    if path_asks or (asked.stream is True if asked else media == EVENT_STREAM):
-        for_a_model = from_sdk or api is CHAT or options["api"] or (asked and asked.model)
-        is_ours = media == EVENT_STREAM or (for_a_model and (by_path or is_text))
+    path_asks = media == SSE.media_type and exchange.path.endswith(api.streaming_paths)
+    if path_asks or (media == SSE.media_type if exchange.hides_request else asked.get("stream") is True):
+        for_a_model = from_sdk or api is CHAT or options["api"] or asked.get("model")
+        is_ours = media == SSE.media_type or (for_a_model and (by_path or is_text))
         return Engine(options, reporter, guess, sdk.errors if sdk else "event") if is_ours else None
     if not is_text:
         return None
     if_events = guess if options["api"] or api is CHAT else Guess()
-    return Unstreamed(options, reporter, api, if_events if media == EVENT_STREAM else None)
+    return Unstreamed(options, reporter, api, if_events if media == SSE.media_type else None)
 
 
-def resumable_request(exchange: Exchange, api: Api | None) -> Request | None:
+def resumable_request(exchange: Exchange, api: Api | None) -> Resendable | None:
     """A request can be sent again only if its body is still there."""
     request, headers = exchange.request, exchange.request_headers
     if api is None or request.method != "POST" or not exchange.asked:
         return None
-    body = payload.first_object(request.read())
     is_signed = any(name in headers for name in _SIGNATURES) or headers.get(b"authorization", b"").startswith(b"AWS4")
-    return Request(api, str(request.url), body, is_signed) if body else None
+    return Resendable(api, str(request.url), exchange.asked, is_signed)
 
 
 def may_quote_reply(exchange: Exchange, options: Options) -> bool:

@@ -10,7 +10,7 @@ from wholestream._apis import APIS
 from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.closing import aclose_all
 from wholestream._client.encodings import can_decode, decoder_for
-from wholestream._client.exchange import EVENT_STREAM, Exchange
+from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.overrides import with_overrides
 from wholestream._client.pump import AsyncPump, Pump
 from wholestream._client.resuming import AsyncResuming, Resuming
@@ -21,8 +21,10 @@ from wholestream._engine.engine import Engine
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter
+from wholestream._model.request import Request
 from wholestream._resume.prefill import Probes
 from wholestream._resume.resumer import Resumer
+from wholestream._wires.sse import SSE
 
 REPORT = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
@@ -35,6 +37,7 @@ class _Sending(msgspec.Struct):
     """
 
     request: Any
+    asked: Request
     options: Options
     is_fallback: bool  # the options are `wrap_all`'s, so any client's own win
     is_taken: bool = False  # a transport has got the response
@@ -86,18 +89,18 @@ class _Shell:
 
     def _sending(self, request: Any) -> _Sending | None:
         """`None` means that the request is none of our business."""
-        if self._is_for_everyone and not is_for_a_model(request):
+        sending = _SENDING.get(None)
+        if not sending or sending.request is not request:
+            sending = _Sending(request, asked_by(request), self._options, is_fallback=True)
+        if self._is_for_everyone and not is_for_a_model(request.url.path, sending.asked):
             return None
-        outer = _SENDING.get(None)
-        if not outer or outer.request is not request:
-            return _Sending(request, with_overrides(self._options), self._is_for_everyone)
-        if outer.is_fallback:
-            outer.options, outer.is_fallback = with_overrides(self._options), self._is_for_everyone
-        return outer
+        if sending.is_fallback:
+            sending.options, sending.is_fallback = with_overrides(self._options), self._is_for_everyone
+        return sending
 
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
         sending.is_taken = True
-        exchange, options = Exchange(sending.request, response), sending.options
+        exchange, options = Exchange(sending.request, sending.asked, response), sending.options
         report = exchange.new_report(with_model=api_for(exchange, options) is not None)
         response.extensions = {**response.extensions, REPORT: report}
         return exchange, new_reporter(options, lambda: report)
@@ -118,7 +121,7 @@ class _Shell:
         response = self._library.Response(
             status, headers=_decoded_headers(failed), stream=stream, extensions=extensions
         )
-        return Exchange(exchange.request, response)
+        return Exchange(exchange.request, exchange.asked, response)
 
     def _protect(self, exchange: Exchange, options: Options, reporter: Reporter) -> Any:
         """The response for the app: with a body that reads through an engine, if it is ours."""
@@ -144,8 +147,8 @@ class _Shell:
         else:
             reads = getattr(response, self._decoded_reads)()
             response = self._with_body(response, self._stream(watched(engine, reporter), reads, response))
-        if isinstance(engine, Engine) and exchange.media != EVENT_STREAM and not options["observe"]:
-            response.headers["content-type"] = EVENT_STREAM
+        if isinstance(engine, Engine) and exchange.media != SSE.media_type and not options["observe"]:
+            response.headers["content-type"] = SSE.media_type
         return response
 
     def _resumer(self, exchange: Exchange, engine: Engine | Unstreamed, reporter: Reporter) -> Resumer | None:

@@ -8,7 +8,7 @@ import msgspec
 
 from wholestream._apis import api_of_path
 from wholestream._apis.failures import is_passing_status
-from wholestream._client.exchange import Exchange
+from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.transport import OPTIONS, REPORT
@@ -76,7 +76,8 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
 
 def _open(source: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
     """Read with a new engine."""
-    exchange = Exchange(response._request, response) if response and response._request else None
+    request = response._request if response else None
+    exchange = Exchange(request, asked_by(request), response) if request else None
     api = (exchange.api_of_path or api_of_path(exchange.path)) if exchange else None
     chunks = _claim_body(response, exchange, is_async=is_async) if response else source
     if report:

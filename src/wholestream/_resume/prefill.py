@@ -14,6 +14,7 @@ from wholestream._model.deltas import TextDelta
 from wholestream._model.json import Json, write
 from wholestream._model.options import DEFAULTS
 from wholestream._model.report import Reporter
+from wholestream._model.request import Request
 from wholestream._resume.commands import CLOSE, READ, Command, Head, Send
 
 _THINKING = ("thinking", "reasoning", "reasoning_effort", "chat_template_kwargs", "enable_thinking", "think")
@@ -40,7 +41,7 @@ Probes = dict[str, Support | None]  # what is known of each server; `None` where
 
 
 def support_of(
-    api: Api, prefilling: Prefilling, url: str, request: Json, known: Probes
+    api: Api, prefilling: Prefilling, url: str, request: Request, known: Probes
 ) -> Generator[Command, Any, Support | None]:
     """Probe a server, unless that has been done for this URL, model and thinking settings."""
     settings = {key: request[key] for key in ("model", "anthropic_version", *_THINKING) if key in request}
@@ -55,7 +56,7 @@ def support_of(
     return support
 
 
-def tokens_left(request: Json, used: int) -> Json:
+def tokens_left(request: Request, used: int) -> Json:
     """The request's limits on tokens, less those that are used."""
     return {
         name: request[name] - used for name in _TOKEN_LIMITS if type(request.get(name)) is int and request[name] > 0

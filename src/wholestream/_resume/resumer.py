@@ -9,8 +9,9 @@ from wholestream._engine.engine import Engine
 from wholestream._engine.state import STOPPED, Ending
 from wholestream._model import payload
 from wholestream._model.errors import ServerError, StreamError
-from wholestream._model.json import Json, write
+from wholestream._model.json import write
 from wholestream._model.report import Reporter
+from wholestream._model.request import Request
 from wholestream._resume.commands import CLOSE, READ, Command, Head, Send, Steps, Wait
 from wholestream._resume.delivered import Debt, Delivered, Mismatch
 from wholestream._resume.prefill import Probes, Unavailable, support_of, tokens_left
@@ -24,12 +25,12 @@ _STATEFUL = ("mcp_servers", "container", "conversation")  # with one of these, a
 _FEW_EVENTS = 3  # so short a start may well come again, even when it is sampled
 
 
-class Request(NamedTuple):
+class Resendable(NamedTuple):
     """The app's request, as far as the decisions need it."""
 
     api: Api
     url: str
-    body: Json
+    body: Request
     is_signed: bool  # so its body cannot be changed
 
 
@@ -46,7 +47,12 @@ class Resumer:
     """Runs one response's attempts. `run` yields what a shell must do, and the bytes for the app."""
 
     def __init__(
-        self, engine: Engine, reporter: Reporter, request: Request, probes: Probes, is_drop: Callable[[Exception], bool]
+        self,
+        engine: Engine,
+        reporter: Reporter,
+        request: Resendable,
+        probes: Probes,
+        is_drop: Callable[[Exception], bool],
     ) -> None:
         """`is_drop` says whether an exception is the network's."""
         self._options = engine.options
@@ -247,7 +253,7 @@ class Resumer:
         owed = self._delivered.texts() | {channel: delivered if support.echoes else delivered[len(text) :]}
         debt = Debt(owed, needs_space=self._delivered.ends_between_words and text == delivered)
         tokens = self._delivered.text_events
-        request = api.prefilling.continuing(body, text) | support.form | tokens_left(body, tokens)
+        request = api.prefilling.continuing(dict(body), text) | support.form | tokens_left(body, tokens)
         return self._attempt("prefill", Send(request), engine, debt, tokens)
 
     def _has_used_its_tokens(self) -> bool:

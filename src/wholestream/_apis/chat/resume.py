@@ -6,6 +6,7 @@ from wholestream._apis.chat import slots
 from wholestream._apis.choices.resume import ChoicesPrefilling, ChoicesResuming
 from wholestream._apis.resuming import Part, whole_part
 from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.request import Request
 
 _CALLS = ("tool_calls", "function_call")
 
@@ -38,7 +39,7 @@ class ChatPrefilling(ChoicesPrefilling):
 
     forms = ({}, {"continue_final_message": True, "add_generation_prompt": False})
 
-    def allows(self, request: Json) -> bool:
+    def allows(self, request: Request) -> bool:
         messages = objects(request.get("messages"))
         is_free = request.get("tool_choice") in (None, "auto", "none")
         return super().allows(request) and is_free and bool(messages) and messages[-1].get("role") != "assistant"

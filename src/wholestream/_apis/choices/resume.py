@@ -5,6 +5,7 @@ from abc import abstractmethod
 from wholestream._apis.choices.events import index_of
 from wholestream._apis.resuming import Part, Prefilling, Resuming, whole_part
 from wholestream._model.json import Json, copy_fields, obj, objects
+from wholestream._model.request import Request
 
 # With one of these, the output is more than one run of plain text, or follows a grammar from its first token.
 _NO_PREFILL = ("logprobs", "echo", "suffix", "audio", "prediction", "grammar", "json_schema", "structured_outputs")
@@ -25,7 +26,7 @@ class ChoicesResuming(Resuming):
                 parts.append(whole_part("finish", index, choice, "finish_reason"))
         return parts
 
-    def runs_tools(self, request: Json) -> bool:
+    def runs_tools(self, request: Request) -> bool:
         kinds = [tool.get("type") for tool in objects(request.get("tools"))]
         return "web_search_options" in request or any(kind not in ("function", "custom", None) for kind in kinds)
 
@@ -38,7 +39,7 @@ class ChoicesResuming(Resuming):
 class ChoicesPrefilling(Prefilling):
     """Knows the options that rule prefill out, and the form of usage."""
 
-    def allows(self, request: Json) -> bool:
+    def allows(self, request: Request) -> bool:
         is_plain = obj(request.get("response_format")).get("type", "text") == "text"
         is_guided = any(key.startswith("guided_") for key in request)
         is_single = all(request.get(key) in (None, 1) for key in ("n", "best_of"))

@@ -5,6 +5,7 @@ from typing import Any
 from wholestream._apis.choices.resume import ChoicesPrefilling, ChoicesResuming
 from wholestream._apis.resuming import Part
 from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.request import Request
 
 
 class CompletionsResuming(ChoicesResuming):
@@ -21,7 +22,7 @@ class CompletionsPrefilling(ChoicesPrefilling):
     probe_word = " The"
     most_bare_tokens = 3  # the word, and perhaps a token that begins every prompt
 
-    def allows(self, request: Json) -> bool:
+    def allows(self, request: Request) -> bool:
         return super().allows(request) and isinstance(request.get("prompt"), str)
 
     def probe(self) -> Json:

@@ -1,8 +1,12 @@
 """How a Gemini reply is resumed: by retry and replay."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, slots_of
 from wholestream._apis.resuming import Part, Resuming, whole_part
 from wholestream._model.json import Json, copy_fields, obj, objects
+from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = {"functionDeclarations", "function_declarations", "computerUse", "computer_use"}
 
@@ -22,11 +26,11 @@ class GeminiResuming(Resuming):
                 parts.append(whole_part("finish", index, candidate, "finishReason"))
         return parts
 
-    def runs_tools(self, request: Json) -> bool:
+    def runs_tools(self, request: Request) -> bool:
         return any(tool.keys() - _RUN_BY_THE_APP for tool in objects(request.get("tools")))
 
     def identity(self, event: Json) -> Json:
         return copy_fields(event, "responseId")
 
-    def settings(self, request: Json) -> Json:
+    def settings(self, request: Request) -> Mapping[str, Any]:
         return obj(request.get("generationConfig") or request.get("generation_config"))

@@ -5,6 +5,7 @@ from typing import Any
 from wholestream._apis.messages.events import index_of, slots_of
 from wholestream._apis.resuming import Part, Prefilling, Resuming, whole_part
 from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = ("custom", "bash", "text_editor", "computer", "memory")  # how the types of such tools start
 _PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -37,7 +38,7 @@ class MessagesResuming(Resuming):
             return [whole_part("call", 0, event, "message")]
         return []
 
-    def runs_tools(self, request: Json) -> bool:
+    def runs_tools(self, request: Request) -> bool:
         kinds = [string(tool.get("type")) or "custom" for tool in objects(request.get("tools"))]
         return any(not kind.startswith(_RUN_BY_THE_APP) for kind in kinds)
 
@@ -45,7 +46,7 @@ class MessagesResuming(Resuming):
 class MessagesPrefilling(Prefilling):
     """The text goes in a last message from the assistant."""
 
-    def allows(self, request: Json) -> bool:
+    def allows(self, request: Request) -> bool:
         messages = objects(request.get("messages"))
         is_structured = request.get("output_format") or obj(request.get("output_config")).get("format")
         is_free = obj(request.get("tool_choice")).get("type") in (None, "auto", "none")

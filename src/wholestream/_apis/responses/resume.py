@@ -4,6 +4,7 @@ from wholestream._apis.responses.calls import is_for_the_app
 from wholestream._apis.responses.events import FINAL_STEPS, is_event, stem_and_step
 from wholestream._apis.resuming import Part, Resuming, whole_part
 from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = ("function", "custom", "namespace", "computer", "local_shell", "apply_patch")  # how such types start
 
@@ -21,7 +22,7 @@ class ResponsesResuming(Resuming):
             return [whole_part("call", 0, event, "type")]
         return [] if step in ("added", "in_progress") else [whole_part("other", 0, event, "type")]
 
-    def runs_tools(self, request: Json) -> bool:
+    def runs_tools(self, request: Request) -> bool:
         return not all(map(_is_run_by_the_app, objects(request.get("tools")))) or bool(request.get("prompt"))
 
     def rejoin_point(self, event: Json) -> tuple[str | None, int | None]:

@@ -1,0 +1,14 @@
+import pytest
+
+from wholestream._model.request import Request
+
+
+def test_a_field_is_decoded_once():
+    request = Request("POST", b'{"n": 2, "tools": [{"type": "function"}]}')
+    assert (request["n"], request.get("model"), list(request)) == (2, None, ["n", "tools"])
+    assert request["tools"] is request["tools"]
+
+
+@pytest.mark.parametrize("body", [b"", b"[1]", b"model=m", b"\x1f\x8b", b'{"a":' * 100_000])
+def test_a_body_that_is_no_json_object_has_no_fields(body):
+    assert dict(Request("POST", body)) == {}
