@@ -156,11 +156,11 @@ def test_reasoning_is_not_taken_for_part_of_a_call_that_was_never_added():
     assert [item["type"] for item in items_in(body, "added")] == ["reasoning"]
 
 
-def test_a_call_that_is_added_after_its_first_delta_keeps_its_name_and_id():
+def test_a_call_that_is_added_after_its_first_delta_is_malformed():
     call = {"type": "function_call", "id": "fc", "call_id": "call_7", "name": "f", "arguments": ""}
     body = typed("response.function_call_arguments.delta", item_id="fc", delta="")
     body += typed("response.output_item.added", item=call) + typed("response.completed", response={})
-    assert items_in(body, "done") == [call | {"status": "completed"}]
+    assert type(read(body, api="responses").error) is wholestream.MalformedError
 
 
 def test_an_item_that_is_closed_without_its_type_gets_it():
@@ -180,7 +180,9 @@ def test_missing_text_is_delivered_into_a_part_of_its_own_kind():
     message = {"type": "message", "id": "m", "content": []}
     body = typed("response.output_item.added", output_index=0, item=message)
     body += typed("response.content_part.added", output_index=0, content_index=0, part={"type": "audio"})
-    body += typed("response.note.done", output_index=0, part={"type": "output_text", "text": "hi"})
+    body += typed(
+        "response.content_part.done", output_index=0, content_index=0, part={"type": "output_text", "text": "hi"}
+    )
     events = events_in(repaired(body, api="responses"))
     assert [event["content_index"] for event in events if event.get("delta") == "hi"] == [1]
 

@@ -1,11 +1,16 @@
-"""Keep each run of text apart, so that what one holds back never reaches another."""
+"""Keep each run of text apart, so that what one holds back never reaches another.
 
-from collections.abc import Collection, Iterable
+- Text that was held back goes out before the event that ends its channel.
+- What is kept for later checks stays within `max_event_bytes`. Past that, the checks stop.
+"""
+
+from collections.abc import Callable, Collection, Iterable
 from typing import Protocol
 
 from wholestream._apis.edit import Edit, Piece, Slot, TextKind
 from wholestream._model.json import Json
-from wholestream._model.limits import check_room
+from wholestream._model.limits import Budget, KeptText, check_room
+from wholestream._model.options import Options
 from wholestream._text.arguments import ArgumentsOnce
 from wholestream._text.byte_tokens import ByteTokens
 from wholestream._text.carry import Carry
@@ -55,21 +60,48 @@ class Channel:
         return text, faults
 
 
+def an_event_each(pieces: list[Piece]) -> list[Json]:
+    return [slot.wrap(text) for slot, text in pieces]
+
+
 class Channels:
     """The channels of one stream. Each method records what it did in the `Edit` that it is given."""
 
-    def __init__(self, fix: Collection[str], limit: int) -> None:
-        """`limit` is the most that a channel may hold."""
-        self._limit = limit
-        self._fix = TEXT_FIXES.intersection(fix)
+    def __init__(self, options: Options, events_for: Callable[[list[Piece]], list[Json]] = an_event_each) -> None:
+        """`events_for` builds the API's events that deliver text which was held back."""
+        self.events_for = events_for
+        self.budget = Budget(options["max_event_bytes"])
+        self._limit = options["max_event_bytes"]
+        self._fix = TEXT_FIXES.intersection(options["fix"])
         self._by_name: dict[str, Channel] = {}
         self._holding: dict[int, dict[str, Slot]] = {}  # the channels that hold text back, by group and name
+        self._kept: dict[str, KeptText] = {}
         self._noted: set[str] = set()
-        self.busy = bool(self._fix)  # while false, well-formed text would come out as it went in
 
     @property
     def hold_text(self) -> bool:
         return bool(self._holding)
+
+    def must_see(self, edit: Edit) -> bool:
+        """Whether an event's text could come out of its channel changed. If not, the channels can be skipped."""
+        return edit.suspect or bool(self._fix or self._holding)
+
+    def keep(self, name: str, what: str = "channels") -> KeptText:
+        """Begin to keep a channel's text for a check. The caller adds each event's text, and `deliver` the rest."""
+        check_room(self._kept, what)
+        self._kept[name] = KeptText(self.budget)
+        return self._kept[name]
+
+    def deliver(self, edit: Edit) -> None:
+        """Put the text that has been released into events, after the edit's own events so far."""
+        if len(edit.released) == edit.delivered:
+            return
+        pieces = [piece for piece in edit.released[edit.delivered :] if piece.text]
+        edit.delivered = len(edit.released)
+        for slot, text in pieces:
+            if slot.name in self._kept:
+                self._kept[slot.name].add(text)
+        edit.before += self.events_for(pieces)
 
     def repair(self, edit: Edit, slot: Slot) -> None:
         """Repair the text in a slot of the event."""
@@ -127,5 +159,4 @@ class Channels:
             holding.pop(slot.name, None)
         if not holding:
             del self._holding[slot.group]
-        self.busy = bool(self._fix or self._holding)
         return text

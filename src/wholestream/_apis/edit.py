@@ -1,15 +1,22 @@
-"""What a repairer returns for one event."""
+"""What a repairer returns for one event, and the ways in which a rule changes an event.
+
+Only rules write to an `Edit`. The engine reads it, and turns it into the events that go out.
+"""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from wholestream._model.errors import StreamError
+from wholestream._model.events import Run
 from wholestream._model.json import Json
 from wholestream._model.report import Fault
 
 TextKind = Literal["text", "reasoning", "refusal", "arguments", "input"]  # arguments are JSON, and input is free text
+
+
+_Value = TypeVar("_Value")
 
 
 class Slot(NamedTuple):
@@ -30,18 +37,6 @@ class Piece(NamedTuple):
     text: str
 
 
-class Run(msgspec.Struct):
-    """Says that an event only adds `text` to a channel, and that the same event with another text would too.
-
-    If this one was changed, the next would be changed in the same way. So the fast path can take them.
-    """
-
-    text: str
-    copies: int = 1  # how many fields hold the text; some servers send reasoning under several names
-    keep: tuple[Callable[[str], None], ...] = ()  # they take each further text, if the repairer needs to know of it
-    number: int | None = None  # the event's `sequence_number`, which must go up by one
-
-
 class Edit(msgspec.Struct):
     """The event in hand, and everything that repairing it has found and done."""
 
@@ -49,6 +44,7 @@ class Edit(msgspec.Struct):
     suspect: bool = False  # some string in the event may be ill formed, or hold U+FFFD
     may_pair: bool = True  # a string may start with the second half of a UTF-16 pair
     size: int = 0  # of its data, in bytes
+    reported_rules: set[str] = set()  # those that the stream has broken so far; all its edits share this
     changed: bool = False  # the bytes that came in no longer say what `event` says
     faults: list[Fault] = []
     written: list[Piece] = []  # the repaired text that is in the event
@@ -60,10 +56,6 @@ class Edit(msgspec.Struct):
     run: Run | None = None
     failure: StreamError | None = None  # the event goes out, and then the stream fails
     refusal: StreamError | None = None  # the event cannot go out, and the stream fails
-
-    def is_empty(self) -> bool:
-        """Whether the repairer had nothing to do or to say."""
-        return not (self.changed or self.faults or self.before or self.failure or self.refusal or self.too_early)
 
     def note(self, kind: str, channel: str | None = None) -> None:
         self.faults.append((kind, channel))
@@ -80,3 +72,35 @@ class Edit(msgspec.Struct):
             holder[key] = value
             self.changed = True
             self.note(kind)
+
+    def note_change(self, rule: str, kind: str = "structure") -> None:
+        """A server that breaks a rule often breaks it in every event, so each rule is reported once a stream."""
+        self.changed = True
+        if rule not in self.reported_rules:
+            self.reported_rules.add(rule)
+            self.note(kind)
+
+    def put_right(self, holder: Json, key: str, value: Any) -> None:
+        """As `supply`, for a fault in the stream's structure."""
+        sent = holder.get(key)
+        if sent != value or type(sent) is not type(value):
+            holder[key] = value
+            self.note_change(key)
+
+    def require(self, holder: Json, key: str, default: _Value) -> _Value:
+        """The value of a field that the SDK needs. If it is null or absent, it becomes the default."""
+        value = holder.get(key)
+        if type(value) is type(default):
+            return value
+        if not value:
+            self.put_right(holder, key, default)
+        return default
+
+    def insert(self, event: Json) -> None:
+        """Send an event that the server left out, ahead of the one in hand."""
+        self.before.append(event)
+        self.note("structure")
+
+    def drop(self, rule: str) -> None:
+        self.dropped = True
+        self.note_change(rule)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from wholestream._apis.api import Api
-from wholestream._apis.edit import Edit, Run
+from wholestream._apis.edit import Edit
+from wholestream._apis.repairer import Repairer
 from wholestream._engine import endings
 from wholestream._engine.classify import Item
 from wholestream._engine.fast_path import Rewrite, Template, rewrite_of, template_of
@@ -17,11 +18,13 @@ from wholestream._engine.output import OWN_FRAME, ErrorStyle, Output, as_utf8, f
 from wholestream._engine.state import DETECTING, MOST_EARLY_EVENTS, PASSING, REPAIRING, STOPPED, Ending, State
 from wholestream._model import payload
 from wholestream._model.errors import StreamError, TruncatedError
+from wholestream._model.events import Run
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json, has_line_separator, write
 from wholestream._model.options import Options
 from wholestream._model.payload import Payload
 from wholestream._model.report import Fault, Report, Reporter
+from wholestream._model.request import Request
 from wholestream._model.transcript import NativeForm
 
 
@@ -70,7 +73,7 @@ class Delivery:
     def identity(self) -> tuple[str | None, str | None]:
         """The response's id and its model, as far as the translated events have named them."""
         translator = self._output.translator
-        return (translator.id, translator.model) if translator else (None, None)
+        return (translator.identity.id, translator.identity.model) if translator else (None, None)
 
     @property
     def native_form(self) -> NativeForm:
@@ -78,11 +81,11 @@ class Delivery:
 
     @property
     def holds_text(self) -> bool:
-        return self._repairer.holds_text
+        return self._repairer.rules.channels.hold_text
 
     @property
     def has_opened(self) -> bool:
-        return self._repairer.opened
+        return self._repairer.rules.has_opened()
 
     @property
     def _reads_events(self) -> bool:
@@ -90,7 +93,7 @@ class Delivery:
 
     def _use(self, api: Api) -> None:
         self._api = api
-        self._repairer = api.repairer(self.options)
+        self._repairer = Repairer(api.rules(self.options, Request()))
         if self._output.translator:
             self._output.translator = api.translator()
 
@@ -108,17 +111,12 @@ class Delivery:
     def _take_event(self, item: Item) -> None:
         self._template = self._rewrite = None  # any event ends a run
         edit = self._repairer.repair(item.value, item.payload)
-        if item.is_sound and edit.is_empty() and not (self._early or self._escapes_separators):
-            self._output.send(edit, item.frame)
-            if edit.run:
-                self._start_run(item.frame, edit.run)
-            return
         if edit.too_early and self._can_wait(item):
             # If it is written anew, a comment from inside it would stand on its own, out of order.
             self._early.append(replace(item, frame=replace(item.frame, extras=b"")))
             self._output.drop()  # for now
             return
-        opens = bool(self._early) and self._repairer.opened
+        opens = bool(self._early) and self._repairer.rules.has_opened()
         if opens:
             edit.note("structure")
         elif self._early:
@@ -214,7 +212,7 @@ class Delivery:
         return True
 
     def _end_reply(self) -> None:
-        if faults := self._repairer.faults_of_reply():
+        if faults := self._repairer.rules.faults_of_reply():
             self._record(faults)
 
     def _fail(
@@ -243,7 +241,7 @@ class Delivery:
         self._write_error(ending)
 
     def _write_good_text(self, unsent: Edit | None) -> None:
-        edit = self._repairer.flush_before_error(unsent)
+        edit = self._repairer.flush_before_error(unsent, strict=self.options["strict"])
         self._output.send_own(edit.before, self._api)
         self._record(edit.faults)
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from wholestream._apis.edit import Run
 from wholestream._model import payload
+from wholestream._model.events import Run
 from wholestream._model.json import write
 from wholestream._text.carry import REPLACEMENT
 

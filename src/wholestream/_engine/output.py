@@ -6,9 +6,10 @@ from typing import Any, Literal
 import msgspec
 
 from wholestream._apis.api import Api, Translator
-from wholestream._apis.edit import Edit, Run
+from wholestream._apis.edit import Edit
 from wholestream._model import payload
 from wholestream._model.deltas import Translation
+from wholestream._model.events import Run
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json, write
 from wholestream._model.payload import Payload

@@ -29,7 +29,7 @@ class Rules(Delivery):
 
     @property
     def _reply_is_whole(self) -> bool:
-        return self._repairer.ended or self._owes_done
+        return self._repairer.rules.has_ended() or self._owes_done
 
     def _take_flawed(self, frame: Frame, read: Payload) -> None:
         for position, item in enumerate(classify_flawed(frame, read, self._api)):
@@ -72,22 +72,22 @@ class Rules(Delivery):
     def _take_whole_reply(self, item: Item) -> None:
         self._record([("body_mode", None)])
         self._take_own_events(self._api.reply_to_events(item.value), item.payload)
-        self._owes_done = self._api.ends_with_done and not self._repairer.lack_at_done()
+        self._owes_done = self._api.ends_with_done and not self._repairer.rules.lack_at_done()
 
     def _take_heartbeat(self, frame: Frame, value: object) -> None:
         if self._stall:
             self._stall.note_heartbeat()
         if type(value) is dict and "sequence_number" in value:
             self._end_run()
-            self._repairer.hear(value)
+            self._repairer.rules.hear(value)
         sdk, repairer = self._api.sdk, self._repairer
-        survives = sdk.survives(frame, value, started=repairer.opened)
+        survives = sdk.survives(frame, value, started=repairer.rules.has_opened())
         if not self._reads_events:
             self._pass_on(frame)
         elif sdk.reads_only_json and not survives:
             self.muted_heartbeats += 1
             self._output.drop()
-        elif frame.cut and (self._owes_done or repairer.holds_text or not self._reply_is_whole):
+        elif frame.cut and (self._owes_done or repairer.rules.channels.hold_text or not self._reply_is_whole):
             # An event of ours may follow, and must not be glued to this one.
             self._output.heartbeat(blank=sdk.reads_only_json)
         elif survives or frame.cut or frame.is_comment:
@@ -107,7 +107,7 @@ class Rules(Delivery):
             return
         if not self._flush():
             return
-        if must_end and (lack := self._repairer.lack_at_done()):
+        if must_end and (lack := self._repairer.rules.lack_at_done()):
             self._fail(endings.early_done(lack))
             return
         self._end_reply()
@@ -123,7 +123,7 @@ class Rules(Delivery):
             self._output.write(DONE, replacing=frame)
 
     def _take_error(self, item: Item) -> None:
-        if rest := self._repairer.rest_of_reply(message_of(item.value)):
+        if rest := self._repairer.rules.rest_of_reply(message_of(item.value)):
             self._record([("parse_error", None)])
             self._take_own_events(rest, item.payload)
             if self.state is not STOPPED:

@@ -9,6 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from wholestream._apis.api import Api
+from wholestream._apis.repairer import Repairer
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine, as_bytes
 from wholestream._engine.output import repair_outside_channels
@@ -18,6 +19,7 @@ from wholestream._model.frame import Frame
 from wholestream._model.json import write
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
+from wholestream._model.request import Request
 from wholestream._wires.sse import SSE
 
 _SNIFFED = 4096  # bytes; a body that starts with more white space than this is taken for JSON
@@ -94,7 +96,7 @@ def repair_reply(body: bytes, options: Options, api: Api, reporter: Reporter) ->
     if read.flawed:
         reporter.record([("body_mode" if after else "framing", None)], event=1)
     with suppress(RecursionError):
-        edit = api.repairer(options).repair_reply(reply)
+        edit = Repairer(api.rules(options, Request())).repair_reply(reply)
         text = write(reply)
         repaired = repair_outside_channels(edit, text)
         reporter.record(edit.faults, event=1)

@@ -2,9 +2,9 @@
 
 from wholestream._apis.api import Api
 from wholestream._apis.chat import events, native
+from wholestream._apis.chat.repair import ChatRules
 from wholestream._apis.chat.resume import ChatPrefilling, ChatResuming
-from wholestream._apis.chat.shape import repairer_for
-from wholestream._apis.chat.translate import ChatTranslator
+from wholestream._apis.chat.translate import translator
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.sdks import OpenAiSdk
 from wholestream._model.transcript import NativeForm
@@ -22,8 +22,8 @@ CHAT = Api(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     event_name=chunks.event_name,
-    repairer=repairer_for,
-    translator=ChatTranslator,
+    rules=ChatRules,
+    translator=translator,
     native=NativeForm(native.reply_of, None),
     resuming=ChatResuming(),
     prefilling=ChatPrefilling(),

@@ -1,5 +1,7 @@
 """The shape of chat's chunks and replies."""
 
+from itertools import compress
+
 from wholestream._model.json import Json, obj, objects
 
 CHUNK = "chat.completion.chunk"
@@ -7,10 +9,12 @@ TEXT_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning"})  
 
 
 def recognises(event: Json) -> bool:
-    for choice in objects(event.get("choices")):  # noqa: SIM110 - every stream pays for this, and a generator is slow
-        if "delta" in choice or "message" in choice:
-            return True
-    return False
+    return any("delta" in choice or "message" in choice for choice in objects(event.get("choices")))
+
+
+def has_only_text_fields(delta: Json) -> bool:
+    """Many servers send every other field too, as null."""
+    return TEXT_FIELDS.issuperset(compress(delta, delta.values()))
 
 
 def is_reply(value: Json) -> bool:

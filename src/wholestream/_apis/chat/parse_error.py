@@ -32,7 +32,7 @@ class _Prefix:
         return None
 
 
-class Delivered:
+class Prefixes:
     """What a stream has delivered, so that the rest can be taken from the quote."""
 
     def __init__(self) -> None:
@@ -69,7 +69,7 @@ class Delivered:
 def saved_reply(error_body: bytes, model: str) -> bytes | None:
     """The unstreamed reply that an error response quotes."""
     error = obj(payload.first_object(error_body).get("error"))
-    rest = Delivered().rest(string(error.get("message")))
+    rest = Prefixes().rest(string(error.get("message")))
     if rest is None:
         return None
     choice = {"index": 0, "message": {"role": "assistant", **rest}, "finish_reason": "stop"}

@@ -5,45 +5,11 @@ that deltas repeat, and merges two lists by the `index` of their entries.
 """
 
 from wholestream._apis.chat.events import CHUNK
-from wholestream._apis.chat.repair import ChatRepairer
+from wholestream._apis.choices.envelope import Envelope
 from wholestream._apis.choices.events import is_idle
 from wholestream._apis.edit import Edit
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND
-from wholestream._model.options import Options
-
-
-def repairer_for(options: Options) -> ChatRepairer:
-    return ShapingRepairer(options) if "chunk_shape" in options["fix"] else ChatRepairer(options)
-
-
-class ShapingRepairer(ChatRepairer):
-    """Repairs each chunk as usual, and then its shape."""
-
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self._shape = ChunkShape()
-
-    def _repair(self, edit: Edit) -> None:
-        super()._repair(edit)
-        event, shape = edit.event, self._shape
-        changed = event.get("object") != CHUNK
-        if changed and _is_filter_result(event):
-            return
-        event["object"] = self._envelope["object"] = CHUNK
-        for choice in event["choices"]:
-            for missing in range(shape.choices, choice["index"]):
-                edit.before.append(self._chunk(missing, {"role": "assistant"}))
-                changed = True
-            if not isinstance(choice.get("logprobs"), dict | None):  # the helper looks inside it
-                choice["logprobs"], changed = None, True
-            delta = choice["delta"]
-            has_list = any(type(value) is list and not _is_indexed(value) for value in delta.values())
-            if choice["index"] >= shape.choices or has_list:
-                edit.run = None  # the same delta again would be changed in another way
-            changed |= shape.repair_delta(delta, choice["index"])
-        if changed:
-            self._note_change(edit, "shape", "chunk_shape")
 
 
 def _is_filter_result(chunk: Json) -> bool:
@@ -57,18 +23,43 @@ def _is_indexed(entries: list[object]) -> bool:
 
 
 class ChunkShape:
-    """Remembers what the helper has been given. Each method returns whether it changed anything."""
+    """Remembers what the helper has been given. Each private method returns whether it changed anything."""
 
-    def __init__(self) -> None:
-        self.choices = 0  # how many the helper knows
+    def __init__(self, envelope: Envelope) -> None:
+        self._envelope = envelope
+        self._choices = 0  # how many the helper knows
         self._calls: set[tuple[int, int]] = set()  # by choice and index
         self._identified: set[tuple[int, int]] = set()
         self._lengths: dict[int, int] = {}  # of each list that the helper holds, by a hash of its place
 
-    def repair_delta(self, delta: Json, choice: int) -> bool:
+    def repair(self, edit: Edit) -> None:
+        """Call this on a chunk that has had every other repair."""
+        chunk = edit.event
+        changed = chunk.get("object") != CHUNK
+        if changed and _is_filter_result(chunk):
+            return
+        chunk["object"] = self._envelope.fields["object"] = CHUNK
+        for choice in chunk["choices"]:
+            changed |= self._repair_choice(edit, choice)
+        if changed:
+            edit.note_change("shape", "chunk_shape")
+
+    def _repair_choice(self, edit: Edit, choice: Json) -> bool:
+        delta, index = choice["delta"], choice["index"]
+        skipped = range(self._choices, index)
+        edit.before += [self._envelope.chunk(missing, {"role": "assistant"}) for missing in skipped]
+        has_odd_logprobs = not isinstance(choice.get("logprobs"), dict | None)  # the helper looks inside it
+        if has_odd_logprobs:
+            choice["logprobs"] = None
+        has_list = any(type(value) is list and not _is_indexed(value) for value in delta.values())
+        if index >= self._choices or has_list:
+            edit.run = None  # the same delta again would be changed in another way
+        return self._repair_delta(delta, index) or bool(skipped) or has_odd_logprobs
+
+    def _repair_delta(self, delta: Json, choice: int) -> bool:
         changed = False
-        if choice >= self.choices:
-            self.choices = choice + 1
+        if choice >= self._choices:
+            self._choices = choice + 1
             if not delta.get("role"):
                 delta["role"], changed = "assistant", True
         elif delta.get("role"):

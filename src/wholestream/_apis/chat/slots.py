@@ -7,6 +7,14 @@ from wholestream._apis.edit import Slot, TextKind
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects
 
 
+def of_choice(choice: Json, index: int) -> Iterator[Slot]:
+    return of(obj(choice["delta"] if "delta" in choice else choice.get("message")), index)
+
+
+def has_text(delta: Json) -> bool:
+    return any(slot.holder[slot.key] for slot in of(delta, 0))
+
+
 def of(delta: Json, choice: int) -> Iterator[Slot]:
     for key in ("reasoning_content", "reasoning"):
         if isinstance(delta.get(key), str):

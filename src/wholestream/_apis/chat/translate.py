@@ -1,9 +1,7 @@
 """Turn chat chunks into deltas."""
 
-from itertools import compress
-
 from wholestream._apis.chat import slots
-from wholestream._apis.chat.events import TEXT_FIELDS, function_of
+from wholestream._apis.chat.events import function_of, has_only_text_fields
 from wholestream._apis.choices.translate import ChoicesTranslator
 from wholestream._model.deltas import (
     TEXT_DELTAS,
@@ -16,23 +14,27 @@ from wholestream._model.deltas import (
 from wholestream._model.json import Json, obj, objects, string
 
 
-class ChatTranslator(ChoicesTranslator):
+def translator() -> ChoicesTranslator:
+    content = _Content()
+    return ChoicesTranslator(content.deltas_of, content.has_calls)
+
+
+class _Content:
     """Gives each choice's reasoning, answer, refusal and tool calls."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._has_id: dict[tuple[int, int], bool] = {}  # for each call so far, by choice and index
 
-    def _has_calls(self, choice: int) -> bool:
+    def has_calls(self, choice: int) -> bool:
         return (choice, 0) in self._has_id
 
-    def _translate_choice(self, choice: Json, index: int) -> Translation:
+    def deltas_of(self, choice: Json, index: int) -> Translation:
         delta = choice["delta"]
         deltas: Translation = []
         if reasoning := string(delta.get("reasoning_content")) or string(delta.get("reasoning")):
             deltas.append(ReasoningDelta(reasoning, index))
         content = delta.get("content")
-        if (content is None or type(content) is str) and TEXT_FIELDS.issuperset(compress(delta, delta.values())):
+        if (content is None or type(content) is str) and has_only_text_fields(delta):
             if content:
                 deltas.append(TextDelta(content, index))
             return deltas

@@ -1,34 +1,35 @@
 """Turn chunks of `choices` into deltas."""
 
-from abc import abstractmethod
+from collections.abc import Callable
 
-from wholestream._apis.api import Translator
+from wholestream._apis.api import Identity
 from wholestream._apis.choices.events import index_of
 from wholestream._model.deltas import Finish, Translation, usage_of
-from wholestream._model.json import Json, obj
+from wholestream._model.json import Json, obj, string
 
 
-class ChoicesTranslator(Translator):
-    """Gives the finish reasons and the usage. A subclass translates what is inside a choice."""
+class ChoicesTranslator:
+    """Gives the finish reasons and the usage, around the deltas of each choice."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, deltas_of: Callable[[Json, int], Translation], has_calls: Callable[[int], bool] = lambda choice: False
+    ) -> None:
+        """`deltas_of` takes a choice and its index, and `has_calls` an index."""
+        self.identity = Identity()
+        self._deltas_of = deltas_of
+        self._has_calls = has_calls
         self._reasons: dict[int, int] = {}  # the hash of each choice's last reason, which some servers repeat
 
-    @abstractmethod
-    def _translate_choice(self, choice: Json, index: int) -> Translation: ...
-
-    def _has_calls(self, choice: int) -> bool:
-        return False
-
     def translate(self, event: Json) -> Translation:
-        if not (self.id and self.model) and "type" not in event:
-            self._identify(event)
+        is_identified = self.identity.id and self.identity.model
+        if not is_identified and "type" not in event:  # with a type, it is a vendor's side event
+            self.identity.learn(event)
         deltas: Translation = []
         for position, choice in enumerate(event["choices"]):
             index = index_of(choice, position)
-            deltas += self._translate_choice(choice, index)
-            reason = choice.get("finish_reason")
-            if reason and type(reason) is str and self._reasons.get(index) != hash(reason):
+            deltas += self._deltas_of(choice, index)
+            reason = string(choice.get("finish_reason"))
+            if reason and self._reasons.get(index) != hash(reason):
                 self._reasons[index] = hash(reason)
                 deltas.append(Finish("tool_calls" if reason == "stop" and self._has_calls(index) else reason, index))
         usage = event.get("usage") or ("x_groq" in event and obj(event["x_groq"]).get("usage"))

@@ -3,9 +3,9 @@
 from wholestream._apis.api import Api
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.completions import events, native
-from wholestream._apis.completions.repair import CompletionsRepairer
+from wholestream._apis.completions.repair import CompletionsRules
 from wholestream._apis.completions.resume import CompletionsPrefilling, CompletionsResuming
-from wholestream._apis.completions.translate import CompletionsTranslator
+from wholestream._apis.completions.translate import translator
 from wholestream._apis.sdks import OpenAiSdk
 from wholestream._model.transcript import NativeForm
 
@@ -22,8 +22,8 @@ COMPLETIONS = Api(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     event_name=chunks.event_name,
-    repairer=CompletionsRepairer,
-    translator=CompletionsTranslator,
+    rules=CompletionsRules,
+    translator=translator,
     native=NativeForm(native.reply_of, None),
     resuming=CompletionsResuming(),
     prefilling=CompletionsPrefilling(),

@@ -1,25 +1,44 @@
-"""Repair a legacy completions stream."""
+"""Repair a legacy completions stream. A choice has one channel, its `text`."""
 
 from collections.abc import Iterator
 
-from wholestream._apis.choices.repair import ChoicesRepairer
-from wholestream._apis.edit import Edit, Run, Slot
+from wholestream._apis.choices.envelope import Envelope
+from wholestream._apis.choices.repair import Choices
+from wholestream._apis.edit import Edit, Slot
+from wholestream._apis.repairer import Rules
+from wholestream._model.events import Run
 from wholestream._model.json import Json, string
+from wholestream._model.options import Options
+from wholestream._model.request import Request
 
 
-class CompletionsRepairer(ChoicesRepairer):
-    """A choice has one channel, its `text`."""
+class CompletionsRules(Rules):
+    """It has only the rules of `Choices`."""
 
-    def _repair_fields(self, edit: Edit, choice: Json, index: int) -> bool:
-        return bool(choice.get("text"))
+    def __init__(self, options: Options, request: Request) -> None:
+        self._choices = Choices(options, Envelope(None), _slots_of)
+        self.channels = self._choices.channels
 
-    def _slots(self, choice: Json, index: int) -> Iterator[Slot]:
-        if isinstance(choice.get("text"), str):
-            yield Slot(choice, "text", "text", index, f"choices[{index}].text", lambda text: {"text": text})
+    def repair(self, edit: Edit) -> None:
+        for position, choice in enumerate(self._choices.of(edit)):
+            index = self._choices.index_of(choice, position)
+            is_plain = self._choices.advance(edit, choice, index, speaks=bool(choice.get("text")))
+            if is_plain and (text := string(choice["text"])):
+                edit.run = Run(text)
 
-    def _run_of(self, choice: Json) -> Run | None:
-        text = string(choice.get("text"))
-        return Run(text) if text else None
+    def repair_reply(self, edit: Edit) -> None:
+        self._choices.repair_reply(edit)
 
-    def _chunk(self, index: int, content: Json) -> Json:
-        return {**self._envelope, "choices": [{"index": index, **content, "finish_reason": None}]}
+    def has_ended(self) -> bool:
+        return self._choices.have_ended()
+
+    def release_all(self, edit: Edit) -> None:
+        self._choices.release_all(edit)
+
+    def lack_at_done(self) -> str | None:
+        return self._choices.lack_at_done()
+
+
+def _slots_of(choice: Json, index: int) -> Iterator[Slot]:
+    if isinstance(choice.get("text"), str):
+        yield Slot(choice, "text", "text", index, f"choices[{index}].text", lambda text: {"text": text})

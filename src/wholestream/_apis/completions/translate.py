@@ -5,9 +5,10 @@ from wholestream._model.deltas import TextDelta, Translation
 from wholestream._model.json import Json, string
 
 
-class CompletionsTranslator(ChoicesTranslator):
-    """Gives each choice's text."""
+def translator() -> ChoicesTranslator:
+    return ChoicesTranslator(_deltas_of)
 
-    def _translate_choice(self, choice: Json, index: int) -> Translation:
-        text = string(choice.get("text"))
-        return [TextDelta(text, index)] if text else []
+
+def _deltas_of(choice: Json, index: int) -> Translation:
+    text = string(choice.get("text"))
+    return [TextDelta(text, index)] if text else []

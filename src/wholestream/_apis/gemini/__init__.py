@@ -2,7 +2,7 @@
 
 from wholestream._apis.api import Api
 from wholestream._apis.gemini import events, native
-from wholestream._apis.gemini.repair import GeminiRepairer
+from wholestream._apis.gemini.repair import GeminiRules
 from wholestream._apis.gemini.resume import GeminiResuming
 from wholestream._apis.gemini.sdk import GoogleSdk, error_event
 from wholestream._apis.gemini.translate import GeminiTranslator
@@ -21,7 +21,7 @@ GEMINI = Api(
     is_reply=events.recognises,
     reply_to_events=lambda reply: [reply],
     event_name=lambda event: b"",
-    repairer=GeminiRepairer,
+    rules=GeminiRules,
     translator=GeminiTranslator,
     native=NativeForm(native.reply_of, native.history_of),
     resuming=GeminiResuming(),

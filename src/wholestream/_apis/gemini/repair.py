@@ -1,26 +1,29 @@
 """Repair a Gemini stream. It has no events that open or close anything, so only its text and its end matter."""
 
-from wholestream._apis.api import Repairer
+from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, slots_of
+from wholestream._apis.repairer import Rules
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
+from wholestream._model.request import Request
 
 _FAILED_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")  # finish reasons
 
 
-class GeminiRepairer(Repairer):
+class GeminiRules(Rules):
     """Follows which candidates have begun and finished."""
 
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
+    def __init__(self, options: Options, request: Request) -> None:
+        self.channels = Channels(options)
         self._is_finished: dict[int, bool] = {}  # by candidate
         self._open = 0  # how many are not
+        self._is_blocked = False
 
-    def _repair(self, edit: Edit) -> None:
+    def repair(self, edit: Edit) -> None:
         for index, candidate in candidates_of(edit.event):
             reason, parts = finish_reason(candidate), parts_of(candidate)
-            if edit.suspect or self._channels.busy:
+            if self.channels.must_see(edit):
                 self._repair_text(edit, candidate, index, last=bool(reason))
             # Text after a finish reason opens the candidate again.
             speaks = any(part.get("text") or part.get("functionCall") for part in parts)
@@ -28,19 +31,22 @@ class GeminiRepairer(Repairer):
             calls = [obj(part["functionCall"]) for part in parts if part.get("functionCall")]
             if reason in _FAILED_CALLS or any("args" in call and not call.get("name") for call in calls):
                 edit.note("broken_call", f"candidates[{index}]")
-        self.ended = not self._open if self._is_finished else self.ended or bool(block_reason(edit.event))
+        self._is_blocked |= bool(block_reason(edit.event))
+
+    def has_ended(self) -> bool:
+        return not self._open if self._is_finished else self._is_blocked
 
     def _follow(self, index: int, *, is_finished: bool) -> None:
         self._open += self._is_finished.get(index, True) - is_finished
         self._is_finished[index] = is_finished
 
-    def _repair_reply(self, edit: Edit, reply: Json) -> None:
-        for index, candidate in candidates_of(reply):
+    def repair_reply(self, edit: Edit) -> None:
+        for index, candidate in candidates_of(edit.event):
             self._repair_text(edit, candidate, index, last=True)
 
     def _repair_text(self, edit: Edit, candidate: Json, index: int, *, last: bool) -> None:
         slots = slots_of(candidate, index)
         for slot in slots:
-            self._channels.repair(edit, slot)
+            self.channels.repair(edit, slot)
         if last:
-            self._channels.close(edit, index, ending=slots)
+            self.channels.close(edit, index, ending=slots)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from wholestream._apis.api import Translator
+from wholestream._apis.api import Identity
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of
 from wholestream._model.deltas import CallNote, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation, usage_of
 from wholestream._model.json import Json, obj, string, write
@@ -11,15 +11,16 @@ _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "
 _REASONS = {"STOP": "stop", "MAX_TOKENS": "length"} | dict.fromkeys(_FILTERS, "content_filter")
 
 
-class GeminiTranslator(Translator):
+class GeminiTranslator:
     """Gives each candidate's thoughts, text and function calls. A call comes whole, in one part."""
 
     def __init__(self) -> None:
+        self.identity = Identity()
         self._calls: Counter[int] = Counter()  # by candidate
         self._reasons: dict[int, int] = {}  # the hash of each candidate's last reason, which may be repeated
 
     def translate(self, event: Json) -> Translation:
-        self._identify({"id": event.get("responseId"), "model": event.get("modelVersion")})
+        self.identity.learn({"id": event.get("responseId"), "model": event.get("modelVersion")})
         deltas: Translation = [Finish("content_filter")] if block_reason(event) else []
         for index, candidate in candidates_of(event):
             for part in parts_of(candidate):

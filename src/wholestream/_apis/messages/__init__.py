@@ -2,7 +2,7 @@
 
 from wholestream._apis.api import Api
 from wholestream._apis.messages import events, native
-from wholestream._apis.messages.repair import MessagesRepairer
+from wholestream._apis.messages.repair import MessagesRules
 from wholestream._apis.messages.resume import MessagesPrefilling, MessagesResuming
 from wholestream._apis.messages.translate import MessagesTranslator
 from wholestream._apis.sdks import AnthropicSdk
@@ -21,7 +21,7 @@ MESSAGES = Api(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     event_name=events.event_name,
-    repairer=MessagesRepairer,
+    rules=MessagesRules,
     translator=MessagesTranslator,
     native=NativeForm(native.reply_of, native.history_of),
     resuming=MessagesResuming(),

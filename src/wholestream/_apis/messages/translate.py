@@ -1,6 +1,6 @@
 """Turn Messages events into deltas."""
 
-from wholestream._apis.api import Translator
+from wholestream._apis.api import Identity
 from wholestream._model.deltas import CallNote, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation, usage_of
 from wholestream._model.json import Json, obj, objects, string, write
 
@@ -14,10 +14,11 @@ _REASONS = {
 }
 
 
-class MessagesTranslator(Translator):
+class MessagesTranslator:
     """Gives the text of each block, and the calls that the app must run. The server runs its own tools itself."""
 
     def __init__(self) -> None:
+        self.identity = Identity()
         self._calls: dict[int, int] = {}  # block index to call index
         self._count = 0  # of the calls
         self._inputs: dict[int, str] = {}  # arguments given at a block's start, unless deltas follow
@@ -42,9 +43,9 @@ class MessagesTranslator(Translator):
         return []
 
     def _start_message(self, message: Json) -> Translation:
-        if self.id is not None:  # it is a copy
+        if self.identity.id is not None:  # it is a copy
             return []
-        self._identify(message)
+        self.identity.learn(message)
         deltas: Translation = []
         for index, block in enumerate(objects(message.get("content"))):  # a call made from code comes whole, in here
             deltas += self._start_block(index, block) + self._stop_block(index, incomplete=False)
@@ -69,7 +70,7 @@ class MessagesTranslator(Translator):
         deltas = [] if self._stopped is None else self._settle_stopped(self._stopped, is_fallback=kind == "fallback")
         self._calls.pop(index, None)  # an incomplete block gives up its index
         if kind == "fallback":
-            self._identify(obj(block.get("to")))
+            self.identity.learn(obj(block.get("to")))
         elif kind == "tool_use":
             call = self._calls[index] = self._count
             self._count += 1

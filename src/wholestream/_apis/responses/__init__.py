@@ -2,7 +2,7 @@
 
 from wholestream._apis.api import Api
 from wholestream._apis.responses import events, native
-from wholestream._apis.responses.repair import ResponsesRepairer
+from wholestream._apis.responses.repair import ResponsesRules
 from wholestream._apis.responses.resume import ResponsesResuming
 from wholestream._apis.responses.translate import ResponsesTranslator
 from wholestream._apis.sdks import OpenAiResponsesSdk
@@ -21,7 +21,7 @@ RESPONSES = Api(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     event_name=events.event_name,
-    repairer=ResponsesRepairer,
+    rules=ResponsesRules,
     translator=ResponsesTranslator,
     native=NativeForm(native.reply_of, native.history_of),
     resuming=ResponsesResuming(),

@@ -1,4 +1,9 @@
-"""The shape of Responses events. A text appears twice: as deltas, and whole in the events that close it."""
+"""The shape of Responses events. Nothing here has state, or changes an event.
+
+An event's type is `response.`, a *stem* and a *step*: `response.output_text.delta` is the step `delta` of the stem
+`output_text`. The response's own events, such as `response.created`, have no stem. A text appears as deltas, and again
+whole in each event that closes it. Such a whole text is a *statement*.
+"""
 
 import re
 from collections.abc import Iterator
@@ -33,6 +38,8 @@ TEXTS = {
     "custom_tool_call_input": TextPlace("custom_tool_call", "custom_tool_call", "input", "input"),
 }
 KINDS = {stem: place.kind for stem, place in TEXTS.items()}
+# The texts whose deltas must equal their statements. OpenAI's own summaries can differ, so they are not among them.
+CHECKED = TEXTS.keys() - {"reasoning_summary_text"}
 MESSAGE_PARTS = ("output_text", "refusal")
 CALL_TYPES = {"function_call": "function_call_arguments", "custom_tool_call": "custom_tool_call_input"}  # to the stem
 _STEMS = {place.holder: stem for stem, place in TEXTS.items()}
@@ -67,7 +74,7 @@ def event_name(event: Json) -> bytes:
 
 
 def stem_and_step(event: Json) -> tuple[str, str]:
-    """`response.output_text.delta` is the step `delta` of `output_text`. The response's own steps have no stem."""
+    """Both are empty for an event that is not the API's."""
     kind = event.get("type")
     return _split_type(kind) if type(kind) is str and len(kind) < 100 else ("", "")
 
@@ -84,6 +91,11 @@ def is_known(event: Json, stem: str, step: str) -> bool:
     if not stem:
         return step in ("created", "queued", "in_progress", *FINAL_STEPS)
     return stem in TEXTS or stem in ("output_item", "content_part") or "output_index" in event or bool(ids_of(event))
+
+
+def status_of(response: Json, step: str) -> str:
+    """How a final event says that the response has ended."""
+    return response["status"] if response.get("status") in FINAL_STEPS else step
 
 
 def item_type_of(event: Json, stem: str) -> str:
@@ -122,10 +134,10 @@ def statements(event: Json, stem: str) -> list[Statement]:
     if stem in TEXTS:
         key = TEXTS[stem].key
         return [(event, key, stem)] if type(event.get(key)) is str else []
-    if "part" in event:
-        statement = _statement(obj(event["part"]))
+    if stem in _PART_LISTS.values():
+        statement = _statement(obj(event.get("part")))
         return [statement] if statement else []
-    return statements_in(obj(event.get("item")))
+    return statements_in(obj(event.get("item"))) if stem == "output_item" else []
 
 
 def statements_in(item: Json) -> list[Statement]:
@@ -134,6 +146,15 @@ def statements_in(item: Json) -> list[Statement]:
         if item.get(key):
             holders += objects(item[key])
     return list(filter(None, map(_statement, holders)))
+
+
+def stated_text(item: Json) -> str:
+    return "".join([holder[key] for holder, key, _ in statements_in(item)])
+
+
+def new_part(stem: str, text: str) -> Json:
+    """A part of a message."""
+    return {"type": stem, TEXTS[stem].key: text} | ({"annotations": []} if stem == "output_text" else {})
 
 
 def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:

@@ -1,10 +1,13 @@
-"""The protocol state of a Responses stream: its items, their parts, and what each has said."""
+"""The items of a Responses stream, their parts, and what each has said.
+
+Ids are looked up by their hashes, since a server can make them any length.
+"""
 
 from typing import Any
 
 import msgspec
 
-from wholestream._apis.responses.events import ids_of
+from wholestream._apis.responses.events import CALL_TYPES, ids_of
 from wholestream._model.json import Json, is_index, string
 from wholestream._model.limits import MOST_OF_A_KIND, KeptText, check_room, too_many
 from wholestream._text.carry import well_formed
@@ -17,6 +20,14 @@ class Text(msgspec.Struct):
     checked: int = 0  # how many of its characters a closing event has already covered
     is_closed: bool = False  # no delta has come since a closing event
 
+    def add(self, delta: str) -> None:
+        if delta:
+            self.is_closed = False
+            self.kept.add(delta)
+
+    def close(self) -> None:
+        self.is_closed, self.checked = True, len(self.kept.get() or "")
+
 
 class Item(msgspec.Struct, eq=False):
     """One output item so far."""
@@ -27,7 +38,7 @@ class Item(msgspec.Struct, eq=False):
     breaks_before: int  # how often the sequence numbers had broken when it began
     id: str | None = None
     call_id: str | None = None
-    identity: int = 0
+    identity: int = 0  # a hash of its type, ids and name
     is_announced: bool = False  # its `output_item.added` has gone out
     is_closed: bool = False  # and its `output_item.done`
     is_repeating: bool = False  # it has been added again after that, so what follows for it is a copy
@@ -36,6 +47,25 @@ class Item(msgspec.Struct, eq=False):
     parts: list[str] = []  # the type of each part of its `content`
     part_by_sent: dict[int, int] = {}  # the server's `content_index` to ours
     texts: dict[tuple[str, int], Text] = {}  # by stem and part
+
+    @property
+    def is_for_the_reply(self) -> bool:
+        """Whether the app needs it: it is the answer, or a call."""
+        return self.type == "message" or self.type in CALL_TYPES
+
+    @property
+    def is_unknown_to_sdk(self) -> bool:
+        return not (self.is_announced or self.lacks_start)
+
+    @property
+    def is_nameless_call(self) -> bool:
+        """Whether it is a call that has been neither added nor closed, the only events that name a call."""
+        return self.type in CALL_TYPES and self.is_unknown_to_sdk and not self.is_closed
+
+    def address(self, part: int) -> Json:
+        """The fields by which an event names one of its texts."""
+        address: Json = {"item_id": self.id or self.call_id, "output_index": self.index}
+        return address if self.type in CALL_TYPES else address | {"content_index": part}
 
     def identify(self, fields: Json) -> None:
         self.id, self.call_id = _short(fields.get("id")), _short(fields.get("call_id"))
@@ -95,7 +125,7 @@ class Items(msgspec.Struct):
 
 
 class StrayNumbers(msgspec.Struct):
-    """Numbers the events' items: by `output_index`, or below 0 for an item that has none."""
+    """Numbers the events' items: by `output_index`, or below 0 for an event that has none even after its repair."""
 
     _by_id: dict[int, int] = {}
 

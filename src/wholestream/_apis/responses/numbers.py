@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from wholestream._apis.edit import Piece
+from wholestream._model.events import Run
+from wholestream._model.json import Json
+
 
 class Numbers:
     """Counts the breaks in the numbering. A break alone proves nothing, since gateways filter events out."""
@@ -16,6 +20,10 @@ class Numbers:
         """Our events repeat the latest number, so that the server's own keep theirs."""
         return {} if self.last is None else {"sequence_number": self.last}
 
+    def events_for(self, pieces: list[Piece]) -> list[Json]:
+        """Deltas for text that was held back. The number of the event that it came in would be a break by now."""
+        return [slot.wrap(text) | self.as_field() for slot, text in pieces]
+
     def see(self, number: Any, delta: Any) -> None:
         if type(number) is not int:
             return
@@ -27,7 +35,18 @@ class Numbers:
                 self.breaks += 1
         self.last, self._last_delta = number, delta
 
-    def advance(self, delta: str | None = None) -> None:
+    def hear(self, number: Any) -> None:
+        """OpenAI's `keepalive` takes a number."""
+        if self.last is not None and number == self.last + 1:
+            self._advance()
+
+    def numbered(self, run: Run, number: Any) -> Run | None:
+        """A run that keeps the count going. There is none until the server has been seen to count."""
+        if type(number) is not int:
+            return run
+        return Run(run.text, keep=(self._advance, *run.keep), number=number) if self.is_counting else None
+
+    def _advance(self, delta: str | None = None) -> None:
         """An event with the next number has gone by without the repairer."""
         if self.last is not None:
             self.last, self._last_delta = self.last + 1, delta

@@ -3,7 +3,7 @@
 from math import inf
 from typing import Literal
 
-from wholestream._apis.api import Translator
+from wholestream._apis.api import Identity
 from wholestream._apis.responses.calls import arguments_of, is_for_the_app
 from wholestream._apis.responses.events import (
     CALL_TYPES,
@@ -12,6 +12,7 @@ from wholestream._apis.responses.events import (
     MESSAGE_PARTS,
     part_of,
     statements,
+    status_of,
     stem_and_step,
 )
 from wholestream._apis.responses.items import StrayNumbers
@@ -23,10 +24,11 @@ _REASONS = {"max_output_tokens": "length", "max_tokens": "length"}
 _CALL_ENDINGS: dict[str, Literal["finished", "cut"]] = {"completed": "finished", "incomplete": "cut"}  # by status
 
 
-class ResponsesTranslator(Translator):
+class ResponsesTranslator:
     """Gives each text once. A call or reasoning may have no deltas, and then comes from the event that closes it."""
 
     def __init__(self) -> None:
+        self.identity = Identity()
         self._numbers = StrayNumbers()
         self._joined = True  # until `response.created` comes
         self._added: set[int] = set()
@@ -40,7 +42,7 @@ class ResponsesTranslator(Translator):
         if not stem:
             self._joined &= step != "created"
             response = obj(event.get("response"))
-            self._identify(response)
+            self.identity.learn(response)
             return self._finish(response, step) if step in FINAL_STEPS else []
         number = self._numbers.of(event)
         if step == "delta":
@@ -117,7 +119,7 @@ class ResponsesTranslator(Translator):
 
     def _finish(self, response: Json, step: str) -> Translation:
         deltas: Translation = []
-        status = response["status"] if response.get("status") in FINAL_STEPS else step
+        status = status_of(response, step)
         is_whole, nothing_came = status in ("completed", "done"), not (self._added or self._given or self._calls)
         for number, item in enumerate(objects(response.get("output"))):
             if nothing_came or (is_whole and number in self._open_calls):

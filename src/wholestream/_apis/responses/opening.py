@@ -1,0 +1,111 @@
+"""The rules that open the response and its items, and that keep their ids the same.
+
+After them, `response.created` has come first, and every item that the SDK's helper will look up has been added once.
+"""
+
+from wholestream._apis.calls import made_up_id
+from wholestream._apis.edit import Edit
+from wholestream._apis.responses.events import blank, ids_in
+from wholestream._apis.responses.items import Item, identity_of
+from wholestream._apis.responses.state import State
+from wholestream._model.json import Json, copy_fields, is_index, obj, objects, string
+
+
+def open_response(state: State, edit: Edit) -> None:
+    """Take `response.created`, or supply it if the stream begins with another event.
+
+    Gateways that translate from chat send only deltas and the end. The SDK's helper raises unless `created` is first.
+    """
+    event = edit.event
+    number, response = event.get("sequence_number"), obj(event.get("response"))
+    is_created = event["type"] == "response.created"
+    if not is_created and type(number) is int and number > 0:
+        state.is_joined = True
+        return
+    state.is_open = True
+    state.response_id = copy_fields(response, "id").get("id")
+    if not is_created:
+        state.response_id = state.response_id or ""
+        fields = {"id": state.response_id, **copy_fields(response, "created_at", "model")}
+        opening = {**fields, "object": "response", "status": "in_progress", "output": []}
+        edit.insert(state.own_event("created", {"response": opening}))
+        return
+    if response.get("object") == "response" and "output" not in response:
+        edit.supply(response, "output", [])  # before version 3, the SDK's helper appends to it
+    for index, fields in enumerate(objects(response.get("output"))):  # the helper takes these as added
+        register(state, edit, index, fields, ids_in(fields)).is_announced = True
+
+
+def keep_response_id(state: State, edit: Edit, response: Json) -> None:
+    """Some gateways give the response another id in each event. The SDK's helper raises "identity changed"."""
+    if state.response_id is not None and response and response.get("id") != state.response_id:
+        state.ids_change |= bool(state.response_id and response.get("id"))
+        edit.put_right(response, "id", state.response_id)
+
+
+def keep_item_ids(state: State, edit: Edit, item: Item, fields: Json) -> None:
+    """The same for an item: the helper raises if it is closed under other ids than it was added with."""
+    if not item.is_announced:
+        return
+    for key, first in (("id", item.id), ("call_id", item.call_id)):
+        if first and fields.get(key) != first:
+            state.ids_change |= bool(fields.get(key))
+            edit.put_right(fields, key, first)
+
+
+def add_item(state: State, edit: Edit, fields: Json) -> None:
+    """Take `output_item.added`, and give the item an index of its own.
+
+    Some servers leave the index out, or use 0 for every item. The SDK's helper raises on a duplicate.
+    """
+    sent, ids = edit.event.get("output_index"), ids_in(fields)
+    known = state.items.find(sent, ids)
+    if known and _is_added_again(state, known, fields, sent):
+        known.is_repeating = known.is_closed
+        edit.drop("item added twice")
+        return
+    item = register(state, edit, sent, fields, ids)
+    item.is_announced = True
+    edit.supply(edit.event, "output_index", item.index)
+
+    # The helper appends to these two fields.
+    if item.type == "message":
+        edit.require(fields, "content", [])
+    elif item.type == "function_call":
+        edit.require(fields, "arguments", "")
+        if state.makes_call_ids and not item.call_id:
+            item.call_id = made_up_id(state.response_id, item.index, fields.get("name"))
+            edit.supply(fields, "call_id", item.call_id, "tool_calls")
+
+
+def _is_added_again(state: State, known: Item, fields: Json, sent: object) -> bool:
+    """Whether this is a copy of an item, on which an app would run a call twice.
+
+    Some servers give every item the same id or the same index, so a copy must match in all that tells items apart.
+    """
+    has_other_index = is_index(sent) and state.items.find(sent, []) is not known
+    if not known.is_announced or has_other_index or known.identity != identity_of(fields):
+        return False
+    if known.is_closed:  # a second message may look just like the first, but a call id and an index are proof
+        return bool(known.call_id) and is_index(sent)
+    has_an_id = bool(known.id or known.call_id)
+    return has_an_id or not known.texts  # without an id, an item that has spoken is followed by a new one
+
+
+def register(state: State, edit: Edit, sent: object, fields: Json, ids: list[str]) -> Item:
+    """Begin to follow an item. `sent` is the server's index for it."""
+    item = state.items.add(sent, fields, ids, state.numbers.breaks)
+    state.keep_fields(edit, item, fields)
+    for position, part in enumerate(objects(fields.get("content"))):
+        state.items.add_part(item, position, string(part.get("type")))
+    return item
+
+
+def announce(state: State, edit: Edit, item: Item, fields: Json) -> None:
+    """Supply an item's `output_item.added`, without its text. The SDK's helper raises on a delta before it."""
+    opening = blank(fields) | {"status": "in_progress"}
+    if item.type == "message":
+        item.id = item.id or f"msg_{item.index}"
+        opening = {"role": "assistant", **opening, "id": item.id, "content": []}
+    item.is_announced, item.fields, item.identity = True, opening, identity_of(opening)
+    edit.insert(state.own_event("output_item.added", {"output_index": item.index, "item": opening}))

@@ -1,0 +1,87 @@
+"""The rules that hold a text's deltas against the events that state it whole.
+
+A text is stated up to four times: when it ends, and when its part, its item and the response end. So this is the one
+API in which a lost or repeated delta can be proved. No SDK looks.
+"""
+
+from wholestream._apis.edit import Edit
+from wholestream._apis.responses.events import (
+    CHECKED,
+    MESSAGE_PARTS,
+    TEXTS,
+    Statement,
+    channel_name,
+    statements,
+    statements_in,
+)
+from wholestream._apis.responses.items import Item
+from wholestream._apis.responses.opening import announce
+from wholestream._apis.responses.placing import open_part
+from wholestream._apis.responses.state import State
+from wholestream._model.errors import MalformedError
+from wholestream._model.json import Json
+
+
+def check_text(state: State, edit: Edit, item: Item, stem: str, part: int) -> None:
+    """Check the `done` event of a text or of a part. A part may be closed, and then go on."""
+    for holder, key, name in _checked(item, statements(edit.event, stem)):
+        text, whole = state.text_of(item, name, part), holder[key]
+        said = text.kept.get()
+        if whole and said is not None and not text.is_closed:
+            _compare(state, edit, item, name, part, said[text.checked :], whole)
+            text.close()
+
+
+def check_item(state: State, edit: Edit, item: Item, fields: Json) -> None:
+    """Check an item that is stated whole. It may be cut into other parts than its deltas were, so they are joined."""
+    wholes: dict[str, str] = {}
+    for holder, key, stem in _checked(item, statements_in(fields)):
+        wholes[stem] = wholes.get(stem, "") + holder[key]
+    for stem, whole in wholes.items():
+        parts = sorted(part for name, part in item.texts if name == stem)
+        said = [item.texts[stem, part].kept.get() for part in parts]
+        if whole and None not in said:
+            _compare(state, edit, item, stem, parts[-1] if parts else None, "".join(filter(None, said)), whole)
+
+
+def _checked(item: Item, stated: list[Statement]) -> list[Statement]:
+    return [(holder, key, stem) for holder, key, stem in stated if stem in CHECKED and TEXTS[stem].item == item.type]
+
+
+def _compare(state: State, edit: Edit, item: Item, stem: str, part: int | None, said: str, whole: str) -> None:
+    """`said` is what the deltas gave, and `whole` what a closing event states."""
+    if said == whole or item.lacks_start or item.differs or state.channels.budget.is_spent:
+        return
+    numbers_broke = state.numbers.breaks > item.breaks_before
+    if whole.startswith(said):
+        # It is legal to send a call or reasoning without any delta. Only the answer is always expected in them.
+        lacks_deltas = stem in MESSAGE_PARTS or (item.is_announced and (said or numbers_broke))
+        if lacks_deltas:
+            _deliver_rest(state, edit, item, stem, part, whole[len(said) :])
+        return
+    channel = channel_name(item.index, stem, part or 0)
+    item.differs = True
+    edit.note("text_mismatch", channel)
+    if numbers_broke:  # without that, it may be the closing event that is wrong
+        raise MalformedError(
+            f"a delta of {channel} was lost or repeated: the deltas differ from the closing text, "
+            "and the sequence numbers are broken"
+        )
+
+
+def _deliver_rest(state: State, edit: Edit, item: Item, stem: str, part: int | None, rest: str) -> None:
+    """Some servers send the end of a text, or all of it, only in a closing event. A loop over the deltas misses it."""
+    if not item.is_announced:
+        announce(state, edit, item, item.fields or {"type": item.type})
+    has_part = part is not None and item.parts[part : part + 1] == [stem]
+    if stem in MESSAGE_PARTS and not has_part:
+        part = len(item.parts) - 1 if item.parts[-1:] == [stem] else open_part(state, edit, item, stem)
+    deliver_text(state, edit, item, stem, part or 0, rest)
+    edit.note("missing_text", channel_name(item.index, stem, part or 0))
+
+
+def deliver_text(state: State, edit: Edit, item: Item, stem: str, part: int, text: str) -> None:
+    """Send a delta of our own."""
+    fields: Json = item.address(part) | {"delta": text} | ({"logprobs": []} if stem == "output_text" else {})
+    edit.before.append(state.own_event(f"{stem}.delta", fields))
+    state.text_of(item, stem, part).kept.add(text)

@@ -1,0 +1,38 @@
+"""The protocol state of a Responses stream. The rules are functions over it, and `repair.py` calls them in order."""
+
+from wholestream._apis.channels import Channels
+from wholestream._apis.edit import Edit
+from wholestream._apis.responses.events import channel_name
+from wholestream._apis.responses.items import Item, Items, StrayNumbers, Text
+from wholestream._apis.responses.numbers import Numbers
+from wholestream._model.json import Json
+from wholestream._model.options import Options
+
+
+class State:
+    """What the stream has opened and said so far."""
+
+    def __init__(self, options: Options) -> None:
+        self.items = Items()
+        self.numbers = Numbers()
+        self.strays = StrayNumbers()
+        self.channels = Channels(options, self.numbers.events_for)
+        self.makes_call_ids = "tool_calls" in options["fix"]
+        self.response_id: str | None = None
+        self.is_open = False  # `response.created` has gone out
+        self.is_joined = False  # the stream starts in the middle, as with `starting_after`, and so lacks nothing
+        self.has_ended = False  # its final event has come
+        self.ids_change = False  # a gateway has given the response or an item a second id
+
+    def text_of(self, item: Item, stem: str, part: int) -> Text:
+        if (stem, part) not in item.texts:
+            item.texts[stem, part] = Text(self.channels.keep(channel_name(item.index, stem, part)))
+        return item.texts[stem, part]
+
+    def keep_fields(self, edit: Edit, item: Item, fields: Json) -> None:
+        """Remember how an item was stated, for as long as the budget lasts."""
+        size = 0 if "response" in edit.event else edit.size  # such an event holds every item, and comes only twice
+        item.fields = fields if self.channels.budget.spend(size) else None
+
+    def own_event(self, step: str, fields: Json) -> Json:
+        return {"type": f"response.{step}", **self.numbers.as_field(), **fields}
