@@ -15,6 +15,7 @@ from wholestream import wrap
 
 EVENTS = 5_000
 SDK, WRAPPED, DELTAS, BOTH = "SDK loop", "SDK loop, wrapped", "deltas", "deltas, wrapped"
+RESUMING = "SDK loop, resume=2"
 SSE, ORJSON, HELPER = "httpx-sse with json", "httpx-sse with orjson", "SDK .stream() helper"
 
 
@@ -41,6 +42,7 @@ def sync_readers(reads):
     return {
         SDK: partial(readers.sdk_loop, streams.sdk(reads)),
         WRAPPED: partial(readers.sdk_loop, wrap(streams.sdk(reads))),
+        RESUMING: partial(readers.sdk_loop, wrap(streams.sdk(reads), resume=2)),
         SSE: partial(readers.sse, streams.bare(reads), json.loads),
         ORJSON: partial(readers.sse, streams.bare(reads), orjson.loads),
         DELTAS: partial(readers.deltas, streams.sdk(reads)),
@@ -52,6 +54,7 @@ def async_readers(reads):
     return {
         SDK: partial(readers.async_sdk_loop, streams.async_sdk(reads)),
         WRAPPED: partial(readers.async_sdk_loop, wrap(streams.async_sdk(reads))),
+        RESUMING: partial(readers.async_sdk_loop, wrap(streams.async_sdk(reads), resume=2)),
         SSE: partial(readers.async_sse, streams.async_bare(reads), json.loads),
         ORJSON: partial(readers.async_sse, streams.async_bare(reads), orjson.loads),
         DELTAS: partial(readers.adeltas, streams.async_sdk(reads)),
@@ -62,7 +65,7 @@ def async_readers(reads):
 def show(title, times):
     print(f"\n{title}")
     for name, cost in times.items():
-        note = f"wrap adds {cost / times[SDK] - 1:.1%}" if name == WRAPPED else ""
+        note = f"adds {cost / times[SDK] - 1:.1%}" if name in (WRAPPED, RESUMING) else ""
         if name in (DELTAS, BOTH):
             peers = [peer for peer in (SDK, SSE, ORJSON, HELPER) if peer in times]
             note = ", ".join(f"{times[peer] / cost:.1f}x {peer}" for peer in peers)

@@ -23,7 +23,7 @@ def outcome(reads, **options):
 
 
 def assert_both_paths_agree(reads, **options):
-    with patch.object(Engine, "uses_fast_path", False):
+    with patch("wholestream._engine.engine.template_of", return_value=None):
         in_full = outcome(reads, **options)
     assert outcome(reads, **options) == in_full
 
@@ -45,8 +45,8 @@ def test_healthy_deltas_are_not_parsed(api, cut, line_end):
     assert frames_read_in_full(cut(events), api=api) < 20
 
 
-def test_the_switch_turns_the_fast_path_off():
-    with patch.object(Engine, "uses_fast_path", False):
+def test_the_patch_turns_the_fast_path_off():
+    with patch("wholestream._engine.engine.template_of", return_value=None):
         assert frames_read_in_full([*WARM, STOP]) == len(WARM) + 2
 
 

@@ -1,11 +1,15 @@
+import itertools
 import json
 import logging
+import sys
+from unittest.mock import patch
 
 import pytest
 
 import wholestream
 from tests.resume.script import OVERLOAD, Script, summary, until
-from tests.support import APIS, DONE, STOP, chunk, data, read_once, typed
+from tests.support import APIS, DONE, SDK_APIS, STOP, chunk, create, data, read_once, replaying, typed
+from wholestream._model import payload
 from wholestream.testing import FakeStream
 
 TEXT = "one two three four five six"
@@ -248,3 +252,62 @@ def test_an_idempotency_key_goes_only_with_the_body_that_it_was_made_for():
     script = Script(b"", WHOLE)
     script.read("chat", headers={"idempotency-key": "k"})
     assert [request.headers.get("idempotency-key") for request in script.requests] == ["k", "k"]
+
+
+def test_a_rejoined_body_may_lack_its_last_blank_line():
+    whole = FakeStream(TEXT, api="responses")
+    cut = until(whole, " two")
+    seen = Script(cut, bytes(whole).removeprefix(cut).rstrip()).read("responses", {"background": True})
+    assert (seen.text, seen.error, seen.kinds) == (TEXT, None, {"resumed", "framing"})
+
+
+def test_the_repairs_of_a_discarded_attempt_are_not_reported():
+    call = {"index": 0, "id": "a", "function": {"name": "f", "arguments": '{"a": "\udcff'}}
+    repairs = []
+    seen = Script(chunk(tool_calls=[call]), WHOLE).read("chat", on_repair=repairs.append)
+    assert (seen.text, [repair.kind for repair in repairs]) == (TEXT, ["resumed"])
+    assert seen.reader.report.repairs == repairs
+
+
+def test_a_replay_counts_each_split_character_once():
+    whole = FakeStream("é one é two é", faults=["split_bytes"])
+    seen = Script(until(whole, " two"), whole).read("chat", GREEDY)
+    assert (seen.text, seen.reader.report.counts) == (whole.text, {"split_character": 3, "resumed": 1})
+
+
+def test_a_replay_matches_arguments_that_the_fast_path_took():
+    *events, done = FakeStream("", tool_calls=[("f", "[1, 2, 3, 4, 5]")])
+    first = b"".join(events) + chunk("x", index=1)
+    again = first + chunk(index=1, finish="stop") + done
+    assert Script(first, again).read("chat", GREEDY | {"n": 2}).error is None
+    assert Script(first, again.replace(b" 4,", b" 9,")).read("chat", GREEDY | {"n": 2}).error is not None
+
+
+@pytest.mark.parametrize("api", SDK_APIS)
+@pytest.mark.parametrize("prefill", [False, True])
+def test_an_event_is_parsed_once_and_plain_text_not_at_all(api, prefill):
+    script = Script(FakeStream("word " * 500, api=api))
+    with patch.object(payload, "read", side_effect=payload.read) as parse:
+        assert script.read(api, prefill=prefill).text == "word " * 500
+    parsed = [call.args[0] for call in parse.call_args_list if call.args[0].startswith(b"{")]
+    assert len(set(parsed)) == len(parsed) < 12
+
+
+def test_the_work_on_heartbeats_before_the_first_output_is_linear():
+    def lines_run(heartbeats):
+        reads, lines = [b": ping\n\n"] * heartbeats + list(WHOLE), itertools.count()
+        client = wholestream.wrap(replaying(reads), resume=1)
+
+        def trace(*_):
+            next(lines)
+            return trace
+
+        stream, before = create(client), sys.gettrace()
+        sys.settrace(trace)
+        try:
+            assert read_once(stream).text == TEXT
+        finally:
+            sys.settrace(before)
+        return next(lines)
+
+    assert lines_run(1000) < 11 * lines_run(100)

@@ -18,13 +18,13 @@ APIS = {api.name: api for api in (CHAT, COMPLETIONS, RESPONSES, MESSAGES, GEMINI
 def api_of_path(path: str) -> Api | None:
     path = path.rstrip("/")
     for api in APIS.values():
-        if path.endswith(api.paths):
+        if path.endswith(api.route.paths):
             return api
     return None
 
 
 def api_of_event(event: Json) -> Api | None:
     for api in APIS.values():
-        if api.recognises(event):
+        if api.shape.recognises(event):
             return api
     return None

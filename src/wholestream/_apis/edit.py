@@ -57,6 +57,10 @@ class Edit(msgspec.Struct):
     failure: StreamError | None = None  # the event goes out, and then the stream fails
     refusal: StreamError | None = None  # the event cannot go out, and the stream fails
 
+    def is_empty(self) -> bool:
+        """Whether the rules had nothing to do or to say."""
+        return not (self.changed or self.faults or self.before or self.failure or self.refusal or self.too_early)
+
     def note(self, kind: str, channel: str | None = None) -> None:
         self.faults.append((kind, channel))
 

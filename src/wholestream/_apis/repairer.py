@@ -36,6 +36,9 @@ class Rules(ABC):
         """Whether the API's opening event has gone out."""
         return True
 
+    def holds_text(self) -> bool:
+        return self.channels.hold_text
+
     def release_all(self, edit: Edit) -> None:
         """No more text will come."""
         self.channels.close_all(edit)

@@ -25,6 +25,10 @@ class Part(NamedTuple):
     def is_streamed(self) -> bool:
         return self.kind in ("answer", "text")
 
+    def with_text(self, old: str, new: str) -> "Part":
+        """The same part of an event that differs only in the text of its run."""
+        return self._replace(text=new if self.is_streamed else self.text.replace(write(old), write(new)))
+
 
 def whole_part(kind: PartKind, group: int, holder: Json, key: str, value: Any = None) -> Part:
     """A part that is not streamed text. Two attempts match if `value`, by default the field itself, is the same."""
@@ -35,6 +39,9 @@ class Resuming(ABC):
     """Reads an API's repaired events as parts, and fits a later attempt's events to the first one's."""
 
     can_replay = True
+
+    def __init__(self, prefilling: "Prefilling | None" = None) -> None:
+        self.prefilling = prefilling
 
     @abstractmethod
     def parts(self, event: Json) -> list[Part]: ...

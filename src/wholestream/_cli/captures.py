@@ -55,6 +55,6 @@ def _with_blank_line(body: bytes) -> bytes:
     last = text.splitlines()[-1]
     if not last.startswith(b"data:") or len(body[len(text) :].splitlines()) > 1:
         return body
-    if SSE.read(SSE.frame_of(last)).unreadable:
+    if SSE.read(last.removeprefix(b"data:").strip()).unreadable:
         return body
     return text + (b"\r\n" if b"\r\n" in body else b"\n") * 2

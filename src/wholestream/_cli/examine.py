@@ -12,16 +12,17 @@ from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
 from wholestream._deltas.builder import Builder
 from wholestream._engine.engine import Engine
-from wholestream._engine.output import take_deltas
-from wholestream._engine.state import STOPPED
+from wholestream._engine.streamed import Streamed
+from wholestream._engine.translating import Translating
 from wholestream._engine.unstreamed import repair_reply
 from wholestream._model import payload
 from wholestream._model.errors import StreamError, code_of
-from wholestream._model.frame import Frame
+from wholestream._model.events import Event, MoreText
 from wholestream._model.json import obj
 from wholestream._model.options import resolve
 from wholestream._model.reply import Reply
 from wholestream._model.report import KEPT_REPAIRS, Repair, Reporter
+from wholestream._model.request import Request
 from wholestream._text.printable import printable
 from wholestream._wires.sse import SSE
 
@@ -71,6 +72,12 @@ class Examination:
             repaired=not repair.lost and repair.kind != "broken_call",
         )
 
+    def add_event(self, event: Event | MoreText, engine: Engine) -> None:
+        for repair in event.repairs:
+            self.add_repair(repair, engine.last_read)
+        if type(event) is Event and event.kind == "muted":
+            self.add("heartbeat", engine.output.number, engine.last_read)
+
     def add_error(self, error: StreamError, event: int, raw: bytes) -> None:
         kind, shown = code_of(error), printable(raw.decode("utf-8", "surrogateescape"))
         self.counts[kind] += 1
@@ -93,14 +100,14 @@ def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), s
 
 def _api_of_reply(body: bytes) -> Api | None:
     body = body.lstrip(BOM_UTF8)
-    values = SSE.read(Frame(body, data=body)).values if body.lstrip().startswith(b"{") else []
+    values = SSE.read(body).values if body.lstrip().startswith(b"{") else []
     return api_of_event(obj(values[0])) if values and values[1:] in ([], [payload.DONE]) else None
 
 
 def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
     result = Examination(api.name, streamed=False, events=1)
     options = resolve({"fix": fix, "on_repair": lambda repair: result.add_repair(repair, body)})
-    result.repaired = repair_reply(body, options, api, Reporter(options))
+    result.repaired = repair_reply(body, options, Request(), api, Reporter(options))
     on_one_line = result.repaired.replace(b"\n", b" ").replace(b"\r", b" ")
     result.replies = _examine_stream(on_one_line, api.name, ()).replies
     return result
@@ -109,25 +116,26 @@ def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
 def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Examination:
     """The body is fed a line at a time, so that the engine's latest frame is the one that a fault is in."""
     result, builder, out = Examination(), Builder(), bytearray()
-    options = resolve({"api": api, "fix": fix, "on_repair": lambda repair: result.add_repair(repair, engine.last_read)})
-    engine: Engine = Engine(options, Reporter(options))
-    engine.uses_fast_path = False
+    options = resolve({"api": api, "fix": fix})
+    engine = Engine(options, Request())
+    streamed, translating = Streamed(engine, Reporter(options)), Translating(engine.sender.api)
     if api != "other":
-        engine.tap()
+        streamed.tap()
     for line in [*body.splitlines(keepends=True), None]:
-        out += engine.finish() if line is None else engine.feed(line)
-        if engine.muted_heartbeats > result.counts["heartbeat"]:
-            result.add("heartbeat", engine.events, engine.last_read)
-        builder.waiting += take_deltas(engine.translations)
-        if engine.state is STOPPED:
+        events = streamed.finish() if line is None else streamed.feed(line)
+        out += engine.wire.write(events)
+        for event in events:
+            result.add_event(event, engine)
+            builder.waiting += translating.deltas_of(event)
+        if engine.ending.is_stopped:
             break
 
-    if error := engine.error:
+    if error := streamed.reporter.error:
         place = body[-4 * _AROUND :] if code_of(error) == "truncated" else engine.last_read[: 4 * _AROUND]
-        result.add_error(error, engine.events, place)
+        result.add_error(error, engine.output.number, place)
         if PARSE_ERROR in str(error) and "parse_error" not in fix:
             result.faults[-1].advice = ADVICE["parse_error"]
-    result.api, result.events, result.repaired = engine.api_name, engine.events, bytes(out)
+    result.api, result.events, result.repaired = engine.detection.name, engine.output.number, bytes(out)
     result.replies = [builder.reply(choice) for choice in range(builder.choices)]
     return result
 

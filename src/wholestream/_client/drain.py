@@ -15,7 +15,7 @@ import anyio.lowlevel
 PATIENCE = 0.25  # seconds
 
 
-def drain(chunks: Iterator[bytes], network: Any) -> None:
+def drain(chunks: Iterator[object], network: Any) -> None:
     """`network` is httpcore's stream for the connection, if there is one."""
     deadline = monotonic() + PATIENCE
     if network is None:
@@ -25,19 +25,17 @@ def drain(chunks: Iterator[bytes], network: Any) -> None:
         _discard(chunks, deadline)
 
 
-async def adrain(chunks: AsyncIterator[bytes]) -> None:
+async def adrain(chunks: AsyncIterator[object]) -> None:
     with suppress(Exception), anyio.move_on_after(PATIENCE):
         async for _ in chunks:
             await anyio.lowlevel.checkpoint()
 
 
-def _discard(chunks: Iterator[bytes], deadline: float) -> None:
-    try:
+def _discard(chunks: Iterator[object], deadline: float) -> None:
+    with suppress(Exception):
         for _ in chunks:
             if monotonic() > deadline:
                 break
-    except Exception:
-        return
 
 
 @contextmanager

@@ -12,6 +12,14 @@ def can_decode(response: Any, library: ModuleType) -> bool:
     return all(_has_decoder(library, name) for name in names - {"", "identity"})
 
 
+def reads_of(response: Any, *, is_async: bool) -> Any:
+    """A response's body, decompressed. A plain one is read directly, which saves two generators on every read."""
+    if response.is_stream_consumed or any(name.lower() == b"content-encoding" for name, _ in response.headers.raw):
+        return response.aiter_bytes() if is_async else response.iter_bytes()
+    response.is_stream_consumed = True  # reading `response.stream` directly does not mark it
+    return response.stream
+
+
 def decoder_for(response: Any, library: ModuleType) -> Callable[[bytes], Iterable[bytes]]:
     """A function that decodes the raw reads of a response, for `observe`, which must leave the response alone."""
     copy = library.Response(200, headers=response.headers, stream=library.ByteStream(b""))

@@ -1,6 +1,5 @@
 """What is read from a request and the head of its response, once. They are those of httpx or httpx2."""
 
-from functools import cached_property
 from typing import Any
 
 from wholestream._apis import api_of_path
@@ -22,20 +21,17 @@ class Exchange:
         self.media = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
         self.path: str = request.url.path
         self.api_of_path = api_of_path(self.path) if request.method == "POST" else None
+        self._request_headers: dict[bytes, bytes] = {}
 
-    @cached_property
+    @property
     def request_headers(self) -> dict[bytes, bytes]:
-        return _by_name(self.request.headers)
+        self._request_headers = self._request_headers or _by_name(self.request.headers)
+        return self._request_headers
 
     @property
     def hides_request(self) -> bool:
         """Whether the request's body was a stream or compressed, so that what it asked for is not known."""
         return not self.asked and (not _can_reread(self.request) or b"content-encoding" in self.request_headers)
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether `response.stream` is the body itself. Reading it directly saves two generators on every read."""
-        return b"content-encoding" not in self.headers and not self.response.is_stream_consumed
 
     def new_report(self, *, with_model: bool = True) -> Report:
         """The model is in the request's body, which is parsed only where that is known to be a model's request."""

@@ -1,71 +1,68 @@
 """Drive an engine from a source of bytes, and close the source however that ends."""
 
-from collections.abc import AsyncIterable, Iterable, Iterator
-from typing import Self
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator
+from typing import Any, Self
 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._client.drain import adrain, drain
-from wholestream._client.watch import Watcher
-from wholestream._engine import endings
-from wholestream._engine.engine import Engine
-from wholestream._engine.state import STOPPED
-from wholestream._engine.unstreamed import Unstreamed
+from wholestream._client.watch import Feeder
+from wholestream._engine import errors
+from wholestream._engine.streamed import Streamed
+from wholestream._model.events import Events
 
 
 class BasePump:
     """What the sync and async pumps share."""
 
-    def __init__(self, engine: Engine | Unstreamed | Watcher, owner: object) -> None:
+    def __init__(self, feeder: Feeder, owner: object) -> None:
         """`owner` is what the reads come from, such as a response. It is closed along with them."""
-        self._engine = engine
+        self._feeder = feeder
         self._owner = owner
         self.started = False
         self._tapped = False
+        self._write: Callable[[Events], Any] = feeder.wire.write
         self.has_ended = False  # the engine has had its last input
         self._error: Exception | None = None  # the source's, to raise once the text before it is out
         self._closed = False
 
-    def tap(self) -> Engine:
-        """Hand the engine to a delta iterator, which learns of a lost connection from the report."""
+    def tap(self) -> Streamed:
+        """From now on, give lists of events and not bytes. A delta iterator learns of a failure from the report."""
+        self._write = list
         self._tapped = self.started = True
-        return self._engine.tap()
+        return self._feeder.tap()
 
     def _raise_any_error(self) -> None:
-        error, self._error = self._error or self._engine.error_to_raise, None
+        error, self._error = self._error or self._feeder.error_to_raise, None
         if error and not self._tapped:
             raise error
 
 
 class Pump(BasePump):
-    """Iterates over the engine's output."""
+    """Iterates over the engine's output, as bytes."""
 
-    def __init__(self, engine: Engine | Unstreamed | Watcher, chunks: Iterable[bytes], owner: object) -> None:
-        super().__init__(engine, owner)
+    def __init__(self, feeder: Feeder, chunks: Iterable[bytes], owner: object) -> None:
+        super().__init__(feeder, owner)
         self._chunks = iter(chunks)
 
-    def __iter__(self) -> Iterator[bytes]:
+    def __iter__(self) -> Iterator[Any]:
         self.started = True
-        engine, chunks = self._engine, self._chunks
-        feed, timed = engine.feed, engine.options["stall_timeout"]
+        feeder, is_timed = self._feeder, self._feeder.options["stall_timeout"]
         try:
             while not self.has_ended:
-                if timed:
-                    engine.start_read()
+                if is_timed:
+                    feeder.start_read()
                 try:
-                    chunk = next(chunks)
+                    chunk = next(self._chunks)
                 except StopIteration:
-                    out = engine.finish()
+                    events, self.has_ended = feeder.finish(), True
                 except Exception as error:
-                    out, self._error = engine.abort(error), error
+                    events, self.has_ended, self._error = feeder.abort(error), True, error
                 else:
-                    out = feed(chunk)
-                    if engine.state is not STOPPED:
-                        if out:
-                            yield out
-                        continue
-                self.has_ended = True
-                self.close()
-                if out:
+                    events = feeder.feed(chunk if type(chunk) is bytes else _as_bytes(chunk))
+                    self.has_ended = feeder.is_stopped
+                if self.has_ended:
+                    self.close()
+                if out := self._write(events):
                     yield out
         finally:
             self.close()
@@ -78,45 +75,42 @@ class Pump(BasePump):
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            close_all(self._owner, self._chunks, self._engine)
+            close_all(self._owner, self._chunks, self._feeder)
 
 
 class AsyncPump(BasePump):
     """As `Pump`. It is no generator, since after `[DONE]` the OpenAI SDK iterates again to drain the connection."""
 
-    def __init__(self, engine: Engine | Unstreamed | Watcher, chunks: AsyncIterable[bytes], owner: object) -> None:
-        super().__init__(engine, owner)
+    def __init__(self, feeder: Feeder, chunks: AsyncIterable[bytes], owner: object) -> None:
+        super().__init__(feeder, owner)
         self._chunks = aiter(chunks)
 
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> bytes:
+    async def __anext__(self) -> Any:
         self.started = True
-        engine = self._engine
+        feeder = self._feeder
         try:
             while not self.has_ended:
-                if engine.options["stall_timeout"]:
-                    engine.start_read()
+                if feeder.options["stall_timeout"]:
+                    feeder.start_read()
                 try:
                     chunk = await self._chunks.__anext__()
                 except StopAsyncIteration:
-                    out = engine.finish()
+                    events, self.has_ended = feeder.finish(), True
                 except Exception as error:
-                    out, self._error = engine.abort(error), error
+                    events, self.has_ended, self._error = feeder.abort(error), True, error
                 else:
-                    out = engine.feed(chunk)
-                    if engine.state is not STOPPED:
-                        if out:
-                            return out
-                        continue
-                self.has_ended = True
-                await self.aclose()
-                if out:
+                    events = feeder.feed(chunk if type(chunk) is bytes else _as_bytes(chunk))
+                    self.has_ended = feeder.is_stopped
+                if self.has_ended:
+                    await self.aclose()
+                if out := self._write(events):
                     return out
         except BaseException:
             if not self.has_ended:  # a caller that tries again, as after a timeout, must not see a normal end
-                self.has_ended, self._error = True, endings.interrupted()
+                self.has_ended, self._error = True, errors.interrupted()
             await self.aclose()
             raise
         self._raise_any_error()
@@ -128,4 +122,13 @@ class AsyncPump(BasePump):
     async def aclose(self) -> None:
         if not self._closed:
             self._closed = True
-            await aclose_all(self._owner, self._chunks, self._engine)
+            await aclose_all(self._owner, self._chunks, self._feeder)
+
+
+def _as_bytes(chunk: object) -> bytes:
+    if not isinstance(chunk, bytes | bytearray | memoryview):
+        raise TypeError(
+            f"expected bytes, got {type(chunk).__name__}; pass the undecoded body, such as response.iter_bytes() "
+            "(httpx), response.iter_content(None) (requests) or response.content.iter_any() (aiohttp)"
+        )
+    return bytes(chunk)

@@ -6,10 +6,11 @@ from contextlib import closing
 from typing import Any, Unpack
 
 from wholestream._client.pump import AsyncPump, Pump
-from wholestream._client.watch import Watcher, new_reporter, watched
+from wholestream._client.watch import Feeder, new_reporter, watched
 from wholestream._engine.engine import Engine
-from wholestream._engine.unstreamed import Unstreamed
+from wholestream._engine.streamed import Streamed
 from wholestream._model.options import Options, refuse_resume, resolve
+from wholestream._model.request import Request
 
 
 def repair(chunks: Iterable[bytes], **options: Unpack[Options]) -> Generator[bytes, None, None]:
@@ -18,14 +19,14 @@ def repair(chunks: Iterable[bytes], **options: Unpack[Options]) -> Generator[byt
     Each piece is valid UTF-8. A failed stream ends with an error event. If `chunks` raises, the
     text so far comes out first. Closing the result closes `chunks`, if that has a `close` method.
     """
-    pieces = _pieces(Pump(_engine(options), checked(chunks, is_async=False), chunks))
+    pieces = _pieces(Pump(_feeder(options), checked(chunks, is_async=False), chunks))
     next(pieces)
     return pieces
 
 
 def arepair(chunks: AsyncIterable[bytes], **options: Unpack[Options]) -> AsyncGenerator[bytes, None]:
     """As `repair`, for `async for`."""
-    return _AsyncPieces(AsyncPump(_engine(options), checked(chunks, is_async=True), chunks))
+    return _AsyncPieces(AsyncPump(_feeder(options), checked(chunks, is_async=True), chunks))
 
 
 def _pieces(pump: Pump) -> Generator[bytes, None, None]:
@@ -44,7 +45,8 @@ class _AsyncPieces(AsyncGenerator[bytes, None]):
     async def asend(self, value: None) -> bytes:
         if self._closed:
             raise StopAsyncIteration
-        return await anext(self._pump)
+        piece: bytes = await anext(self._pump)
+        return piece
 
     async def athrow(self, kind: Any, error: Any = None, traceback: Any = None, /) -> bytes:
         self._closed = True
@@ -52,11 +54,11 @@ class _AsyncPieces(AsyncGenerator[bytes, None]):
         raise error if isinstance(error, BaseException) else kind
 
 
-def _engine(options: Options) -> Engine | Unstreamed | Watcher:
+def _feeder(options: Options) -> Feeder:
     options = resolve(options)
     refuse_resume(options, "repair()")
     reporter = new_reporter(options)
-    return watched(Engine(options, reporter), reporter)
+    return watched(Streamed(Engine(options, Request()), reporter), reporter)
 
 
 def checked(chunks: Any, *, is_async: bool) -> Any:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import suppress
 from types import ModuleType
 from typing import Any, Self
 from urllib.parse import quote
@@ -11,7 +10,11 @@ import anyio
 import msgspec
 
 from wholestream._client.closing import aclose_all, close_all
-from wholestream._engine import endings
+from wholestream._client.drain import adrain, drain
+from wholestream._client.encodings import reads_of
+from wholestream._engine import errors
+from wholestream._engine.streamed import Streamed
+from wholestream._model.events import Events
 from wholestream._resume.commands import Close, Command, Head, Read, Send, Wait
 from wholestream._resume.resumer import Resumer
 
@@ -32,11 +35,30 @@ class BaseResuming:
         self._response = response  # the open one
         self._chunks: Any = None
         self._closed = False
+        self._tapped = False
+        self._write: Callable[[Events], Any] = resumer.wire.write
+        self.started = False
+        self.has_ended = False  # the resumer has given its last command
+
+    def tap(self) -> Streamed:
+        """As a pump's."""
+        self._write = list
+        self._tapped = self.started = True
+        return self._resumer.tap()
 
     def _advance(self, result: Any) -> Command | None:
         """The next command. After a close there is none, so nothing more is sent."""
-        with suppress(StopIteration):
-            return None if self._closed else self._steps.send(result)
+        self.started = True
+        if self.has_ended:
+            return None
+        if self._closed:
+            raise errors.interrupted()
+        try:
+            return self._steps.send(result)
+        except StopIteration:
+            self.has_ended = True
+        if self._resumer.error_to_raise and not self._tapped:
+            raise self._resumer.error_to_raise
         return None
 
     def _request_for(self, send: Send) -> Any:
@@ -68,21 +90,29 @@ class Resuming(BaseResuming):
         super().__init__(*args)
         self._wake = threading.Event()  # a close from another thread ends a wait
 
-    def __iter__(self) -> Iterator[bytes]:
-        result = None
+    def __iter__(self) -> Iterator[Any]:
         try:
-            while (command := self._advance(result)) is not None:
-                result = None if isinstance(command, bytes) else self._do(command)
-                if command and isinstance(command, bytes):
-                    yield command
+            yield from iter(self._next, None)
         finally:
             self.close()
+
+    def drain(self, network: object) -> None:
+        drain(iter(self._next, None), network)
+
+    def _next(self) -> Any:
+        result = None
+        while (command := self._advance(result)) is not None:
+            if not isinstance(command, list):
+                result = self._do(command)
+            elif out := self._write(command):
+                return out
+        return None
 
     def _do(self, command: Read | Close | Wait | Send) -> Any:
         try:
             match command:
                 case Read():
-                    self._chunks = self._chunks or self._response.iter_bytes()
+                    self._chunks = self._chunks or iter(reads_of(self._response, is_async=False))
                     return next(self._chunks, None)
                 case Send():
                     self._response = self._send(self._request_for(command))
@@ -105,32 +135,32 @@ class AsyncResuming(BaseResuming):
     """As `Resuming`. Like `AsyncPump`, it is no generator."""
 
     _waiting: anyio.CancelScope | None = None
-    _was_interrupted = False
 
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> bytes:
-        if self._was_interrupted:
-            raise endings.interrupted()
+    async def __anext__(self) -> Any:
         result = None
         try:
             while (command := self._advance(result)) is not None:
-                if command and isinstance(command, bytes):
-                    return command
-                result = None if isinstance(command, bytes) else await self._do(command)
+                if not isinstance(command, list):
+                    result = await self._do(command)
+                elif out := self._write(command):
+                    return out
         except BaseException:
-            self._was_interrupted = True
             await self.aclose()
             raise
         await self.aclose()
         raise StopAsyncIteration
 
+    async def drain(self) -> None:
+        await adrain(self)
+
     async def _do(self, command: Read | Close | Wait | Send) -> Any:
         try:
             match command:
                 case Read():
-                    chunks: AsyncIterator[bytes] = self._chunks or self._response.aiter_bytes()
+                    chunks: AsyncIterator[bytes] = self._chunks or aiter(reads_of(self._response, is_async=True))
                     self._chunks = chunks
                     return await anext(chunks, None)
                 case Send():

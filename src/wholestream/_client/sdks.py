@@ -1,12 +1,12 @@
-"""What is known about each SDK: where its HTTP clients are, and how it can be told of a failure."""
+"""How to know each SDK, and where its HTTP clients are. What it can read is in `_apis/readers.py`."""
 
 import sys
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from wholestream._apis.readers import DIFFERENCES
 from wholestream._client.overrides import defaults
-from wholestream._engine.output import ErrorStyle
 from wholestream._model.options import Options
 from wholestream._model.report import logger
 
@@ -19,8 +19,6 @@ class Sdk(NamedTuple):
     package: str
     user_agent: bytes  # a part of its `User-Agent` header, in lower case
     reach: Callable[[Any, Protect, Options], None] | None  # protects a client's HTTP clients
-    errors: ErrorStyle = "event"
-    fix: frozenset[str] = frozenset()
 
 
 class MissingName(Exception):
@@ -94,17 +92,17 @@ def _warn_unprotected(client: Any, why: str) -> None:
 
 
 SDKS = (
-    Sdk("litellm", b"litellm", None, "raised"),  # its routes read error events in many ways
-    Sdk("together", b"together/", _reach_stainless, "unnamed event"),  # it skips an event with a name
-    Sdk("mistralai", b"mistral-client", _reach_mistral, "raised"),  # it has no form for an error in a stream
-    Sdk("huggingface_hub", b"hf_hub/", _reach_hugging_face, "raised", frozenset({"line_separators"})),
+    Sdk("litellm", b"litellm", None),
+    Sdk("together", b"together/", _reach_stainless),
+    Sdk("mistralai", b"mistral-client", _reach_mistral),
+    Sdk("huggingface_hub", b"hf_hub/", _reach_hugging_face),
     Sdk("google.genai", b"google-genai-sdk", _reach_google),
     Sdk("groq", b"groq/", _reach_stainless),
     Sdk("cerebras", b"cerebras/", _reach_stainless),
     Sdk("openai", b"openai/", _reach_stainless),
     Sdk("anthropic", b"anthropic/", _reach_stainless),
 )
-_NEEDING_CARE = [sdk for sdk in SDKS if sdk.errors != "event" or sdk.fix]
+_NEEDING_CARE = [sdk for sdk in SDKS if sdk.package in DIFFERENCES]
 
 
 def sdk_of_client(client: object) -> Sdk | None:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self, Unpack
 
 import msgspec
 
-from wholestream._apis import APIS
 from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.closing import aclose_all
 from wholestream._client.encodings import can_decode, decoder_for
@@ -14,17 +13,16 @@ from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.overrides import with_overrides
 from wholestream._client.pump import AsyncPump, Pump
 from wholestream._client.resuming import AsyncResuming, Resuming
-from wholestream._client.routing import api_for, engine_for, is_for_a_model, may_quote_reply, resumable_request
+from wholestream._client.routing import api_for, feeder_for, is_for_a_model, may_quote_reply, resendable
 from wholestream._client.sdks import Sdk
 from wholestream._client.watch import new_reporter, watched
-from wholestream._engine.engine import Engine
+from wholestream._engine.streamed import Streamed
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
-from wholestream._model.report import Reporter
+from wholestream._model.report import Reporter, repair_of
 from wholestream._model.request import Request
 from wholestream._resume.prefill import Probes
 from wholestream._resume.resumer import Resumer
-from wholestream._wires.sse import SSE
 
 REPORT = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
@@ -113,7 +111,7 @@ class _Shell:
         failed = exchange.response
         status, extensions = failed.status_code, dict(failed.extensions)
         if reply := saved_reply(failed.content, reporter.report.model or ""):
-            reporter.record([("parse_error", None)], event=1)
+            reporter.add(repair_of(("parse_error", None), event=1))
             reporter.announce(may_raise=False)
             status = 200
             extensions.pop("reason_phrase", None)
@@ -126,38 +124,38 @@ class _Shell:
     def _protect(self, exchange: Exchange, options: Options, reporter: Reporter) -> Any:
         """The response for the app: with a body that reads through an engine, if it is ours."""
         response, is_compressed = exchange.response, b"content-encoding" in exchange.headers
-        engine = engine_for(exchange, options, reporter, self._sdk)
-        if not engine or (is_compressed and not can_decode(response, self._library)):
+        feeder = feeder_for(exchange, options, reporter, self._sdk)
+        if not feeder or (is_compressed and not can_decode(response, self._library)):
             return response
-        response.extensions[OPTIONS] = engine.options
+        response.extensions[OPTIONS] = feeder.options
 
         if options["observe"] and not response.is_stream_consumed:
             decode = decoder_for(response, self._library) if is_compressed else None
-            response.stream = self._stream(watched(engine, reporter, decode), response.stream, response.stream)
+            response.stream = self._stream(watched(feeder, reporter, decode), response.stream, response.stream)
             return response
-        if resumer := self._resumer(exchange, engine, reporter):
+        if resumer := self._resumer(exchange, feeder):
             send = getattr(self._inner, self._handler)
             response = self._with_body(
                 response, self._resuming(resumer, self._library, send, exchange.request, response)
             )
-        elif exchange.is_plain:  # the usual case, which needs no new response
-            response.stream = self._stream(watched(engine, reporter), response.stream, response.stream)
+        elif not (is_compressed or response.is_stream_consumed):  # the usual case, which needs no new response
+            response.stream = self._stream(watched(feeder, reporter), response.stream, response.stream)
             if b"content-length" in exchange.headers:
                 del response.headers["content-length"]
         else:
             reads = getattr(response, self._decoded_reads)()
-            response = self._with_body(response, self._stream(watched(engine, reporter), reads, response))
-        if isinstance(engine, Engine) and exchange.media != SSE.media_type and not options["observe"]:
-            response.headers["content-type"] = SSE.media_type
+            response = self._with_body(response, self._stream(watched(feeder, reporter), reads, response))
+        if isinstance(feeder, Streamed) and exchange.media != feeder.wire.media_type and not options["observe"]:
+            response.headers["content-type"] = feeder.wire.media_type
         return response
 
-    def _resumer(self, exchange: Exchange, engine: Engine | Unstreamed, reporter: Reporter) -> Resumer | None:
-        if not engine.options["resume"] or engine.options["observe"] or not isinstance(engine, Engine):
+    def _resumer(self, exchange: Exchange, feeder: Streamed | Unstreamed) -> Resumer | None:
+        if not feeder.options["resume"] or feeder.options["observe"] or not isinstance(feeder, Streamed):
             return None
-        if not (request := resumable_request(exchange, APIS.get(engine.api_name or ""))):
+        if not (request := resendable(exchange, feeder.engine)):
             return None
         drop = self._library.TransportError
-        resumer = Resumer(engine, reporter, request, self._probes, lambda error: isinstance(error, drop))
+        resumer = Resumer(feeder, request, self._probes, lambda error: isinstance(error, drop))
         return resumer if resumer.can_help else None
 
     def _with_body(self, inner: Any, body: object) -> Any:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from wholestream._client.capture import Capture
-from wholestream._engine.engine import Engine, as_bytes
-from wholestream._engine.state import PASSING, STOPPED, State
+from wholestream._engine.streamed import Streamed
 from wholestream._engine.unstreamed import Unstreamed
+from wholestream._model.events import Events, unread
 from wholestream._model.options import Options
 from wholestream._model.report import Report, Reporter
 
@@ -14,59 +14,59 @@ Decode = Callable[[bytes], Iterable[bytes]]
 
 
 class Watcher:
-    """Has the steps of an engine. When it observes, it returns each read as it came, not the engine's output."""
+    """Has the steps of `Streamed`. When it observes, it returns each read as it came, not the engine's output."""
 
-    def __init__(self, engine: Engine | Unstreamed, reporter: Reporter, decode: Decode | None) -> None:
-        self.options = engine.options
-        self._engine = engine
+    def __init__(self, inner: Streamed | Unstreamed, reporter: Reporter, decode: Decode | None) -> None:
+        self.options = inner.options
+        self.wire = inner.wire
+        self._inner = inner
         self._reporter = reporter
         self._decode = decode  # the reads are still compressed
-        self._observes = engine.options["observe"]
+        self._observes = inner.options["observe"]
         self._is_blind = False  # the body could not be decoded, which the app will find out by itself
 
     @property
-    def state(self) -> State:
-        return PASSING if self._observes else self._engine.state
+    def is_stopped(self) -> bool:
+        return self._inner.is_stopped and not self._observes
 
     @property
     def error_to_raise(self) -> Exception | None:
-        return None if self._observes else self._engine.error_to_raise
+        return None if self._observes else self._inner.error_to_raise
 
-    def tap(self) -> Engine:
+    def tap(self) -> Streamed:
         """The iterators repair, even over a client that only observes."""
         self._observes = False
-        return self._engine.tap()
+        return self._inner.tap()
 
     def start_read(self) -> None:
-        self._engine.start_read()
+        self._inner.start_read()
 
-    def feed(self, chunk: bytes) -> bytes:
-        chunk = as_bytes(chunk)
+    def feed(self, chunk: bytes) -> Events:
         if not self._observes:
             return self._feed_decoded(chunk)
         self._observe(self._feed_decoded, chunk)
-        return chunk
+        return unread(chunk)
 
-    def finish(self) -> bytes:
-        return self._end(self._engine.finish)
+    def finish(self) -> Events:
+        return self._end(self._inner.finish)
 
-    def abort(self, cause: BaseException) -> bytes:
-        return self._end(partial(self._engine.abort, cause))
+    def abort(self, cause: BaseException) -> Events:
+        return self._end(partial(self._inner.abort, cause))
 
     def close(self) -> None:
-        self._engine.close()
+        self._inner.close()
 
     @property
     def _is_done(self) -> bool:
-        return self._is_blind or self._engine.state is STOPPED
+        return self._is_blind or self._inner.is_stopped
 
-    def _end(self, step: Callable[[], bytes]) -> bytes:
+    def _end(self, step: Callable[[], Events]) -> Events:
         if self._is_done:
-            return b""
+            return []
         if not self._observes:
             return step()
         self._observe(step)
-        return b""
+        return []
 
     def _observe(self, step: Callable[..., object], *args: object) -> None:
         """Whatever goes wrong here, the app must get the stream that it would get without us."""
@@ -76,21 +76,22 @@ class Watcher:
             self._is_blind = True
             self._reporter.log_exception("the stream cannot be observed any further, and passes on")
 
-    def _feed_decoded(self, chunk: bytes) -> bytes:
-        out = bytearray()
+    def _feed_decoded(self, chunk: bytes) -> Events:
+        events: Events = []
         for piece in () if self._is_blind else self._decode(chunk) if self._decode else (chunk,):
             self._reporter.keep_read(piece)
             if not self._is_done:
-                out += self._engine.feed(piece)
-        return bytes(out)
+                events += self._inner.feed(piece)
+        return events
+
+
+Feeder = Streamed | Unstreamed | Watcher  # what a pump feeds
 
 
 def new_reporter(options: Options, new_report: Callable[[], Report] = Report) -> Reporter:
     return Reporter(options, new_report, Capture(options["capture"]) if options["capture"] else None)
 
 
-def watched(
-    engine: Engine | Unstreamed, reporter: Reporter, decode: Decode | None = None
-) -> Engine | Unstreamed | Watcher:
+def watched(inner: Streamed | Unstreamed, reporter: Reporter, decode: Decode | None = None) -> Feeder:
     """With neither option, the reads go straight to the engine."""
-    return Watcher(engine, reporter, decode) if engine.options["observe"] or engine.options["capture"] else engine
+    return Watcher(inner, reporter, decode) if inner.options["observe"] or inner.options["capture"] else inner

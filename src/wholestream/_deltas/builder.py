@@ -1,11 +1,11 @@
 """Join deltas into replies, in linear time, and decide which tool calls are complete."""
 
 from collections import defaultdict
-from io import StringIO
 from typing import Any
 
 import msgspec
 
+from wholestream._apis.api import Identity
 from wholestream._apis.failures import FAILED_REASONS
 from wholestream._model.deltas import (
     CallNote,
@@ -31,32 +31,15 @@ class _Text:
     def __init__(self) -> None:
         self._joined = ""
         self._new: list[str] = []
-        self._run: StringIO | None = None  # where more of it is being written, by the iterator's loop
-        self._read_to = 0  # in that run
 
     def add(self, text: str) -> None:
-        if self._run:
-            self._take_run(self._run)
-            self._run = None
         self._new.append(text)
 
-    def follow(self, run: StringIO) -> None:
-        """Whatever is written to `run` belongs to this text, until the next `add`."""
-        self._run, self._read_to = run, 0
-
     def get(self) -> str:
-        if self._run:
-            self._take_run(self._run)
         if self._new:
             self._joined = "".join([self._joined, *self._new])
             self._new.clear()
         return self._joined
-
-    def _take_run(self, run: StringIO) -> None:
-        if run.tell() > self._read_to:
-            run.seek(self._read_to)
-            self._new.append(run.read())
-            self._read_to = run.tell()
 
 
 class _Call:
@@ -128,11 +111,9 @@ class _Choice:
 class Builder(msgspec.Struct):
     """Takes deltas, and gives the replies so far. An app may never ask for them, so the deltas wait to be joined."""
 
-    # Append to this. What is written to a `StringIO` in it, even later, continues the delta before it.
-    waiting: list[Delta | CallNote | StringIO] = []
+    waiting: list[Delta | CallNote] = []  # append to this
     has_ended: bool = False  # without an error, though perhaps with no finish reason
     _choices: dict[int, _Choice] = {}
-    _latest: _Text | None = None  # the text that was last added to
     _usage: Usage | None = None
 
     @property
@@ -140,8 +121,7 @@ class Builder(msgspec.Struct):
         self.join()
         return max(self._choices, default=0) + 1
 
-    def reply(self, index: int, excerpt: Excerpt | None = None, ids: tuple[str | None, ...] = (None, None)) -> Reply:
-        """`ids` are the response's id and its model."""
+    def reply(self, index: int, excerpt: Excerpt | None = None, identity: Identity | None = None) -> Reply:
         self.join()
         choice = self._choice(index)
         if self.has_ended:
@@ -149,7 +129,8 @@ class Builder(msgspec.Struct):
         text, reasoning, refusal = (choice.texts[kind].get() for kind in (TextDelta, ReasoningDelta, RefusalDelta))
         calls = [call.build() for call in choice.calls.values()]
         origin = (excerpt, index) if excerpt else None
-        return Reply(text, reasoning, refusal, calls, choice.finish_reason, self._usage, ids[0], ids[1], origin)
+        named = identity or Identity()
+        return Reply(text, reasoning, refusal, calls, choice.finish_reason, self._usage, named.id, named.model, origin)
 
     def join(self) -> None:
         waiting, self.waiting = self.waiting, []
@@ -161,17 +142,12 @@ class Builder(msgspec.Struct):
             self._choices[index] = _Choice()
         return self._choices[index]
 
-    def _add(self, delta: Delta | CallNote | StringIO) -> None:
+    def _add(self, delta: Delta | CallNote) -> None:
         match delta:
             case TextDelta() | ReasoningDelta() | RefusalDelta():
-                self._latest = self._choice(delta.choice).texts[type(delta)]
-                self._latest.add(delta.text)
+                self._choice(delta.choice).texts[type(delta)].add(delta.text)
             case ToolCallDelta():
-                call = self._choice(delta.choice).calls[delta.index]
-                call.add(delta)
-                self._latest = call.arguments
-            case StringIO() if self._latest:
-                self._latest.follow(delta)
+                self._choice(delta.choice).calls[delta.index].add(delta)
             case CallNote():
                 self._choice(delta.choice).note(delta)
             case Finish():

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack, 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.reading import Reading, Views
 from wholestream._deltas.sources import AsyncSource, SyncSource
-from wholestream._engine.state import PASSING
 from wholestream._model.deltas import Delta, RawEvent, TextDelta
+from wholestream._model.errors import StreamError
 from wholestream._model.options import Options
 from wholestream._model.reply import Reply
 from wholestream._model.report import Report
@@ -27,43 +27,37 @@ else:  # before Python 3.13, a type variable cannot have a default
 
 
 def _read(reading: Reading) -> Generator[Any, None, None]:
-    engine, translations = reading.engine, reading.engine.translations
-    pieces = iter(reading.pump)  # dropping this generator would close the connection before it is drained
+    steps = iter(reading.pump)
     try:
-        for _ in pieces:
-            for item in translations:
-                if type(item) is str and (shortcut := reading.shortcut):
-                    reading.keep_text(item)
-                    yield shortcut(item)
-                else:
-                    yield from reading.take(item)
-            translations.clear()
-            if engine.state is PASSING:
+        for events in steps:
+            for event in events:
+                yield from reading.take(event)
+            if reading.is_over:
                 break
         yield from reading.take_rest()
         reading.drain()
+    except StreamError as error:
+        reading.with_reply(error)
+        raise
     finally:
-        reading.close()
+        close_all(reading, steps)  # not before, since closing the steps closes the connection
     reading.raise_any_error()
 
 
 async def _aread(reading: Reading) -> AsyncGenerator[Any, None]:
-    engine, translations = reading.engine, reading.engine.translations
     try:
-        async for _ in reading.pump:
-            for item in translations:
-                if type(item) is str and (shortcut := reading.shortcut):
-                    reading.keep_text(item)
-                    yield shortcut(item)
-                else:
-                    for delta in reading.take(item):
-                        yield delta
-            translations.clear()
-            if engine.state is PASSING:
+        async for events in reading.pump:
+            for event in events:
+                for delta in reading.take(event):
+                    yield delta
+            if reading.is_over:
                 break
         for delta in reading.take_rest():
             yield delta
         await reading.adrain()
+    except StreamError as error:
+        reading.with_reply(error)
+        raise
     finally:
         await reading.aclose()
     reading.raise_any_error()

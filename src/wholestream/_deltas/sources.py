@@ -1,4 +1,4 @@
-"""Open whatever `deltas` and `adeltas` are given, with an engine that also makes deltas."""
+"""Open whatever `deltas` and `adeltas` are given, as a source of repaired events."""
 
 import inspect
 from collections.abc import AsyncIterable, Iterable, Mapping
@@ -8,17 +8,21 @@ import msgspec
 
 from wholestream._apis import api_of_path
 from wholestream._apis.failures import is_passing_status
+from wholestream._client.encodings import reads_of
 from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
+from wholestream._client.resuming import BaseResuming
 from wholestream._client.transport import OPTIONS, REPORT
 from wholestream._client.watch import new_reporter, watched
 from wholestream._client.wrap import response_of
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
+from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import ServerError
 from wholestream._model.options import Options, refuse_resume, resolve
 from wholestream._model.report import Report, Reporter
+from wholestream._model.request import Request
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
 _DONE_ALREADY = {"on_repair": None, "on_end": None, "capture": None, "observe": False}
@@ -44,10 +48,10 @@ AsyncSource = _HoldsResponse | _Response | AsyncIterable[object]
 
 
 class Source(msgspec.Struct):
-    """An engine that translates, and what drives it."""
+    """An engine with its report, and what drives it."""
 
-    engine: Engine
-    pump: Any  # iterating over it drives the engine
+    streamed: Streamed
+    pump: Any  # a pump or a body that resumes, sync or async
     response: Any
     to_close: tuple[object, ...]
     clients_report: Report | None = None  # that of another engine, which has already reported on this stream
@@ -69,7 +73,7 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
     if pump := _own_pump(response):
         response.is_stream_consumed = True
         return Source(_tap(pump), pump, response, (pump, response, source))
-    # Something stands between our engine and the app, such as a filter or a resumer. Its output is read again.
+    # Something stands between our engine and the app, such as a filter. Its output is read again.
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
     return _open(source, response, options, is_async=is_async, report=response.extensions[REPORT])
 
@@ -79,31 +83,32 @@ def _open(source: Any, response: Any, options: Options, *, is_async: bool, repor
     request = response._request if response else None
     exchange = Exchange(request, asked_by(request), response) if request else None
     api = (exchange.api_of_path or api_of_path(exchange.path)) if exchange else None
-    chunks = _claim_body(response, exchange, is_async=is_async) if response else source
+    chunks = reads_of(response, is_async=is_async) if response else source
     if report:
         reporter = Reporter(options, logs=False)
     else:
         reporter = new_reporter(options, exchange.new_report if exchange else Report)
-    engine = Engine(options, reporter, Guess(api, firm=True) if api and not options["api"] else None)
-    pump = (AsyncPump if is_async else Pump)(watched(engine, reporter), chunks, response or chunks)
+    guess = Guess(api, firm=True) if api and not options["api"] else None
+    engine = Engine(options, exchange.asked if exchange else Request(), guess)
+    pump = (AsyncPump if is_async else Pump)(watched(Streamed(engine, reporter), reporter), chunks, response or chunks)
     return Source(_tap(pump), pump, response, (pump, source) if response else (pump,), report)
 
 
-def _own_pump(response: Any) -> BasePump | None:
+def _own_pump(response: Any) -> BasePump | BaseResuming | None:
     """The unread pump of a wrapped client, if the app would get exactly what that pump gives."""
     stream = response.stream
     if type(stream).__module__ in ("httpx._client", "httpx2._client"):  # the client's wrapper, which only times it
         stream = getattr(stream, "_stream", None)
-    return stream if isinstance(stream, BasePump) and not stream.started else None
+    return stream if isinstance(stream, BasePump | BaseResuming) and not stream.started else None
 
 
-def _tap(pump: BasePump) -> Engine:
-    engine = pump.tap()
-    if engine.api_name == "other":
+def _tap(pump: BasePump | BaseResuming) -> Streamed:
+    streamed = pump.tap()
+    if streamed.engine.detection.name == "other":
         raise ValueError(
             "deltas need an api of chat, completions, responses, messages or gemini; for other, use repair()"
         )
-    return engine
+    return streamed
 
 
 def _checked_chunks(source: Any, *, is_async: bool) -> Any:
@@ -125,10 +130,3 @@ def _check_response(response: Any, *, is_async: bool) -> None:
     built_whole = hasattr(response, "_content") and not response.num_bytes_downloaded  # as a mock's response is
     if (response.is_stream_consumed or response.is_closed) and not built_whole:
         raise ValueError(_ALREADY_READ)
-
-
-def _claim_body(response: Any, exchange: Exchange | None, *, is_async: bool) -> Any:
-    if not (exchange and exchange.is_plain):
-        return response.aiter_bytes() if is_async else response.iter_bytes()
-    response.is_stream_consumed = True  # reading `response.stream` directly does not mark it
-    return response.stream

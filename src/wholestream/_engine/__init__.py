@@ -1,1 +1,1 @@
-"""The engine: bytes in, repaired bytes out, and no I/O. Start at `engine.py`."""
+"""The engine: bytes in, repaired events out, and no I/O. Start at `engine.py`."""

@@ -18,7 +18,7 @@ Kind = Literal["event", "side event", "doubtful", "whole reply", "heartbeat", "d
 _PING = {"type": "ping"}  # Anthropic sends one in every stream
 
 
-class Item(msgspec.Struct):
+class Item(msgspec.Struct, gc=False):
     """One value, and where it came from."""
 
     kind: Kind
@@ -27,23 +27,7 @@ class Item(msgspec.Struct):
     payload: Payload
     is_sound: bool = False  # its frame can go out as it came, unless the repairer changes it
     lacked_type: bool = False  # the value's `type` is taken from the frame's name
-
-
-def classify(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
-    name = frame.name
-    if type(value) is not dict:
-        return Item(_kind_of_other(value, name, api), value, frame, payload)
-    if name and "type" not in value and name != b"error":
-        typed = value | {"type": name.decode("latin-1")}
-        if api.event_name(typed):
-            return Item(classify(typed, frame, payload, api).kind, typed, frame, payload, lacked_type=True)
-    if not api.is_event(value):
-        return Item(_kind_of_other(value, name, api), value, frame, payload)
-    if value.get("error") or (name == b"error" and api.sdk.raises_on(value, name)):
-        return Item("error", value, frame, payload)
-    if frame.bare and api.is_reply(value):
-        return Item("whole reply", value, frame, payload)
-    return Item("event", value, frame, payload, frame.is_usual and payload.is_sound and api.sdk.reads_name(name))
+    is_ours: bool = False  # the server did not send it as an event
 
 
 def classify_flawed(frame: Frame, payload: Payload, api: Api) -> list[Item]:
@@ -55,8 +39,25 @@ def classify_flawed(frame: Frame, payload: Payload, api: Api) -> list[Item]:
         return [classify(values[0], frame, payload, api)]
     # These frames have no bytes, so that no value can be forwarded together with its neighbours.
     frames = [msgspec.structs.replace(frame, raw=b"", flawed=True)]
-    frames += (Frame(b"", api.event_name(obj(value)), flawed=True, cut=frame.cut) for value in values[1:])
+    frames += (Frame(b"", api.shape.event_name(obj(value)), flawed=True, cut=frame.cut) for value in values[1:])
     return [classify(value, own, payload, api) for value, own in zip(values, frames, strict=True)]
+
+
+def classify(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
+    name = frame.name
+    if type(value) is not dict:
+        return Item(_kind_of_other(value, name, api), value, frame, payload)
+    if name and "type" not in value and name != b"error":  # gateways leave it out, and the SDKs go by it
+        typed = value | {"type": name.decode("latin-1")}
+        if api.shape.event_name(typed):
+            return Item(classify(typed, frame, payload, api).kind, typed, frame, payload, lacked_type=True)
+    if not api.shape.is_event(value):
+        return Item(_kind_of_other(value, name, api), value, frame, payload)
+    if value.get("error") or (name == b"error" and api.reader.raises_on(value, name)):
+        return Item("error", value, frame, payload)
+    if frame.bare and api.shape.is_reply(value):
+        return Item("whole reply", value, frame, payload)
+    return Item("event", value, frame, payload, frame.is_usual and payload.is_sound and api.reader.reads_name(name))
 
 
 def _kind_of_other(value: Any, name: bytes, api: Api) -> Kind:
@@ -71,11 +72,11 @@ def _kind_of_other(value: Any, name: bytes, api: Api) -> Kind:
         return "heartbeat"
     if type(value) is not dict:
         return "unreadable"
-    return "whole reply" if api.is_reply(value) else "side event"
+    return "whole reply" if api.shape.is_reply(value) else "side event"
 
 
 def _may_go_on(event: Json, name: bytes, api: Api) -> bool:
     """Whether an event that has the marks of a failure is about something else, and the SDK lets it by."""
     if not event or not has_other_purpose(event, name):
         return False
-    return not event.get("error") or api.sdk.passes_on(event, name)
+    return not event.get("error") or api.reader.passes_error_field(name)

@@ -1,13 +1,22 @@
-"""Tell from a stream's first events which API it speaks."""
+"""Tell from a stream's first events which API it speaks, or that it speaks none.
+
+Other services use the same paths and the same wire, and their streams must pass untouched. So the request gives only a
+guess, which the events confirm or overrule.
+"""
+
+from typing import Literal
 
 import msgspec
 
-from wholestream._apis import api_of_event
+from wholestream._apis import APIS, api_of_event
 from wholestream._apis.api import Api
+from wholestream._apis.chat import CHAT
 from wholestream._apis.failures import is_failure
 from wholestream._engine.heartbeats import is_heartbeat
 from wholestream._model.json import obj, string
 from wholestream._model.payload import DONE, Payload
+
+MOST_EARLY_EVENTS = 64  # of a vendor's own, before the first of the API
 
 
 class Guess(msgspec.Struct, frozen=True):
@@ -17,21 +26,75 @@ class Guess(msgspec.Struct, frozen=True):
     firm: bool = False  # even an event of no known API is read as this one's
 
 
-class Evidence(msgspec.Struct, frozen=True):
-    """What an event shows: an API, or with `None`, that it belongs to none."""
+class Detection:
+    """A stream is *certain*, or *foreign*, or else it is read as the guessed API's until an event tells."""
 
-    api: Api | None
+    def __init__(self, option: str | None, guess: Guess | None) -> None:
+        """`option` is the option `api`."""
+        api = guess.api if guess else APIS.get(option or "")
+        self.api = api or CHAT
+        self.name = api.name if api else option  # `None` until an event tells
+        self.was_guessed = api is not None
+        self.is_certain = self.was_guessed and guess is None
+        self.is_foreign = not self.was_guessed
+        self._is_firm = guess is not None and guess.firm
+        self._insists = False
+        # A vendor may put events of its own before the API's first, so even a foreign stream is watched for a while.
+        self.is_watching = option != "other"
+        self._awaits_first_byte = True
+        self._events_seen = 0
 
+    @property
+    def refuses_foreign(self) -> bool:
+        return self._insists and self.is_foreign
 
-def evidence_in(payload: Payload, name: bytes, expected: Api) -> Evidence | None:
-    """There is no evidence in what any API may send: a heartbeat, an error, `[DONE]` or broken JSON."""
-    for value in [*payload.values, payload.unreadable]:
-        event = obj(value)
-        if api := expected if expected.recognises(event) else api_of_event(event):
-            return Evidence(api)
-        if is_failure(value, name) or string(value).startswith("{"):
-            return None
-        # A chunk without a choice, such as Azure's first, could be from chat or from completions.
-        if not (value == DONE or "choices" in event or is_heartbeat(value, name)):
-            return Evidence(None)
-    return None
+    def insist(self) -> None:
+        """Make a foreign stream a failure, for a reader that needs deltas. Call it before the first read."""
+        self._insists = True
+        self.is_foreign &= self.name is not None
+
+    def see(self, payload: Payload, name: bytes) -> None:
+        """Take the evidence of one event."""
+        self._events_seen += 1
+        evidence = self._evidence_in(payload, name)
+        if isinstance(evidence, Api):
+            self.api, self.name, self.is_certain, self.is_foreign = evidence, evidence.name, True, False
+        elif evidence == "foreign" and not self._is_firm:
+            self.name, self.is_foreign = "other", True
+        self.is_watching = not self.is_foreign or self._events_seen < MOST_EARLY_EVENTS
+
+    def is_binary(self, chunk: bytes) -> bool:
+        """Whether a stream that must be an API's begins like Amazon's event stream, with the top byte of a length."""
+        is_first, self._awaits_first_byte = self._awaits_first_byte, self._awaits_first_byte and not chunk
+        return is_first and chunk.startswith(b"\0") and (self.is_certain or self._is_firm or self._insists)
+
+    def stands_alone(self, data: bytes) -> bool:
+        """The framer asks this of a line of data that another follows: is it a whole event?"""
+        if not self.is_watching:
+            return False
+        read = self.api.wire.read(data)
+        if self.name in (None, "other") and not any(api_of_event(obj(value)) for value in read.values):
+            return False
+        return not read.unreadable or (not read.values and is_heartbeat(read.unreadable, b""))
+
+    def is_json_line(self, data: bytes) -> bool:
+        """The framer asks this of a line of bare JSON: is it from a body of JSON lines, which is not ours?"""
+        if not self.is_watching:
+            return True
+        if self.is_certain or self._is_firm:
+            return False
+        read = self.api.wire.read(data)
+        return not read.unreadable and self._evidence_in(read, b"") == "foreign"
+
+    def _evidence_in(self, payload: Payload, name: bytes) -> Api | Literal["foreign"] | None:
+        """There is none in what any API may send: a heartbeat, an error, `[DONE]` or broken JSON."""
+        for value in [*payload.values, payload.unreadable]:
+            event = obj(value)
+            if api := self.api if self.api.shape.recognises(event) else api_of_event(event):
+                return api
+            if is_failure(value, name) or string(value).startswith("{"):
+                return None
+            # A chunk without a choice, such as Azure's first, could be from chat or from completions.
+            if not (value == DONE or "choices" in event or is_heartbeat(value, name)):
+                return "foreign"
+        return None

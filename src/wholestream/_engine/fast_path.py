@@ -1,20 +1,22 @@
-"""Prove that an event only adds text to the event before it, so that its bytes can go out unparsed.
+"""Take an event that only adds text to the event before it, without parsing it.
 
-Servers repeat every byte of a delta but its text. So once the repairer has passed one such event, that event
-is a template, and only the text of the next needs proof. Saying no is always safe: the event is then read in
-full, with the same result.
+Servers repeat every byte of a delta but its text. So once the repairer has passed one such event, and said so with a
+`Run`, that event is a template, and only the text of the next needs proof. Saying no is always safe: the event is then
+read in full, with the same result.
 """
 
 import json
 import re
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import msgspec
 
 from wholestream._model import payload
-from wholestream._model.events import Run
+from wholestream._model.events import Event, MoreText, Run
+from wholestream._model.frame import Frame
 from wholestream._model.json import write
 from wholestream._text.carry import REPLACEMENT
+from wholestream._wires.wire import Wire
 
 # What else may differ between two such events, and means nothing to us. None can match inside a JSON string.
 # The long keys lack their opening quote, since a search is faster when it starts with a rarer byte.
@@ -31,23 +33,31 @@ _decode_string = msgspec.json.Decoder(str).decode
 _encode = msgspec.json.Encoder().encode
 
 
-class Template:
+class Template(Protocol):
+    """Knows what the next event of a run must look like."""
+
+    def take(self, raw: bytes, /) -> MoreText | None: ...
+
+
+class _Bytes:
     """The bytes of an event around its text."""
 
-    def __init__(self, parts: list[bytes]) -> None:
+    def __init__(self, parts: list[bytes], run: Run, *, allows_noise: bool) -> None:
+        self._keep = run.keep
         self._parts = parts
         self._head, self._tail = parts[0] + b'"', b'"' + parts[-1]
         self._text = slice(len(parts[0]), -len(parts[-1]))
         self._has_copies = len(parts) > 2
         self._noise: list[tuple[re.Pattern[bytes], bytes]] = []  # what has differed so far, and our spelling of it
-        self._unused_noise = _NOISE
+        self._unused_noise = _NOISE if allows_noise else []
 
-    def text_of(self, raw: bytes) -> str | None:
-        """The text, if these bytes are the template around a sound one."""
+    def take(self, sent: bytes) -> MoreText | None:
+        """Takes bytes that are the template around a sound text."""
+        raw = sent
         for pattern, spelling in self._noise:
             raw = pattern.sub(spelling, raw)
         if not (raw.startswith(self._head) and raw.endswith(self._tail)):
-            return Template.text_of(self, raw) if self._find_noise(raw) else None
+            return self.take(sent) if self._find_noise(raw) else None
         quoted = raw[self._text]
         if self._has_copies:
             quoted = quoted.partition(self._parts[1])[0]
@@ -57,10 +67,11 @@ class Template:
             text: str = _decode_string(quoted)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return None
-        return text if text and REPLACEMENT not in text else None
-
-    def forbid_noise(self) -> None:
-        self._unused_noise = []
+        if not text or REPLACEMENT in text:
+            return None
+        for keep in self._keep:
+            keep(text)
+        return MoreText(sent, text)
 
     def _find_noise(self, raw: bytes) -> bool:
         """Whether the bytes differ from the template by a kind of noise that has not differed before."""
@@ -75,51 +86,52 @@ class Template:
         return False
 
 
-class NumberedTemplate(Template):
-    """A template for events that count up. Only the next number matches, so the repairer sees every break."""
+class _Numbered:
+    """For events that count up. Only the next number matches, so the repairer sees every break."""
 
-    def __init__(self, parts: list[bytes], key: bytes, number: int) -> None:
-        super().__init__(parts)
+    def __init__(self, template: Template, key: bytes, number: int) -> None:
+        self._template = template
         self._field = key + b"%d"
         self._own = self._field % number
         self._next = number + 1
 
-    def text_of(self, raw: bytes) -> str | None:
+    def take(self, raw: bytes) -> MoreText | None:
         renumbered = raw.replace(self._field % self._next, self._own, 1)
-        text = Template.text_of(self, renumbered) if renumbered != raw else None
-        if text:
+        more = self._template.take(renumbered) if renumbered != raw else None
+        if more:
+            more.raw = raw
             self._next += 1
-        return text
+        return more
 
 
-class Rewrite(NamedTuple):
-    """For a server that has the same fault in every event: what comes in around the text, and what goes out."""
+class _Repaired(NamedTuple):
+    """For a server that has the same fault in every event."""
 
     template: Template
-    name: bytes
-    parts: list[str]
+    parts: list[bytes]  # the repaired event's bytes around its text
+
+    def take(self, raw: bytes) -> MoreText | None:
+        more = self.template.take(raw)
+        return more and MoreText(write(more.text).encode().join(self.parts), more.text)
 
 
-def rewrite_of(raw: bytes, name: bytes, data: str, run: Run) -> Rewrite | None:
-    """`data` is what the event was repaired to. Noise is not allowed for, since it would have to go out too."""
-    template, parts = template_of(raw, run), data.split(write(run.text))
-    if not template or run.number is not None or len(parts) != run.copies + 1:
-        return None
-    template.forbid_noise()
-    return Rewrite(template, name, parts)
-
-
-def template_of(raw: bytes, run: Run) -> Template | None:
-    """Cut an event's bytes around its text, if the place of the text is certain."""
-    parts = raw.split(_encode(run.text))
+def template_of(frame: Frame, event: Event, run: Run, wire: Wire) -> Template | None:
+    """A frame went out as an event that begins a run. There is a template if the place of its text is certain."""
+    parts = frame.raw.split(_encode(run.text))
     if len(parts) == 1:
-        parts = raw.split(json.dumps(run.text).encode())  # the server may escape all but ASCII
+        parts = frame.raw.split(json.dumps(run.text).encode())  # the server may escape all but ASCII
     # With neither an escape nor anything but ASCII in the rest, the text cannot be there in another spelling.
     rest = b"".join(parts)
-    certain = len(parts) == run.copies + 1 and rest.isascii() and payload.BACKSLASH not in rest
-    if not (certain and raw.endswith(b"\n")):
+    is_certain = len(parts) == run.copies + 1 and rest.isascii() and payload.BACKSLASH not in rest
+    if not (is_certain and wire.allows_template(frame.raw)):
         return None
+
+    if event.raw is None:  # what goes out is fixed, so nothing else may vary in what comes in
+        repaired = wire.write_anew(event).split(write(run.text).encode())
+        fits = len(repaired) == len(parts) and run.number is None
+        return _Repaired(_Bytes(parts, run, allows_noise=False), repaired) if fits else None
+    template = _Bytes(parts, run, allows_noise=True)
     if run.number is None:
-        return Template(parts)
+        return template
     keys = _NUMBER.findall(rest)
-    return NumberedTemplate(parts, keys[0], run.number) if len(keys) == 1 else None
+    return _Numbered(template, keys[0], run.number) if len(keys) == 1 else None

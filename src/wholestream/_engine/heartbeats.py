@@ -1,10 +1,14 @@
-"""Tell the many shapes of heartbeat from data that matters."""
+"""Tell the many shapes of heartbeat from data that matters, and keep from the SDK those that would crash it.
+
+The OpenAI SDK parses the data of every event as JSON, and hands the result to the app as a chunk.
+"""
 
 import re
 from typing import Any
 
+from wholestream._apis.readers import Reader
+from wholestream._model.events import Event
 from wholestream._model.frame import Frame
-from wholestream._wires.sse import SSE
 
 _WORD = re.compile(r"\W{0,3}(?:ping|pong|keep[-_ ]?alive|heart[-_ ]?beat|noop)\W{0,3}", re.IGNORECASE)
 _WORD_AND_TIME = re.compile(rf"{_WORD.pattern}[\d\s:.+TZ-]*", re.IGNORECASE)
@@ -24,6 +28,16 @@ def is_heartbeat(value: Any, name: bytes) -> bool:
     return isinstance(value, str) and bool(_WORD_AND_TIME.fullmatch(value))
 
 
-def is_heartbeat_frame(frame: Frame) -> bool:
-    read = SSE.read(frame)
-    return is_heartbeat(read.values[0] if read.values else read.unreadable, frame.name)
+def stand_in_for(frame: Frame, value: Any, reader: Reader, has_opened: bool, is_followed: bool) -> Event | None:
+    """What goes out in a heartbeat's place, unless it can go out itself.
+
+    `is_followed` says that if the body ends here, an event of ours follows. That must not be glued to a cut frame.
+    """
+    survives = reader.survives(frame, value, has_opened=has_opened)
+    if reader.reads_only_json and not survives:
+        return Event("muted", b"")
+    if frame.cut:
+        return Event("heartbeat", b"" if reader.reads_only_json else None) if is_followed else None
+    if survives or frame.is_comment:
+        return None
+    return Event("muted", b"" if frame.raw.isspace() else None)

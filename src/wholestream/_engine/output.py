@@ -1,113 +1,106 @@
-"""The one place where bytes leave the engine, and deltas too if they are wanted."""
+"""Collect the events that leave the engine in one step.
 
-import json
-from typing import Any, Literal
+- Whatever goes out is UTF-8.
+- A fault is noted first, and then travels with the next event. Each kind counts once in a channel of an event.
+"""
 
-import msgspec
-
-from wholestream._apis.api import Api, Translator
-from wholestream._apis.edit import Edit
+from wholestream._apis.api import Api
+from wholestream._engine import errors
+from wholestream._engine.failure import Failure, Step
 from wholestream._model import payload
-from wholestream._model.deltas import Translation
-from wholestream._model.events import Run
+from wholestream._model.events import Event, EventKind, Events, MoreText
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json, write
-from wholestream._model.payload import Payload
+from wholestream._model.report import LOSSES, Fault, Repair, repair_of
 from wholestream._text.carry import well_formed
-from wholestream._wires.sse.writer import Writer
-
-# How a reader is told of a failure. With `raised`, the pump raises it from the stream of bytes.
-ErrorStyle = Literal["event", "unnamed event", "raised"]
-
-OWN_FRAME = Frame(b"", flawed=True)  # stands for the frame of an event that the server did not send
 
 
-class Translated(msgspec.Struct):
-    """One event that went out, and its deltas."""
-
-    data: bytes | str
-    deltas: Translation
-    run: Run | None  # if the fast path takes the next events, they continue its text
-
-
-# A string is the text of an event that the fast path took. It is otherwise the same as the event before it.
-Translations = list[Translated | str]
-
-
-def take_deltas(translations: Translations) -> Translation:
-    """Empty the translations of an engine whose fast path is off."""
-    deltas = [delta for event in translations if isinstance(event, Translated) for delta in event.deltas]
-    translations.clear()
-    return deltas
-
-
-class Output(Writer):
-    """A writer that knows the API's events, and can translate each one that it writes."""
+class Output:
+    """The events of the step in hand, and the faults that wait for an event to go with."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.translations: Translations = []
-        self.translator: Translator | None = None
+        self.number = 0  # of the latest event that came in
+        self.events: Events = []
+        self.is_strict = False  # a lost character is a failure
+        self.has_faults = False  # in the whole stream so far
+        self._repairs: list[Repair] = []
+        self._noted: set[Repair] = set()  # in the event with `_noted_number`
+        self._noted_number = 0
+        self._takes_tail = False  # the latest frame went out as it came
+        self._failed: tuple[Events, Failure] | None = None  # the step's good events, and what ended them
 
-    def send(self, edit: Edit, frame: Frame) -> None:
-        """Pass on an event as it came."""
-        self.forward(frame)
-        if self.translator:
-            deltas = self.translator.translate(edit.event)
-            self.translations.append(Translated(frame.data or b"", deltas, edit.run))
+    def note(self, *faults: Fault) -> None:
+        if self._noted_number != self.number:
+            self._noted_number, self._noted = self.number, set()
+        for fault in faults:
+            repair = repair_of(fault, self.number)
+            if repair not in self._noted:
+                self.has_faults = True
+                self._noted.add(repair)
+                self._repairs.append(repair)
 
-    def send_anew(self, edit: Edit, data: str, name: bytes, frame: Frame) -> None:
-        """Write an event with new data, in a frame's place."""
-        self.write(data, name, frame)
-        if self.translator:
-            deltas = self.translator.translate(json.loads(data))  # writing it may have repaired it further
-            self.translations.append(Translated(data, deltas, edit.run))
+    def note_or_refuse(self, faults: list[Fault]) -> Failure | None:
+        """Note faults, and return the failure that `strict` makes of a lost character."""
+        self.note(*faults)
+        losses = [fault for fault in faults if fault[0] in LOSSES] if self.is_strict else []
+        return Failure(errors.character_lost(repair_of(losses[0], self.number))) if losses else None
 
-    def send_own(self, events: list[Json], api: Api) -> None:
-        for event in events:
-            self.send_anew(Edit(event), _write_soundly(event), api.event_name(event), OWN_FRAME)
+    def add(self, event: Event) -> None:
+        if self._repairs:
+            event.repairs, self._repairs = self._repairs, []
+        self._takes_tail = bool(event.raw)
+        self.events.append(event)
+
+    def add_more(self, more: MoreText) -> None:
+        self.number += 1
+        self.events.append(more)
+
+    def add_tail(self, frame: Frame) -> None:
+        """A frame's last byte goes out only if the rest of that frame did."""
+        if self._takes_tail:
+            self.add(Event("filler", frame.raw))
+
+    def pass_on(self, kind: EventKind, frame: Frame) -> Failure | None:
+        """A frame whose meaning is not ours to judge only has to be UTF-8."""
+        raw = frame.raw
+        if not payload.is_utf8(raw):
+            if failure := self.note_or_refuse([("invalid_bytes", None)]):
+                return failure
+            raw = raw.decode("utf-8", "replace").encode()
+        self.add(Event(kind, raw, frame.name, frame.data or b""))
+        return None
+
+    def take(self) -> Events:
+        if self._repairs:
+            self.events.append(Event("filler", b"", repairs=self._repairs))
+            self._repairs = []
+        taken, self.events = self.events, []
+        return taken
+
+    def fail(self, failure: Failure, start: int) -> None:
+        """End the step's good events at `start`. What is added from now on is the failure's notice."""
+        events = self.take()
+        failure.number, failure.last_events = self.number, events[start:]
+        self._failed = events[:start], failure
+
+    def take_step(self) -> Step:
+        if self._failed:
+            (events, failure), self._failed = self._failed, None
+            failure.notice = self.take()
+            return events, failure
+        if self._repairs:
+            return self.take(), None
+        events, self.events = self.events, []
+        return events, None
 
 
-def frame_for_sdk(frame: Frame, event: Json, api: Api) -> tuple[Frame, bytes]:
-    """The frame without what the API's SDK cannot read, and the name that the event must have."""
-    if api.sdk.reads_only_json and not frame.only_data and frame is not OWN_FRAME:
-        frame = Frame(frame.raw, data=frame.data, flawed=True)
-    if frame is OWN_FRAME or not api.sdk.reads_name(frame.name):
-        return frame, api.event_name(event) or frame.name
-    return frame, frame.name
-
-
-def new_data(edit: Edit, value: Any, frame: Frame, name: bytes, read: Payload) -> str | None:
-    """The data to write for a value, or `None` if the frame's own bytes will do. Faults go in the edit."""
-    changed = edit.changed or read.invalid
-    if frame.flawed or name != frame.name:
-        changed = True
-        if frame is not OWN_FRAME:
-            edit.note("framing")
-    if not (read.invalid or frame.raw.isascii() or payload.is_utf8(frame.raw)):  # in a comment, say
-        changed = True
-        edit.note("invalid_bytes")
-    if not read.ill_formed:
-        return _write_soundly(value) if changed else None
+def own_event(value: Json, api: Api) -> Event:
+    """An event that the server did not send. A field that it copies from an earlier one may still be ill formed."""
     text = write(value)
-    repaired = repair_outside_channels(edit, text)
-    return repaired if changed or repaired != text else None
+    if not text.isascii() and (mended := well_formed(text)) != text:
+        text, value = mended, payload.first_object(mended.encode())
+    return Event("event", None, api.shape.event_name(value), text.encode(), value=value, api=api.name)
 
 
-def repair_outside_channels(edit: Edit, text: str) -> str:
-    """Repair what is still ill formed in serialised JSON, such as an id or a vendor's field."""
-    faults: list[str] = []
-    text = well_formed(text, faults.append)
-    # A U+FFFD in a channel is already noted, and one elsewhere is not part of the reply.
-    edit.faults += [(fault, None) for fault in faults if fault != "server_replacement"]
-    return text
-
-
-def as_utf8(frame: Frame) -> Frame:
-    return msgspec.structs.replace(frame, raw=frame.raw.decode("utf-8", "replace").encode())
-
-
-def _write_soundly(value: Any) -> str:
-    """A repairer may have copied a field from an earlier event, where its faults have already been reported."""
-    text = write(value)
-    return text if text.isascii() else well_formed(text)
+def own_done(extras: bytes = b"") -> Event:
+    return Event("done", None, data=payload.DONE.encode(), extras=extras)

@@ -1,11 +1,15 @@
 """Measure how long a stream has sent nothing but heartbeats.
 
-Only time spent waiting for the server counts, so a slow reader cannot cause a stall.
+Each heartbeat resets the HTTP library's read timeout, so without this a dead model can be waited for for ever. Only
+time spent waiting for the server counts, so a slow reader cannot cause a stall.
 """
 
 from time import monotonic
 
+from wholestream._apis.api import Api
+from wholestream._engine.heartbeats import is_heartbeat
 from wholestream._model.errors import StalledError
+from wholestream._model.events import Event, Events, MoreText
 
 
 class Stall:
@@ -16,27 +20,36 @@ class Stall:
         self._read_started = monotonic()
         self._since_progress = 0.0  # seconds
         self._since_content = 0.0  # seconds in which every read was filler
-        self._progress = False  # the read in hand has brought an event that says something
-        self._heartbeat = False  # it has brought a heartbeat
 
     def start_read(self) -> None:
         self._read_started = monotonic()
 
-    def note_progress(self) -> None:
-        self._progress = True
+    def start_over(self) -> None:
+        self._since_progress = self._since_content = 0.0
 
-    def note_heartbeat(self) -> None:
-        self._heartbeat = True
-
-    def end_read(self, *, filler: bool) -> StalledError | None:
-        """A read of `filler`, such as spaces, may never complete a heartbeat. It may also be part of a slow event."""
+    def end_read(self, events: Events, api: Api, *, is_filler: bool) -> StalledError | None:
+        """Filler, such as spaces, may never complete a heartbeat. But it may also be part of a slow event."""
+        are_idle = [_is_idle(event, api) for event in events if type(event) is MoreText or event.kind != "filler"]
+        if not all(are_idle):
+            self.start_over()
+            return None
         waited = monotonic() - self._read_started
-        self._since_progress = 0.0 if self._progress else self._since_progress + waited
-        self._since_content = self._since_content + waited if filler and not self._progress else 0.0
-        idle = self._since_progress if self._heartbeat else self._since_content
-        self._progress = self._heartbeat = False
+        self._since_progress += waited
+        self._since_content = self._since_content + waited if is_filler else 0.0
+        idle = self._since_progress if are_idle else self._since_content
         if idle <= self._timeout:
             return None
         return StalledError(
             f"the stream stalled: the server sent only heartbeats for more than {self._timeout:g} s (stall_timeout)"
         )
+
+
+def _is_idle(event: Event | MoreText, api: Api) -> bool:
+    if type(event) is MoreText:
+        return False
+    if event.kind in ("event", "dropped"):
+        return api.shape.is_idle(event.value)
+    if event.kind == "unread":
+        read = api.wire.read(event.data)
+        return is_heartbeat(read.values[0] if read.values else read.unreadable, event.name)
+    return event.kind in ("heartbeat", "muted")

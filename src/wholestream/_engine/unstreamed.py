@@ -11,97 +11,99 @@ import msgspec
 from wholestream._apis.api import Api
 from wholestream._apis.repairer import Repairer
 from wholestream._engine.detect import Guess
-from wholestream._engine.engine import Engine, as_bytes
-from wholestream._engine.output import repair_outside_channels
-from wholestream._engine.state import PASSING, State
+from wholestream._engine.engine import Engine
+from wholestream._engine.rewrite import write_mended
+from wholestream._engine.streamed import Streamed
 from wholestream._model import payload
-from wholestream._model.frame import Frame
-from wholestream._model.json import write
+from wholestream._model.events import Events, unread
 from wholestream._model.options import Options
-from wholestream._model.report import Reporter
+from wholestream._model.report import Fault, Reporter, repair_of
 from wholestream._model.request import Request
-from wholestream._wires.sse import SSE
 
 _SNIFFED = 4096  # bytes; a body that starts with more white space than this is taken for JSON
 
 
 class Unstreamed:
-    """Holds a JSON body until it ends, and then repairs its texts. It has the same steps as `Engine`."""
+    """Holds a JSON body until it ends, and then repairs its texts. It has the same steps as `Streamed`."""
 
-    def __init__(self, options: Options, reporter: Reporter, api: Api, if_events: Guess | None) -> None:
-        """With `if_events`, a body that turns out not to be JSON is given to an `Engine`."""
+    is_stopped = False
+    error_to_raise = None
+
+    def __init__(
+        self, options: Options, request: Request, reporter: Reporter, api: Api, if_events: Guess | None
+    ) -> None:
+        """With `if_events`, a body that turns out not to be JSON is read as a stream."""
         self.options = options
+        self.wire = api.wire
+        self._request = request
         self._reporter = reporter
         self._api = api
         self._if_events = if_events
-        self._engine: Engine | None = None
+        self._stream: Streamed | None = None
         self._body: bytearray | None = bytearray()  # `None` once the body passes unread
 
-    @property
-    def state(self) -> State:
-        return self._engine.state if self._engine else PASSING
-
-    @property
-    def error_to_raise(self) -> None:
-        return None
-
-    def tap(self) -> Engine:
+    def tap(self) -> Streamed:
         """The iterators read even a whole reply as a stream."""
-        self._engine = Engine(self.options, self._reporter, Guess(self._api, firm=True))
-        return self._engine.tap()
+        return self._as_stream(Guess(self._api, firm=True)).tap()
 
     def start_read(self) -> None:
-        if self._engine:
-            self._engine.start_read()
+        if self._stream:
+            self._stream.start_read()
 
-    def feed(self, chunk: bytes) -> bytes:
-        if self._engine:
-            return self._engine.feed(chunk)
+    def feed(self, chunk: bytes) -> Events:
+        if self._stream:
+            events = self._stream.feed(chunk)
+            self.is_stopped = self._stream.is_stopped
+            return events
         if self._body is None:
-            return chunk
-        self._body += as_bytes(chunk)
+            return unread(chunk)
+        self._body += chunk
         start = bytes(self._body[:_SNIFFED]).lstrip(BOM_UTF8 + b" \t\r\n")[:1]
         may_be_json = start in (b"", b"{")
         if self._if_events and not may_be_json:
-            self._engine = Engine(self.options, self._reporter, self._if_events)
-            return self._engine.feed(self._take_body())
+            self._as_stream(self._if_events)
+            return self.feed(self._take_body())
         if not may_be_json or len(self._body) > self.options["max_event_bytes"]:
-            return self._take_body()
-        return b""
+            return unread(self._take_body())
+        return []
 
-    def finish(self) -> bytes:
-        if self._engine:
-            return self._engine.finish()
-        return repair_reply(self._take_body(), self.options, self._api, self._reporter)
+    def finish(self) -> Events:
+        if self._stream:
+            return self._stream.finish()
+        return unread(repair_reply(self._take_body(), self.options, self._request, self._api, self._reporter))
 
-    def abort(self, cause: BaseException) -> bytes:
-        return self._engine.abort(cause) if self._engine else self._take_body()
+    def abort(self, cause: BaseException) -> Events:
+        return self._stream.abort(cause) if self._stream else unread(self._take_body())
 
     def close(self) -> None:
         self._reporter.end()
+
+    def _as_stream(self, guess: Guess) -> Streamed:
+        self._stream = Streamed(Engine(self.options, self._request, guess), self._reporter)
+        return self._stream
 
     def _take_body(self) -> bytes:
         body, self._body = bytes(self._body or b""), None
         return body
 
 
-def repair_reply(body: bytes, options: Options, api: Api, reporter: Reporter) -> bytes:
+def repair_reply(body: bytes, options: Options, request: Request, api: Api, reporter: Reporter) -> bytes:
     """A body that cannot be read is returned as it is, for the SDK to judge."""
     if not options["fix"] and _is_sound(body):
         return body
-    read = SSE.read(Frame(body, data=body.removeprefix(BOM_UTF8)))
+    read = api.wire.read(body.removeprefix(BOM_UTF8))
     reply, *after = read.values or [None]
     if not isinstance(reply, dict) or read.unreadable or after not in ([], [payload.DONE]):
         return body
-    if read.flawed:
-        reporter.record([("body_mode" if after else "framing", None)], event=1)
+    faults: list[Fault] = [("body_mode" if after else "framing", None)] if read.flawed else []
     with suppress(RecursionError):
-        edit = Repairer(api.rules(options, Request())).repair_reply(reply)
-        text = write(reply)
-        repaired = repair_outside_channels(edit, text)
-        reporter.record(edit.faults, event=1)
-        if not edit.refusal and (read.flawed or read.invalid or edit.changed or repaired != text):
-            body = repaired.encode()
+        edit = Repairer(api.rules(options, request)).repair_reply(reply)
+        faults += edit.faults
+        text, was_mended = write_mended(reply, faults)
+        if not edit.refusal and (read.flawed or read.invalid or edit.changed or was_mended):
+            body = text.encode()
+    for fault in dict.fromkeys(faults):
+        reporter.add(repair_of(fault, event=1))
     reporter.announce(may_raise=False)
     return body
 

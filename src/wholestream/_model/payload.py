@@ -54,7 +54,7 @@ def read(data: bytes, glue: Glue = _WHITE_SPACE) -> Payload:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return _read_flawed(data, glue)
     is_plain = data.isascii() and BACKSLASH not in data
-    return Payload([value], len(data), is_sound=True, suspect=not is_plain and may_hold_replacement(data))
+    return Payload([value], len(data), True, not is_plain and may_hold_replacement(data))
 
 
 def first_object(data: bytes | None) -> dict[str, Any]:
@@ -101,6 +101,8 @@ def _split(text: str, values: list[Any], glue: Glue) -> str:
 
 
 def is_utf8(data: bytes) -> bool:
+    if data.isascii():
+        return True
     try:
         data.decode()
     except UnicodeDecodeError:

@@ -35,8 +35,9 @@ class Repair:
     lost: bool
 
 
-def _new_counts() -> Counter[str]:
-    return Counter.__new__(Counter)  # every request makes one, and `__init__` takes far longer to add nothing
+def repair_of(fault: Fault, event: int) -> Repair:
+    kind, channel = fault
+    return Repair(kind, max(event, 1), channel, lost=kind in LOSSES or kind == "text_mismatch")
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Report:
     """
 
     repairs: list[Repair] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=_new_counts)
+    counts: Counter[str] = field(default_factory=Counter)
     error: StreamError | None = None
     url: str | None = field(default=None, compare=False)
     model: str | None = field(default=None, compare=False)
@@ -90,8 +91,6 @@ class Reporter:
         self._body = body
         self._logs = logs
         self.unannounced: list[Repair] = []  # those that `on_repair` has not had
-        self._event = 0  # the event that was last recorded
-        self._in_event: set[Fault] = set()  # its faults, each of which counts once
         self._not_ended = [True]  # a list, since only one thread can pop its item
 
     @property
@@ -100,24 +99,12 @@ class Reporter:
             self._report = self._new_report()
         return self._report
 
-    def record(self, faults: list[Fault], event: int) -> Repair | None:
-        """Add an event's faults to the report. Returns the first that lost a character."""
-        if event != self._event:
-            self._event, self._in_event = event, set()
-        loss = None
-        for kind, channel in faults:
-            repair = Repair(kind, max(event, 1), channel, kind in LOSSES or kind == "text_mismatch")
-            loss = loss or (repair if kind in LOSSES else None)
-            if (kind, channel) in self._in_event:
-                continue
-            self._in_event.add((kind, channel))
-            if kind not in self.report.counts:
-                level = logging.WARNING if repair.lost or kind == "broken_call" else logging.INFO
-                self._log(
-                    level, "%s in event %d (%s); more are only counted", kind, repair.event, channel or "no channel"
-                )
-            self._add(repair)
-        return loss
+    def add(self, repair: Repair) -> None:
+        if repair.kind not in self.report.counts:
+            level = logging.WARNING if repair.lost or repair.kind == "broken_call" else logging.INFO
+            channel = repair.channel or "no channel"
+            self._log(level, "%s in event %d (%s); more are only counted", repair.kind, repair.event, channel)
+        self._add(repair)
 
     def keep_read(self, chunk: bytes) -> None:
         if self._body:

@@ -24,11 +24,21 @@ class Request(Mapping[str, Any]):
         self._undecoded: dict[str, msgspec.Raw] | None = None
         self._decoded: dict[str, Any] = {}
 
-    def __getitem__(self, name: str) -> Any:
+    def get(self, name: str, default: Any = None) -> Any:
         if name not in self._decoded:
-            values = payload.read(bytes(self._fields()[name])).values
-            self._decoded[name] = values[0] if values else None
+            field = self._fields().get(name)
+            if field is None:
+                return default
+            try:
+                self._decoded[name] = msgspec.json.decode(field)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):  # such as half of a UTF-16 pair
+                self._decoded[name] = next(iter(payload.read(bytes(field)).values), None)
         return self._decoded[name]
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return self.get(name)
 
     def __contains__(self, name: object) -> bool:
         return name in self._fields()

@@ -22,7 +22,7 @@ class NativeForm(NamedTuple):
 class _LongEvent(msgspec.Struct):
     """An event, and the text of those after it that differed only in their text."""
 
-    data: bytes | str
+    data: bytes
     text: str
     more: StringIO
 
@@ -30,14 +30,19 @@ class _LongEvent(msgspec.Struct):
 class Transcript(msgspec.Struct, eq=False):
     """Holds each event's data unparsed. A run of text costs only its text."""
 
-    entries: list[bytes | str | _LongEvent] = []
+    entries: list[bytes | _LongEvent] = []
+    _run_text: str = ""
 
-    def lengthen_last(self, text: str) -> StringIO:
-        """Returns where to write more of the last event's text, which is `text`."""
+    def add(self, data: bytes, run_text: str) -> None:
+        """`run_text` is the event's text, if `lengthen_last` may follow."""
+        self.entries.append(data)
+        self._run_text = run_text
+
+    def lengthen_last(self, text: str) -> None:
         last = self.entries[-1]
         if type(last) is not _LongEvent:
-            last = self.entries[-1] = _LongEvent(last, text, StringIO())
-        return last.more
+            last = self.entries[-1] = _LongEvent(last, self._run_text, StringIO())
+        last.more.write(text)
 
     def so_far(self, form: NativeForm) -> "Excerpt":
         last = self.entries[-1] if self.entries else None

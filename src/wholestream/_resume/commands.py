@@ -3,6 +3,7 @@
 from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple
 
+from wholestream._model.events import Events
 from wholestream._model.json import Json
 
 
@@ -35,5 +36,5 @@ class Head(NamedTuple):
 
 
 READ, CLOSE = Read(), Close()
-Command = Read | Close | Wait | Send | bytes  # bytes go to the app
+Command = Read | Close | Wait | Send | Events  # events go to the app
 Steps = Generator[Command, Any, None]

@@ -40,6 +40,13 @@ class Delivered:
             self.text_events += 1
             self.ends_between_words = False
 
+    def add_more(self, like: list[Part], text: str) -> None:
+        """As `add`, for streamed parts that have been added before, now with another text."""
+        for part in like:
+            if kept := self._texts.get(part.channel):
+                kept.add(text)
+        self.text_events += 1
+
     def texts(self) -> dict[str, str]:
         return {channel: text.get() or "" for channel, text in self._texts.items()}
 

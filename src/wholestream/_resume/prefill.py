@@ -8,12 +8,11 @@ from wholestream._apis.failures import is_passing_status
 from wholestream._apis.resuming import Prefilling
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
-from wholestream._engine.output import take_deltas
+from wholestream._engine.translating import Translating
 from wholestream._model import payload
 from wholestream._model.deltas import TextDelta
 from wholestream._model.json import Json, write
 from wholestream._model.options import DEFAULTS
-from wholestream._model.report import Reporter
 from wholestream._model.request import Request
 from wholestream._resume.commands import CLOSE, READ, Command, Head, Send
 
@@ -97,8 +96,7 @@ def _ask(body: Json) -> Generator[Command, Any, bytes]:
 
 
 def _streamed_text(api: Api, body: bytes) -> str:
-    engine = Engine(DEFAULTS, Reporter(DEFAULTS, logs=False), Guess(api, firm=True))
-    engine.uses_fast_path = False
-    engine.tap().feed(body)
-    engine.finish()
-    return "".join(delta.text for delta in take_deltas(engine.translations) if isinstance(delta, TextDelta))
+    engine, translating = Engine(DEFAULTS, Request(), Guess(api, firm=True)), Translating(api)
+    events = engine.feed(body)[0] + engine.finish()[0]
+    deltas = [delta for event in events for delta in translating.deltas_of(event)]
+    return "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))

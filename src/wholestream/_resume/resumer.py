@@ -3,14 +3,16 @@
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
+import msgspec
+
 from wholestream._apis.api import Api
 from wholestream._apis.failures import is_passing_status
 from wholestream._engine.engine import Engine
-from wholestream._engine.state import STOPPED, Ending
-from wholestream._model import payload
+from wholestream._engine.failure import Failure
+from wholestream._engine.output import own_done, own_event
+from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import ServerError, StreamError
-from wholestream._model.json import write
-from wholestream._model.report import Reporter
+from wholestream._model.events import Events
 from wholestream._model.request import Request
 from wholestream._resume.commands import CLOSE, READ, Command, Head, Send, Steps, Wait
 from wholestream._resume.delivered import Debt, Delivered, Mismatch
@@ -19,7 +21,6 @@ from wholestream._resume.rejoin import Rejoin
 from wholestream._resume.splicer import Splicer
 from wholestream._resume.waits import wait_before
 from wholestream._resume.words import seam_in
-from wholestream._wires.sse.writer import Writer
 
 _STATEFUL = ("mcp_servers", "container", "conversation")  # with one of these, a second request could act twice
 _FEW_EVENTS = 3  # so short a start may well come again, even when it is sampled
@@ -34,42 +35,42 @@ class Resendable(NamedTuple):
     is_signed: bool  # so its body cannot be changed
 
 
-class _Attempt(NamedTuple):
+class _Attempt(msgspec.Struct):
     """One try at the reply."""
 
     step: str
     send: Send
     engine: Engine
     splicer: Splicer | None  # a background response needs none, since it is only ever rejoined
+    failure: Failure | None = None
 
 
 class Resumer:
-    """Runs one response's attempts. `run` yields what a shell must do, and the bytes for the app."""
+    """Runs one response's attempts. `run` yields what a shell must do, and the events for the app."""
 
     def __init__(
-        self,
-        engine: Engine,
-        reporter: Reporter,
-        request: Resendable,
-        probes: Probes,
-        is_drop: Callable[[Exception], bool],
+        self, first: Streamed, request: Resendable, probes: Probes, is_drop: Callable[[Exception], bool]
     ) -> None:
-        """`is_drop` says whether an exception is the network's."""
-        self._options = engine.options
-        self._limit = engine.options["max_event_bytes"]
-        self._reporter = reporter
+        """`first` has the engine for the open response. `is_drop` says whether an exception is the network's."""
+        self.wire = first.wire
+        self.error_to_raise: Exception | None = None  # once `run` has ended
+        self._streamed = first
+        self._deliver = first.deliver
+        self._options = first.options
+        self._limit = first.options["max_event_bytes"]
+        self._reporter = first.reporter
         self._request = request
         self._probes = probes
         self._is_drop = is_drop
         self._delivered = Delivered(self._limit)
 
-        api, body = request.api, request.body
-        self._rejoin = Rejoin(api, self._limit) if body.get("background") and not api.resuming.can_replay else None
-        self._may_resend = not (api.resuming.runs_tools(body) or any(map(body.get, _STATEFUL)))
-        self._may_replay = api.resuming.can_replay
-        allows_prefill = api.prefilling is not None and api.prefilling.allows(body) and not request.is_signed
-        self._may_prefill = engine.options["prefill"] and allows_prefill
-        self._first = self._attempt("first", Send(), engine, Debt({}))
+        resuming, body = request.api.resuming, request.body
+        self._rejoin = Rejoin(resuming) if body.get("background") and not resuming.can_replay else None
+        self._may_resend = not (resuming.runs_tools(body) or any(map(body.get, _STATEFUL)))
+        self._may_replay = resuming.can_replay
+        self._prefilling = resuming.prefilling if first.options["prefill"] and not request.is_signed else None
+        self._may_prefill = self._prefilling is not None and self._prefilling.allows(body)
+        self._first = self._attempt("first", Send(), first.engine, Debt({}))
         self._best = self._first  # the attempt whose unreleased events the app gets if no later one gets further
         self._refusal: Head | None = None  # the latest answer, if it was not a stream
 
@@ -77,17 +78,17 @@ class Resumer:
     def can_help(self) -> bool:
         return self._may_resend or self._rejoin is not None
 
+    def tap(self) -> Streamed:
+        return self._streamed.tap()
+
     def run(self) -> Steps:
-        engine = self._first.engine
-        engine.defers = self._is_passing
         dropped = yield from self._read(self._first)
-        if first_ending := engine.deferred:
-            engine.defers = lambda error: True
-            if (yield from self._try_again(first_ending.error)):
+        if failure := self._first.failure:
+            if self._is_passing(failure.error) and (yield from self._try_again(failure.error)):
                 return
-            yield self._give_up(first_ending)
-        if error := dropped or engine.error_to_raise:
-            raise error
+            self._reporter.fail(failure.error, failure.number)
+            yield self._deliver(self._release_best() + failure.notice)
+        self.error_to_raise = dropped or self._streamed.error_to_raise
 
     def close(self) -> None:
         self._reporter.end()
@@ -119,26 +120,29 @@ class Resumer:
             if isinstance(chunk, bytes):
                 if attempt is self._first:
                     self._reporter.keep_read(chunk)
-                out = engine.feed(self._rejoin.without_repeats(chunk) if self._rejoin else chunk)
+                events, attempt.failure = engine.feed(chunk)
             else:
-                out = engine.finish() if chunk is None else engine.abort(chunk)
-            # Only the first response is read past its [DONE], where a reader can bound the wait for its end.
-            is_over = engine.state is STOPPED or (engine.is_over and attempt is not self._first)
-            is_last = is_over or not isinstance(chunk, bytes)
-            out = self._splice(attempt, out, is_final=(is_last or engine.is_over) and not engine.deferred)
-            if is_last:
+                events, attempt.failure = engine.finish() if chunk is None else engine.abort(chunk)
+            has_ended = engine.ending.is_over or not isinstance(chunk, bytes)
+            events = self._splice(attempt, events, is_final=has_ended and not attempt.failure)
+            if has_ended and not self._reads_on(attempt, chunk):
                 yield CLOSE
-            yield out
-            if is_last:
+                yield self._deliver(events)
                 return chunk if isinstance(chunk, Exception) else None
+            yield self._deliver(events) if engine.output.has_faults else events
 
-    def _splice(self, attempt: _Attempt, repaired: bytes, *, is_final: bool) -> bytes:
+    def _reads_on(self, attempt: _Attempt, chunk: object) -> bool:
+        """Only the first response is read past its `[DONE]`, where a reader can bound the wait for its end."""
+        is_open = isinstance(chunk, bytes) and not (attempt.failure or attempt.engine.ending.is_stopped)
+        return is_open and attempt is self._first
+
+    def _splice(self, attempt: _Attempt, events: Events, *, is_final: bool) -> Events:
         if self._rejoin:
-            self._rejoin.follow(repaired)
+            self._rejoin.follow(events)
         if not (splicer := attempt.splicer):
-            return repaired
-        out = splicer.push(repaired)
-        if attempt.engine.api_name != self._request.api.name:  # its events cannot be compared with another attempt's
+            return events
+        out = splicer.push(events)
+        if attempt.engine.detection.name != self._request.api.name:  # it cannot be compared with another attempt
             self._may_resend, is_final = False, True
         if is_final and not splicer.has_caught_up:
             raise Mismatch
@@ -149,7 +153,7 @@ class Resumer:
     @property
     def _best_holds_output(self) -> bool:
         splicer = self._best.splicer
-        return splicer is not None and (splicer.holds_output or self._best.engine.holds_text)
+        return splicer is not None and (splicer.holds_output or self._best.engine.sender.rules.holds_text())
 
     # Further attempts.
 
@@ -178,7 +182,7 @@ class Resumer:
 
     def _make(self, attempt: _Attempt) -> Generator[Command, Any, bool | None]:
         """Returns true if the reply is whole, false if it is hopeless, and `None` if another attempt may do."""
-        self._reporter.resumed(attempt.step, self._best.engine.events)
+        self._reporter.resumed(attempt.step, self._best.engine.output.number)
         head = yield attempt.send
         if not isinstance(head, Head):
             return None if self._is_drop(head) else False
@@ -190,35 +194,38 @@ class Resumer:
             self._may_prefill = False
             return None if attempt.step == "prefill" else False
         if self._rejoin and attempt.step == "rejoin":
-            self._rejoin.start()
-            attempt.engine.rejoin()
+            attempt.engine.rejoin(self._rejoin.test_for_repeats())
+            self._best = attempt
         try:
             yield from self._read(attempt)
         except Mismatch:
             yield CLOSE
             self._may_replay &= attempt.step != "replay"
             return None
-        if ending := attempt.engine.deferred:
-            return None if self._is_passing(ending.error) else False
+        if attempt.failure:
+            return None if self._is_passing(attempt.failure.error) else False
         return True
 
     def _has_step(self) -> bool:
         if self._rejoin and self._rejoin.point:
             return not self._response_has_failed
-        if not self._may_resend or not self._delivered.is_known or (self._rejoin and self._best.engine.has_opened):
+        if (
+            not self._may_resend
+            or not self._delivered.is_known
+            or (self._rejoin and self._best.engine.sender.rules.has_opened())
+        ):
             return False
         return self._delivered.is_empty or self._can_replay() or self._prefill_text() is not None
 
     @property
     def _response_has_failed(self) -> bool:
         """Joining again would only repeat the event that says so."""
-        ending = self._best.engine.deferred
-        return ending is not None and ending.last_event is not None
+        return self._best.failure is not None and self._best.failure.is_declared
 
     def _next_attempt(self) -> Generator[Command, Any, _Attempt | None]:
         if self._rejoin and (point := self._rejoin.point):
             return _Attempt("rejoin", Send(rejoin=point), self._best.engine, None)
-        engine = self._first.engine.fresh()
+        engine = self._first.engine.for_another_attempt()
         if self._delivered.is_empty:
             attempt = self._attempt("retry", Send(), engine, Debt({}))
             self._best = attempt if self._rejoin else self._best
@@ -243,9 +250,9 @@ class Resumer:
     def _prefill(self, engine: Engine) -> Generator[Command, Any, _Attempt | None]:
         api, url, body, _ = self._request
         text, answer = self._prefill_text(), self._delivered.only_answer()
-        if not (text and answer and api.prefilling):
+        if not (text and answer and self._prefilling):
             return None
-        support = yield from support_of(api, api.prefilling, url, body, self._probes)
+        support = yield from support_of(api, self._prefilling, url, body, self._probes)
         if not support:
             self._may_prefill = False
             return None
@@ -253,7 +260,7 @@ class Resumer:
         owed = self._delivered.texts() | {channel: delivered if support.echoes else delivered[len(text) :]}
         debt = Debt(owed, needs_space=self._delivered.ends_between_words and text == delivered)
         tokens = self._delivered.text_events
-        request = api.prefilling.continuing(dict(body), text) | support.form | tokens_left(body, tokens)
+        request = self._prefilling.continuing(dict(body), text) | support.form | tokens_left(body, tokens)
         return self._attempt("prefill", Send(request), engine, debt, tokens)
 
     def _has_used_its_tokens(self) -> bool:
@@ -265,21 +272,18 @@ class Resumer:
 
     # The two ways to end without the server.
 
-    def _end_at_limit(self) -> bytes:
-        api, writer = self._request.api, Writer()
-        out = self._release_best()
-        assert api.prefilling  # or there would be no text to prefill
-        for event in api.prefilling.ending_at_limit(self._delivered.identity, self._delivered.text_events):
-            writer.write(write(event), api.event_name(event))
-        if api.ends_with_done:
-            writer.write(payload.DONE)
-        self._reporter.resumed("end at the token limit", self._best.engine.events, requests=0)
-        return out + writer.take()
+    def _end_at_limit(self) -> Events:
+        api, events = self._request.api, self._release_best()
+        assert self._prefilling  # or there would be no text to prefill
+        ending = self._prefilling.ending_at_limit(self._delivered.identity, self._delivered.text_events)
+        events += [own_event(event, api) for event in ending]
+        if api.shape.ends_with_done:
+            events.append(own_done())
+        self._reporter.resumed("end at the token limit", self._best.engine.output.number, requests=0)
+        return self._deliver(events)
 
-    def _give_up(self, first_ending: Ending) -> bytes:
-        """All the good text, and then the first error."""
-        return self._release_best() + self._first.engine.write_error(first_ending)
-
-    def _release_best(self) -> bytes:
-        held_text, splicer = self._best.engine.write_held_text(), self._best.splicer
-        return splicer.push(held_text) + splicer.release_all() if splicer else held_text
+    def _release_best(self) -> Events:
+        """All the good text that has not gone out."""
+        best = self._best
+        events = best.engine.good_text(best.failure)
+        return best.splicer.push(events) + best.splicer.release_all() if best.splicer else events

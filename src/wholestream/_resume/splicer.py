@@ -1,29 +1,27 @@
-"""Decide when each repaired event of one attempt goes out.
+"""A stage that decides when each repaired event of one attempt goes out.
 
 - Events keep their order. One that waits makes all later ones wait.
 - An event that needs no change goes out as the bytes that came in.
-- What has not gone out can be discarded, since the app knows nothing of it.
+- What has not gone out can be discarded, with its repairs, since the app knows nothing of it.
 """
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from wholestream._apis.api import Api
 from wholestream._apis.resuming import Part
-from wholestream._model import payload
-from wholestream._model.frame import Frame
-from wholestream._model.json import Json, obj, write
+from wholestream._model.events import Event, Events, MoreText
+from wholestream._model.json import Json, write
 from wholestream._resume.delivered import Debt, Delivered, Mismatch
 from wholestream._resume.words import LONGEST_WORD, ends_word
-from wholestream._wires.sse.framer import Framer
-from wholestream._wires.sse.writer import Writer
 
 
 class _Waiting(NamedTuple):
     """An event that has not gone out yet."""
 
-    raw: bytes
+    event: Event | MoreText
     parts: list[Part]
-    identity: Json
 
 
 class Splicer:
@@ -32,6 +30,8 @@ class Splicer:
     def __init__(
         self, api: Api, delivered: Delivered, debt: Debt, limit: int, *, holds_words: bool, prefilled_tokens: int = 0
     ) -> None:
+        self.has_released = False
+        self.holds_output = False  # something more than an opening waits
         self._api = api
         self._delivered = delivered
         self._debt = debt
@@ -39,23 +39,20 @@ class Splicer:
         self._holds_words = holds_words
         self._prefilled_tokens = prefilled_tokens
         self._continues = not delivered.is_empty  # an earlier attempt has begun the reply
-        self._framer = Framer.for_repaired(limit)
-        self._waiting: list[_Waiting] = []
-        self._waiting_bytes = 0
+        self._is_first_new = self._continues
         self._has_output = self._continues
         self._open_calls: set[int] = set()  # the choices whose calls wait for their finish reason
         self._word = 0  # the length of the word that waits
-        self._is_first_new = self._continues
-        self._out: list[bytes] = []
-        self.has_released = False
+        self._run_text = ""  # of the latest event, which `MoreText` repeats
+        self._run_parts: list[Part] = []
+        self._run_flows = False  # its parts are all streamed text, which need not wait for a whole word
+        self._waiting: list[_Waiting] = []
+        self._waiting_bytes = 0
+        self._out: Events = []
 
     @property
     def has_caught_up(self) -> bool:
         return self._debt.is_settled
-
-    @property
-    def holds_output(self) -> bool:
-        return any(part.kind != "opening" for event in self._waiting for part in event.parts)
 
     @property
     def holds_only_text(self) -> bool:
@@ -65,83 +62,101 @@ class Splicer:
     def waiting_text_events(self) -> int:
         return sum(any(part.is_streamed for part in event.parts) for event in self._waiting)
 
-    def push(self, repaired: bytes) -> bytes:
+    def push(self, events: Events) -> Events:
         """Takes an engine's output, and returns what may go out now. It raises `Mismatch`."""
-        for frame in self._framer.feed(repaired):
-            self._take(frame)
+        for event in events:
+            if self._continues:  # every event must be given the first attempt's ids
+                self._take_later(self._api.wire.in_full(event, self._api.name) if type(event) is MoreText else event)
+            elif type(event) is Event:
+                self._take_first(event)
+            elif self._run_flows and not self._waiting:
+                self._delivered.add_more(self._run_parts, event.text)
+                self._out.append(event)
+            else:
+                self._add(event, [part.with_text(self._run_text, event.text) for part in self._run_parts])
         return self._take_out()
 
-    def release_all(self) -> bytes:
+    def release_all(self) -> Events:
         """The attempt has ended, and it is the one that the app gets."""
-        for frame in self._framer.finish():
-            self._take(frame)
         self._release()
         return self._take_out()
 
-    def _take(self, frame: Frame) -> None:
-        values = payload.read(frame.data).values if frame.data else []
-        event = obj(values[0]) if values else {}
-        parts = self._api.resuming.parts(event)
-        raw = frame.raw
-        if self._continues:
-            is_catching_up = self._is_first_new or not self._debt.is_settled
-            parts = self._debt.pay(parts)
-            if is_catching_up and not parts and values != [payload.DONE]:
-                return
-            raw = self._fitted(frame, event, parts) if event else raw
-        self._before(parts)
-        self._waiting.append(_Waiting(raw, parts, self._api.resuming.identity(event)))
-        self._waiting_bytes += len(raw)
-        is_last = values == [payload.DONE] or self._waiting_bytes > self._limit
-        may_go = self._follow(parts)
-        if self._debt.is_settled and (may_go or is_last):
-            self._release()
-        elif is_last:
-            raise Mismatch
+    def _take_first(self, event: Event) -> None:
+        """Take an event of the attempt that begins the reply."""
+        parts = self._parts_of(event)
+        if event.run:
+            self._run_text, self._run_parts = event.run.text, parts
+            self._run_flows = bool(parts) and all(part.is_streamed for part in parts) and not self._holds_words
+        self._add(event, parts)
 
-    def _fitted(self, frame: Frame, event: Json, new: list[Part]) -> bytes:
-        """An event of a later attempt, as part of the reply that the app already has."""
+    def _take_later(self, event: Event) -> None:
+        """Take an event of an attempt that continues the reply. What it only repeats is left out."""
+        is_catching_up = self._is_first_new or not self._debt.is_settled
+        new = self._debt.pay(self._parts_of(event))
+        if is_catching_up and not new and event.kind != "done":
+            return
+        if event.kind == "event":
+            self._fit(event.value, has_new=bool(new))
+            event = replace(event, raw=None, data=write(event.value).encode(), run=None)
+        self._add(event, new)
+
+    def _parts_of(self, event: Event) -> list[Part]:
+        return self._api.resuming.parts(event.value) if event.kind == "event" else []
+
+    def _fit(self, event: Json, *, has_new: bool) -> None:
+        """Make an event of a later attempt part of the reply that the app already has."""
         resuming = self._api.resuming
-        if self._is_first_new and new:
+        if self._is_first_new and has_new:
             self._is_first_new = False
             resuming.drop_repeats(event)
         if resuming.identity(event):
             event.update(self._delivered.identity)
-        if self._prefilled_tokens and self._api.prefilling:
-            self._api.prefilling.count_as_output(event, self._prefilled_tokens)
-        writer = Writer()
-        writer.write(write(event), frame.name, frame)
-        return writer.take()
+        if self._prefilled_tokens and resuming.prefilling:
+            resuming.prefilling.count_as_output(event, self._prefilled_tokens)
 
-    def _before(self, parts: list[Part]) -> None:
+    def _add(self, event: Event | MoreText, parts: list[Part]) -> None:
+        if self._word:
+            self._end_word(parts)
+        self._waiting.append(_Waiting(event, parts))
+        self._waiting_bytes += event.size
+        self._follow(parts)
+        must_go = self._waiting_bytes > self._limit or (type(event) is Event and event.kind == "done")
+        may_go = self._has_output and not self._open_calls and not 0 < self._word <= LONGEST_WORD
+        if self._debt.is_settled and (may_go or must_go):
+            self._release()
+        elif must_go:
+            raise Mismatch
+
+    def _end_word(self, parts: list[Part]) -> None:
         """A text with white space in it ends the word that waits."""
         text = "".join(part.text for part in parts if part.kind == "answer")
-        if self._word and self._debt.is_settled and not self._open_calls and any(map(str.isspace, text)):
+        if self._debt.is_settled and not self._open_calls and any(map(str.isspace, text)):
             self._release()
             self._delivered.ends_between_words = text[0].isspace()
 
-    def _follow(self, parts: list[Part]) -> bool:
-        """Note what an event's parts open and close. Returns whether all that waits may go out."""
+    def _follow(self, parts: list[Part]) -> None:
+        """Note what an event's parts open and close."""
         for part in parts:
-            self._has_output |= part.kind != "opening"
+            if part.kind != "opening":
+                self._has_output = self.holds_output = True
             if part.kind == "call":
                 self._open_calls.add(part.group)
             elif part.kind == "finish":
                 self._open_calls.discard(part.group)
             is_in_word = self._holds_words and part.kind == "answer" and not ends_word(part.text)
             self._word = self._word + len(part.text.split()[-1]) if is_in_word else 0
-        return self._has_output and not self._open_calls and not 0 < self._word <= LONGEST_WORD
 
     def _release(self) -> None:
-        for raw, parts, identity in self._waiting:
-            self._out.append(raw)
-            self._delivered.add(parts)
-            self._delivered.is_empty = False
-            self._delivered.identity = self._delivered.identity or identity
+        delivered = self._delivered
+        for event, parts in self._waiting:
+            self._out.append(event)
+            delivered.add(parts)
+            delivered.is_empty = False
+            if not delivered.identity and type(event) is Event and event.kind == "event":
+                delivered.identity = self._api.resuming.identity(event.value)
             self.has_released |= bool(parts)
-        self._waiting, self._waiting_bytes, self._word = [], 0, 0
+        self._waiting, self._waiting_bytes, self._word, self.holds_output = [], 0, 0, False
 
-    def _take_out(self) -> bytes:
-        out = b"".join(self._out)
-        self._out.clear()
+    def _take_out(self) -> Events:
+        out, self._out = self._out, []
         return out

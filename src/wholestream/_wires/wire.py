@@ -1,10 +1,14 @@
 """What the engine needs from a wire. Nothing above this package knows a wire's syntax."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+import msgspec
+
+from wholestream._model import payload
+from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.frame import Frame
-from wholestream._model.payload import Payload
+from wholestream._model.payload import Glue, Payload
 
 Judge = Callable[[bytes], bool]  # answers a question about some data that only the API can answer
 
@@ -31,13 +35,27 @@ class Framer(Protocol):
         """The body has ended: give up what is held."""
 
 
-class Wire(NamedTuple):
+class Wire(msgspec.Struct, frozen=True):
     """One way to put events in a body. It holds no state."""
 
     media_type: str
     framer: Callable[[int, Judge, Judge], Framer]  # takes a limit, `stands_alone` and `is_json_line`
     frame_of: Callable[[bytes], Frame]  # for bytes that are known to be one frame
-    read: Callable[[Frame], Payload]
-    write: Callable[[bytes, bytes, bytes], bytes]  # takes an event's name, its data and its frame's extras
-    heartbeat: bytes  # what keeps a relay's connection alive, and no SDK takes for an event
+    usual_frame: Callable[[bytes], Frame | None]  # a shortcut for a read that is one frame of the commonest form
+    glue: Glue
+    write_anew: Callable[[Event], bytes]
     allows_template: Callable[[bytes], bool]  # whether a frame with another text in it would be a whole frame too
+
+    def write(self, events: Events) -> bytes:
+        if len(events) == 1 and events[0].raw:
+            return events[0].raw
+        return b"".join([self.write_anew(e) if type(e) is Event and e.raw is None else e.raw or b"" for e in events])
+
+    def read(self, data: bytes) -> Payload:
+        return payload.read(data, self.glue)
+
+    def in_full(self, more: MoreText, api: str) -> Event:
+        """Parse an event that the fast path has not, for a stage that needs all of it."""
+        frame = self.frame_of(more.raw)
+        data = frame.data or b""
+        return Event("event", more.raw, frame.name, data, frame.extras, self.read(data).values[0], api)

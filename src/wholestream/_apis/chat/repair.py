@@ -41,6 +41,9 @@ class ChatRules(Rules):
     def has_ended(self) -> bool:
         return self._choices.have_ended()
 
+    def holds_text(self) -> bool:
+        return self._choices.hold_text()
+
     def release_all(self, edit: Edit) -> None:
         self._choices.release_all(edit)
 

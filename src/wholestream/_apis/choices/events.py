@@ -24,10 +24,6 @@ def is_idle(event: Json) -> bool:
     )
 
 
-def event_name(event: Json) -> bytes:
-    return b""
-
-
 def index_of(choice: Json, position: int) -> int:
     index = choice.get("index")
     if type(index) is int and 0 <= index < MOST_OF_A_KIND:

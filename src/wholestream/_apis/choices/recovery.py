@@ -19,17 +19,17 @@ class Recovery:
         self._channels = channels
         self._token_bytes = token_bytes
         # The choices whose tokens stop inside a character, each with the slots that its U+FFFD was taken from.
-        self._waiting: dict[int, tuple[Evidence, list[Slot]]] = {}
+        self.waiting: dict[int, tuple[Evidence, list[Slot]]] = {}
         self._lags: defaultdict[int, Lag] = defaultdict(Lag)
 
     def applies_to(self, choice: Json, index: int) -> bool:
-        return bool(choice.get("logprobs") or choice.get("token_ids") or index in self._waiting)
+        return bool(choice.get("logprobs") or choice.get("token_ids") or index in self.waiting)
 
     def recover(self, edit: Edit, choice: Json, index: int, slots: list[Slot], *, last: bool) -> None:
         tokens = self._tokens(choice)
-        if not tokens and index not in self._waiting:
+        if not tokens and index not in self.waiting:
             return
-        evidence, earlier_slots = self._waiting.pop(index, (Evidence(), []))
+        evidence, earlier_slots = self.waiting.pop(index, (Evidence(), []))
         texts = [slot.holder[slot.key] for slot in slots]
         text = next((text for text in texts if REPLACEMENT in text), texts[0] if texts else "")
         targets = [slot for slot in slots if slot.holder[slot.key] == text]  # several, if reasoning has two names
@@ -50,11 +50,11 @@ class Recovery:
         for slot in targets:
             edit.set(slot.holder, slot.key, text)
         if evidence.pending:
-            self._waiting[index] = evidence, [slot._replace(holder={}) for slot in targets] or earlier_slots
+            self.waiting[index] = evidence, [slot._replace(holder={}) for slot in targets] or earlier_slots
 
     def release_all(self, edit: Edit) -> None:
-        while self._waiting:
-            _, (evidence, slots) = self._waiting.popitem()
+        while self.waiting:
+            _, (evidence, slots) = self.waiting.popitem()
             for slot in slots:
                 self._channels.release(edit, slot, evidence.withheld)
 

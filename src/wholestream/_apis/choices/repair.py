@@ -35,6 +35,8 @@ class Choices:
         """The chunk's choices, as a list of objects. An app's loop over them crashes on anything else."""
         self._envelope.follow(edit.event)
         sent = edit.event.get("choices")
+        if type(sent) is list and len(sent) == 1 and type(sent[0]) is dict:
+            return sent
         choices = objects(sent)
         if choices != sent:
             for value in sent if isinstance(sent, list) else [sent]:
@@ -44,8 +46,10 @@ class Choices:
         return choices
 
     def index_of(self, choice: Json, position: int) -> int:
-        index = index_of(choice, position)
-        self.begun.add(index)
+        index = choice.get("index")
+        if type(index) is not int or index not in self.begun:
+            index = index_of(choice, position)
+            self.begun.add(index)
         return index
 
     def advance(self, edit: Edit, choice: Json, index: int, *, speaks: bool) -> bool:
@@ -53,7 +57,8 @@ class Choices:
 
         Returns whether the chunk only passes on what this choice says, so that it may begin a `Run`.
         """
-        last = self._finishes(edit, choice, index)
+        may_finish = choice.get("finish_reason") or "error" in choice
+        last = bool(may_finish) and self._finishes(edit, choice, index)
         if speaks and not last:
             self._has_reply = True
             self.reasons.pop(index, None)  # real providers send text after a finish reason, so it may yet be cut
@@ -69,13 +74,14 @@ class Choices:
         for position, choice in enumerate(objects(edit.event.get("choices"))):
             self._repair_text(edit, choice, index_of(choice, position), last=True)
 
+    def hold_text(self) -> bool:
+        return self.channels.hold_text or bool(self._recovery.waiting)
+
     def release_all(self, edit: Edit) -> None:
         self._recovery.release_all(edit)
         self.channels.close_all(edit)
 
     def _finishes(self, edit: Edit, choice: Json, index: int) -> bool:
-        if not (choice.get("finish_reason") or "error" in choice):
-            return False
         failure, reason = failure_of(choice), string(choice.get("finish_reason"))
         if not (failure or reason):
             return False

@@ -25,7 +25,7 @@ class ChoicesTranslator:
         if not is_identified and "type" not in event:  # with a type, it is a vendor's side event
             self.identity.learn(event)
         deltas: Translation = []
-        for position, choice in enumerate(event["choices"]):
+        for position, choice in enumerate(event.get("choices", ())):
             index = index_of(choice, position)
             deltas += self._deltas_of(choice, index)
             reason = string(choice.get("finish_reason"))

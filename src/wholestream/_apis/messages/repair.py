@@ -114,8 +114,9 @@ class MessagesRules(Rules):
             self._output_tokens = usage["output_tokens"]
 
     def _end_message(self, edit: Edit) -> None:
-        self.channels.close_all(edit)
-        self.channels.deliver(edit)
+        if self.channels.must_see(edit):
+            self.channels.close_all(edit)
+            self.channels.deliver(edit)
         if not self._ended and self._stop_reason in _NORMAL_REASONS:
             self._check_calls(edit)
         self._ended = True

@@ -1,7 +1,7 @@
 """How a Responses reply is resumed."""
 
 from wholestream._apis.responses.calls import is_for_the_app
-from wholestream._apis.responses.events import FINAL_STEPS, is_event, stem_and_step
+from wholestream._apis.responses.events import FINAL_STEPS, KINDS, is_event, stem_and_step
 from wholestream._apis.resuming import Part, Resuming, whole_part
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
@@ -18,6 +18,8 @@ class ResponsesResuming(Resuming):
         stem, step = stem_and_step(event)
         if not stem:
             return [whole_part("finish", 0, event, "type")] if step in FINAL_STEPS else []
+        if step == "delta" and KINDS.get(stem) in ("text", "reasoning", "refusal") and string(event.get("delta")):
+            return [Part("answer" if stem == "output_text" else "text", 0, stem, event["delta"], event, "delta")]
         if stem == "output_item" and is_for_the_app(obj(event.get("item"))):
             return [whole_part("call", 0, event, "type")]
         return [] if step in ("added", "in_progress") else [whole_part("other", 0, event, "type")]

@@ -4,6 +4,7 @@ import codecs
 import re
 from functools import lru_cache
 
+from wholestream._model import payload
 from wholestream._model.frame import Frame
 
 BOM = codecs.BOM_UTF8
@@ -14,6 +15,12 @@ _CR = ord("\r")
 _LONGEST_USUAL_NAME = 100  # bytes, with the rest of its line
 _NAME_LINE = re.compile(rb"event: ([ -~]+)\r?\n")
 _LINE = re.compile(rb"[^\r\n]+")
+
+# A gateway that drops line breaks leaves the next event's fields in this one's data.
+GLUE = payload.Glue(
+    between_values=re.compile(r"(?:\s+|data:|(?:event:|id:|retry:|:).*?(?=data:|\n|\Z))*+"),
+    end_of_scalar=re.compile(r"[ \t]*(?:data:|\n|\Z)"),
+)
 
 
 def field_of(line: bytes) -> tuple[bytes, bytes]:
@@ -32,9 +39,9 @@ def parse_usual(raw: bytes) -> Frame | None:
         if rest:
             return None
     if not head:
-        return Frame(raw, b"", data, is_usual=True, only_data=True)
+        return Frame(raw, b"", data, True, True)
     name = _name_in(head) if len(head) < _LONGEST_USUAL_NAME else None
-    return Frame(raw, name, data, is_usual=True) if name else None
+    return Frame(raw, name, data, True) if name else None
 
 
 @lru_cache(maxsize=256)
@@ -68,6 +75,8 @@ def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
     field, value = field_of(frame.stray)
     if data:
         frame.data = bytes(data[:-1])
+        if frame.stray:
+            _rejoin_broken_json(frame)
     elif field == b"error" and value not in (b"", b"null"):
         frame.name, frame.data, frame.stray, frame.flawed = b"error", value, b"", True
     elif starts_json(frame.stray):
@@ -78,6 +87,13 @@ def parse(raw: bytes, *, flawed: bool = False, cut: bool = False) -> Frame:
         frame.is_comment = raw.startswith(b":") and not frame.flawed
         frame.is_empty_event = bool(frame.name) or has_field(frame, b"id") or has_field(frame, b"retry")
     return frame
+
+
+def _rejoin_broken_json(frame: Frame) -> None:
+    """After a raw line break in the data, the rest of its JSON looks like other fields."""
+    whole = frame.raw.partition(b"data:")[2].rstrip()
+    if payload.read(frame.data or b"", GLUE).unreadable and not payload.read(whole, GLUE).unreadable:
+        frame.data, frame.flawed = whole, True
 
 
 def has_field(frame: Frame, name: bytes) -> bool:

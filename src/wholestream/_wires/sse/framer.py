@@ -6,7 +6,6 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
 
 from wholestream._model.frame import Frame
 from wholestream._wires.sse.fields import BOM, FIELDS, field_of, has_field, parse, parse_usual, starts_json
@@ -23,8 +22,6 @@ class Framer:
         limit: int,
         stands_alone: Callable[[bytes], bool] = lambda data: False,
         is_json_line: Callable[[bytes], bool] = lambda line: False,
-        *,
-        at_start: bool = True,
     ) -> None:
         """The two functions judge a line's data.
 
@@ -37,17 +34,12 @@ class Framer:
         self._line = bytearray()  # a line whose end has not come
         self._block = bytearray()  # the ended lines of an event whose end has not come
         self._after_cr = False  # the next byte may be the LF of a CRLF
-        self._at_start = at_start  # only the first line may carry a BOM
+        self._at_start = True  # only the first line may carry a BOM
         self._payload: bytes | None = None  # the block's first data; b"" once it is known to go on
         self._payload_end = 0  # where its line ends in the block
         self._bare = False  # that data came without `data:`
         self._open_json = False  # bare JSON has not closed, so a blank line is only white space
         self._after_id = False  # an `id` lasts, and from there on even a lone blank line ends an event
-
-    @classmethod
-    def for_repaired(cls, limit: int) -> Self:
-        """A framer for an engine's output, in which an event can be larger than it came."""
-        return cls(2 * limit + 1024)
 
     @property
     def between_events(self) -> bool:

@@ -1,0 +1,103 @@
+"""What each SDK tolerates in a stream, and how it is told of a failure.
+
+An API names the reader of its own SDK. Another SDK for the same API is that reader with a few differences.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from wholestream._model.errors import StreamError, as_event
+from wholestream._model.frame import Frame
+from wholestream._model.json import Json, obj
+
+_SKIPPED_NAMES = (b"", b"ping")
+
+
+class Reader(msgspec.Struct, frozen=True):
+    """The SDK that will read what goes out."""
+
+    raises_on: Callable[[Any, bytes], bool]  # whether an event, under some name, gives an error that names the cause
+    error_event: Callable[[StreamError], Json] = as_event
+    # With `event`, it also gets the server's own error event. With `raised`, the pump raises from the stream of bytes.
+    errors: Literal["event", "unnamed event", "raised"] = "event"
+    needs_names: bool = False  # it skips an event that has no name, or the name `ping`
+    reads_only_json: bool = False  # it parses every line, and so fails on a name, a comment or `[DONE]`
+    passes_typed_events: bool = False  # once the reply has opened, it lets any object with a `type` go by
+    fix: frozenset[str] = frozenset()  # the opt-in fixes that it always needs
+
+    def skips(self, name: bytes) -> bool:
+        return self.needs_names and name in _SKIPPED_NAMES
+
+    def reads_name(self, name: bytes) -> bool:
+        """Whether it reads an event of the API under this name, which is empty if there is none."""
+        return name not in _SKIPPED_NAMES if self.needs_names else not (name and self.reads_only_json)
+
+    def passes_error_field(self, name: bytes) -> bool:
+        """Whether it lets an event with an `error` field go by. Without a name, that field is all it says."""
+        return self.needs_names and name not in (b"", b"message", b"data", b"error")
+
+    def survives(self, heartbeat: Frame, value: Any, *, has_opened: bool) -> bool:
+        """Whether it can read a heartbeat as it came. `value` is the heartbeat's data, parsed."""
+        if self.reads_only_json:
+            return not heartbeat.raw.strip(b"\r\n")
+        if heartbeat.flawed:
+            return False
+        if self.needs_names and (self.skips(heartbeat.name) or not heartbeat.data):
+            return True
+        if heartbeat.data is None:
+            return not heartbeat.is_empty_event  # it would fail to parse the empty data
+        return self.passes_typed_events and has_opened and isinstance(obj(value).get("type"), str)
+
+    def fit(self, frame: Frame, event: Json, name_of: Callable[[Json], bytes]) -> Frame:
+        """An event's frame, or if this reader would not find the event in it, a flawed one that has what it needs."""
+        if self.reads_only_json and not frame.only_data:
+            return Frame(frame.raw, data=frame.data, flawed=True)
+        if self.skips(frame.name) and (name := name_of(event)):
+            return replace(frame, name=name, flawed=True)
+        return frame
+
+    def reads_done(self, frame: Frame) -> bool:
+        """Whether it can read `[DONE]` in this frame. One that goes by names would parse a named one as JSON."""
+        return not (self.reads_only_json or (self.needs_names and frame.name))
+
+
+def _has_error_message(value: Any, name: bytes) -> bool:
+    message = obj(obj(value).get("error")).get("message")
+    return bool(message) and isinstance(message, str)
+
+
+def _is_named_error(value: Any, name: bytes) -> bool:
+    return name == b"error"
+
+
+def _is_googles_error(value: Any, name: bytes) -> bool:
+    """The first key must be `error`, and its `code` an integer."""
+    event = obj(value)
+    return not name and next(iter(event), None) == "error" and type(obj(event["error"]).get("code")) is int
+
+
+def _as_googles_error(error: StreamError) -> Json:
+    """`code` must be an HTTP status, so our own code is the `reason`."""
+    fields = as_event(error)["error"]
+    return {"error": {**fields, "code": 502, "status": "UNAVAILABLE", "reason": fields["code"]}}
+
+
+OPENAI = Reader(_has_error_message)
+OPENAI_RESPONSES = Reader(_has_error_message, passes_typed_events=True)
+ANTHROPIC = Reader(_is_named_error, needs_names=True, passes_typed_events=True)
+GOOGLE = Reader(_is_googles_error, _as_googles_error, reads_only_json=True)
+
+# By an SDK's package.
+DIFFERENCES: dict[str, dict[str, Any]] = {
+    "litellm": {"errors": "raised"},  # its routes read error events in many ways
+    "together": {"errors": "unnamed event"},  # it skips an event with a name
+    "mistralai": {"errors": "raised"},  # it has no form for an error in a stream
+    "huggingface_hub": {"errors": "raised", "fix": frozenset({"line_separators"})},  # it splits lines as `str` does
+}
+
+
+def reader_for(own: Reader, sdk: str) -> Reader:
+    return replace(own, **DIFFERENCES[sdk]) if sdk in DIFFERENCES else own

@@ -1,0 +1,198 @@
+"""Decide whether a stream has ended well, and tell the reader if it has not. No SDK notices a stream that just stops.
+
+- Held text goes out before whatever ends the stream.
+- A stream fails at most once. After its end, nothing is a failure any more.
+"""
+
+from wholestream._apis.failures import as_error, message_of
+from wholestream._engine import errors
+from wholestream._engine.classify import Item
+from wholestream._engine.failure import Failure
+from wholestream._engine.output import Output, own_done
+from wholestream._engine.rewrite import event_of
+from wholestream._engine.sender import Sender
+from wholestream._model.errors import StreamError, TruncatedError
+from wholestream._model.events import Event
+from wholestream._model.frame import Frame
+from wholestream._model.json import objects, write
+from wholestream._model.options import Options
+from wholestream._model.payload import DONE
+from wholestream._model.report import Fault
+
+_LONGEST_ODDITY = 1000  # bytes
+
+
+class Ending:
+    """Knows whether the stream is over, and has a rule for each thing that may end it."""
+
+    def __init__(self, options: Options, sender: Sender, output: Output) -> None:
+        self.is_over = False  # by `[DONE]`, the server's error or our own
+        self.is_stopped = False  # we have ended it, so the rest of the body is not even passed on
+        self.drop: TruncatedError | None = None  # set once the source has raised
+        self._requires_end = options["require_end"]
+        self._sender = sender
+        self._output = output
+        output.is_strict = options["strict"]
+        self._owes_done = False  # a whole reply has become a stream, which still lacks its `[DONE]`
+        self._oddity = (-1, b"")  # an event's number, and text from there that was not the API's; it may explain a cut
+        self.doubtful: Item | None = None  # an item that may mean a failure, if no event has come since
+
+    @property
+    def may_add_events(self) -> bool:
+        """Whether an event of ours would follow, if the body ended here."""
+        return self._owes_done or self._sender.rules.holds_text() or not self._is_whole
+
+    @property
+    def _is_whole(self) -> bool:
+        return self._owes_done or self._sender.rules.has_ended()
+
+    # What may explain a cut.
+
+    def note_side_event(self, item: Item) -> None:
+        self.doubtful = item if item.kind == "doubtful" else None
+        self.note_oddity(item.frame.data or b"")
+
+    def note_stray(self, frame: Frame) -> None:
+        """A proxy may write its error page into the stream. Its first lines say the most."""
+        if frame.stray and self._oddity[0] != self._output.number:
+            self.note_oddity(frame.stray)
+
+    def note_oddity(self, text: bytes) -> None:
+        self._oddity = self._output.number, text[:_LONGEST_ODDITY]
+
+    def cut_off(self) -> StreamError:
+        number, text = self._oddity
+        return errors.cut_off(self._sender.api, self._output.number, text if number == self._output.number else b"")
+
+    def unknown_api(self) -> StreamError:
+        return errors.unknown_api(self._oddity[1])
+
+    # What a server sends.
+
+    def take_done(self, frame: Frame) -> Failure | None:
+        """Proxies add `[DONE]` to a stream that was cut, so it ends a reply only where the API itself uses it."""
+        sender = self._sender
+        lacks_end = self._requires_end and not self._is_whole
+        if lacks_end and not sender.api.shape.ends_with_done:
+            self.note_oddity(DONE.encode())
+            self._output.add(Event("heartbeat", b"" if sender.reader.reads_only_json else None))
+            return None
+        if lacks_end and self.doubtful:
+            return Failure(as_error(self.doubtful.value))
+        if failure := sender.flush():
+            return failure
+        if lacks_end and (lack := sender.rules.lack_at_done()):
+            return Failure(errors.early_done(lack))
+        self._output.note(*sender.rules.faults_of_reply())
+        self._end()
+        self._send_done(frame)
+        return None
+
+    def _send_done(self, frame: Frame) -> None:
+        reader = self._sender.reader
+        stands_alone = frame.raw and (frame.data or b"").startswith(DONE.encode()) and (frame.cut or not frame.flawed)
+        if stands_alone and reader.reads_done(frame):
+            self._output.pass_on("done", frame)
+            return
+        self._output.note(("framing", None))
+        self._output.add(Event("done", b"") if reader.reads_only_json else own_done(frame.extras))
+
+    def take_whole_reply(self, item: Item) -> Failure | None:
+        """A server that ignores `stream` sends its reply as plain JSON, in which the SDK finds no event at all."""
+        sender, shape = self._sender, self._sender.api.shape
+        self._output.note(("body_mode", None))
+        failure = sender.send_made(shape.reply_to_events(item.value), item.payload)
+        self._owes_done = shape.ends_with_done and not sender.rules.lack_at_done()
+        return failure
+
+    def take_error(self, item: Item) -> Failure | None:
+        """Servers spell an error in many ways, and each SDK raises on only one. It skips the others, or crashes."""
+        sender = self._sender
+        if rest := sender.rules.rest_of_reply(message_of(item.value)):
+            self._output.note(("parse_error", None))
+            if failure := sender.send_made(rest, item.payload):
+                return failure
+            self._output.add(own_done())
+            self._end()
+            return None
+        return Failure(as_error(item.value), told_by=item)
+
+    def take_unreadable(self, item: Item) -> Failure | None:
+        """Reading on could splice two answers together, so this ends the stream, unless the reply is whole anyway."""
+        number, shape = self._output.number, self._sender.api.shape
+        if number == 1 and item.frame.bare and any(map(shape.recognises, objects(item.value))):
+            return Failure(errors.json_array())
+        if not item.frame.cut:
+            return Failure(errors.unreadable(number, item.value))
+        if not self._is_whole:
+            return Failure(errors.cut_inside(number, item.value))
+        self._output.note(("framing", None))
+        return None
+
+    # What a source does.
+
+    def end_body(self) -> Failure | None:
+        if self._requires_end and not self._is_whole:
+            return Failure(self.cut_off())
+        if failure := self._end_reply():
+            return failure
+        if self._owes_done:
+            self._output.add(own_done())
+        return None
+
+    def end_by_drop(self) -> Failure | None:
+        assert self.drop
+        return self._end_reply() if self._is_whole and not self.is_over else Failure(self.drop)
+
+    def stall(self, error: StreamError) -> Failure | None:
+        """Heartbeats after a whole reply are no failure, but there is no reason to wait for more of them."""
+        if not self._is_whole:
+            return Failure(error)
+        self.is_over = self.is_stopped = True
+        return None
+
+    def _end_reply(self) -> Failure | None:
+        if failure := self._sender.flush():
+            return failure
+        self._output.note(*self._sender.rules.faults_of_reply())
+        return None
+
+    # Failing.
+
+    def fail(self, failure: Failure, start: int) -> None:
+        """End the stream. The output from `start` on belongs to the failure."""
+        if self.is_over:
+            self.is_stopped = True
+            return
+        if self.drop and isinstance(failure.error, TruncatedError) and not failure.told_by:
+            failure.error = self.drop  # it is the cause of the cut
+        self._sender.send_early()
+        self._output.fail(failure, start)
+        self._end()
+        servers_own = self._servers_notice(failure.told_by) if failure.told_by else None
+        self._output.add(servers_own or self._own_notice(failure))
+        self.is_stopped = not servers_own  # after the server's own error, its body passes to the end
+
+    def _servers_notice(self, item: Item) -> Event | None:
+        """The server's error event, if the reader would raise on it with its cause."""
+        reader = self._sender.reader
+        if not reader.raises_on(item.value, item.frame.name):
+            self._output.note(("framing", None))
+            return None
+        if reader.errors != "event":
+            return None
+        faults: list[Fault] = []
+        event = event_of("error", item, item.frame, faults, changed=False)
+        self._output.note(*faults)
+        return event
+
+    def _own_notice(self, failure: Failure) -> Event:
+        reader = self._sender.reader
+        if failure.error is self.drop or reader.errors == "raised":
+            return Event("error", b"")
+        is_named = reader.errors == "event" and not reader.reads_only_json
+        return Event("error", None, b"error" if is_named else b"", write(reader.error_event(failure.error)).encode())
+
+    def _end(self) -> None:
+        self.is_over = True
+        self._output.is_strict = False  # no character of the reply can be lost any more

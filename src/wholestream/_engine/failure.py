@@ -1,0 +1,24 @@
+"""A failure, as a value. It has not been delivered or reported, so `resume` can discard it and try again."""
+
+import msgspec
+
+from wholestream._apis.edit import Edit
+from wholestream._engine.classify import Item
+from wholestream._model.errors import StreamError
+from wholestream._model.events import Events
+
+
+class Failure(msgspec.Struct):
+    """Why a stream cannot go on. To deliver it, send `Engine.good_text(failure)` and then its `notice`."""
+
+    error: StreamError
+    unsent: Edit | None = None  # the edit of an event that cannot go out, but may have good text
+    told_by: Item | None = None  # the server's error event
+    is_declared: bool = False  # an event of the API says so, such as `response.failed`
+    # The engine fills in the rest.
+    number: int = 0  # of the event after which it came
+    last_events: Events = []  # those that came with it, such as the one that declares it
+    notice: Events = []  # what tells the reader, and whatever followed the server's own error in the same read
+
+
+Step = tuple[Events, Failure | None]  # what one call to the engine gives

@@ -1,0 +1,154 @@
+"""Take an event through its API's repairer, fit it to the reader, and add it to the output.
+
+- The repairer's own events go out before the one in hand.
+- A vendor's event that comes before the API's opening one waits for it, since the SDKs' helpers raise on it there.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from wholestream._apis.api import Api
+from wholestream._apis.edit import Edit
+from wholestream._apis.failures import has_other_purpose
+from wholestream._apis.readers import reader_for
+from wholestream._apis.repairer import Repairer
+from wholestream._engine.classify import Item
+from wholestream._engine.detect import MOST_EARLY_EVENTS
+from wholestream._engine.failure import Failure
+from wholestream._engine.output import Output, own_event
+from wholestream._engine.rewrite import event_of
+from wholestream._model.events import Event
+from wholestream._model.frame import Frame
+from wholestream._model.json import Json, has_line_separator
+from wholestream._model.options import Options
+from wholestream._model.payload import Payload
+from wholestream._model.report import Fault
+from wholestream._model.request import Request
+
+
+class Sender:
+    """Holds the API that the stream is read as, with its reader and its repairer."""
+
+    def __init__(self, options: Options, request: Request, sdk: str, output: Output, api: Api) -> None:
+        self._options = options
+        self._request = request
+        self._sdk = sdk
+        self._output = output
+        self._early: list[Item] = []  # side events that wait for the API's opening event
+        self._escapes_separators = "line_separators" in options["fix"]
+        self._begin(api)
+
+    def use(self, api: Api) -> None:
+        """The stream's events may show another API than the request did."""
+        if api is not self.api:
+            self._begin(api)
+
+    def send(self, item: Item) -> Failure | None:
+        if item.lacked_type:
+            self._output.note(("missing_field", None))
+        if item.kind == "doubtful" and self._would_look_failed(item):
+            self._output.note(("framing", None))
+            self._drop(item)
+            return None
+        edit = self._repairer.repair(item.value, item.payload)
+        frame = item.frame
+        if edit.is_empty() and item.is_sound and not (self._early or self._escapes_separators):  # as most are
+            data = frame.data or b""
+            self._output.add(Event("event", frame.raw, frame.name, data, b"", item.value, self.api.name, edit.run))
+            return None
+        if edit.too_early and self._can_wait(item):
+            # If it is written anew, a comment from inside it would stand on its own, out of order.
+            self._early.append(replace(item, frame=replace(frame, extras=b"")))
+            self._drop(item)
+            return None
+        if not self._early:
+            return self._send(item, edit)
+        if not self.rules.has_opened():  # there is no more room
+            return self.send_early() or self._send(item, edit)
+        self._output.note(("structure", None))
+        return self._send(item, edit) or self.send_early()
+
+    def send_made(self, events: Iterable[Json], read: Payload) -> Failure | None:
+        """Send events that were made from something else, such as a whole reply. `read` is its payload."""
+        for event in events:
+            frame = Frame(b"", self.api.shape.event_name(event), flawed=True)
+            if failure := self.send(Item("event", event, frame, read, is_ours=True)):
+                return failure
+        return None
+
+    def send_early(self) -> Failure | None:
+        early, self._early = self._early, []
+        for item in early:
+            if failure := self._send(item, Edit(item.value)):
+                return failure
+        return None
+
+    def flush(self) -> Failure | None:
+        """No more text will come: send all that waits or is held back."""
+        if self._early and (failure := self.send_early()):
+            return failure
+        if not self.rules.holds_text():
+            return None
+        edit = self._repairer.flush()
+        if failure := self._output.note_or_refuse(edit.faults):
+            return replace(failure, unsent=edit)
+        self._send_own(edit.before)
+        return None
+
+    def send_good_text(self, unsent: Edit | None) -> None:
+        """As `flush`, before an error."""
+        edit = self._repairer.flush_before_error(unsent, strict=self._options["strict"])
+        self._output.note(*edit.faults)
+        self._send_own(edit.before)
+
+    def _begin(self, api: Api) -> None:
+        self.api = api
+        self.reader = reader_for(api.reader, self._sdk)
+        self.rules = api.rules(self._options, self._request)
+        self._repairer = Repairer(self.rules)
+
+    def _send(self, item: Item, edit: Edit) -> Failure | None:
+        faults = list(edit.faults)
+        event = None if edit.refusal or edit.dropped else self._event_for(item, edit, faults)
+        loss = self._output.note_or_refuse(faults) if faults else None
+        if edit.refusal:
+            return Failure(edit.refusal, unsent=edit)
+        if loss:
+            return replace(loss, unsent=edit)
+        self._send_own(edit.before)
+        if event:
+            self._output.add(event)
+        else:
+            self._drop(item)
+        return Failure(edit.failure, is_declared=True) if edit.failure else None
+
+    def _event_for(self, item: Item, edit: Edit, faults: list[Fault]) -> Event:
+        frame = self.reader.fit(item.frame, item.value, self.api.shape.event_name)
+        has_separator = self._escapes_separators and has_line_separator(frame.raw)
+        if has_separator:
+            faults.append(("line_separators", None))
+        event = event_of("event", item, frame, faults, changed=edit.changed or item.lacked_type or has_separator)
+        event.api = self.api.name
+
+        # The fast path can repeat a change, but not a report of it or an event of our own.
+        is_repeatable = event.raw is not None or (frame.is_usual and not faults and not edit.before)
+        if is_repeatable and not self._escapes_separators:
+            event.run = edit.run
+        return event
+
+    def _send_own(self, events: list[Json]) -> None:
+        for event in events:
+            self._output.add(own_event(event, self.api))
+
+    def _drop(self, item: Item) -> None:
+        self._output.add(Event("dropped", b"", value=item.value))
+
+    def _can_wait(self, item: Item) -> bool:
+        size = sum(early.payload.size for early in (*self._early, item))
+        has_room = len(self._early) < MOST_EARLY_EVENTS and size <= self._options["max_event_bytes"]
+        return has_room and not self.reader.skips(item.frame.name)
+
+    def _would_look_failed(self, item: Item) -> bool:
+        """Whether only its name says that an event is no failure, and the reader must get it without that name."""
+        return self.reader.reads_only_json and bool(item.frame.name) and not has_other_purpose(item.value, b"")

@@ -1,0 +1,62 @@
+"""One engine for one response, with no second attempt: each step is reported and delivered at once."""
+
+from typing import Self
+
+from wholestream._engine.engine import Engine
+from wholestream._engine.failure import Failure
+from wholestream._model.errors import StreamError
+from wholestream._model.events import Events
+from wholestream._model.report import Reporter
+
+
+class Streamed:
+    """Has the steps that a pump calls. Each returns the events for the app, a failure's notice included."""
+
+    def __init__(self, engine: Engine, reporter: Reporter) -> None:
+        self.engine = engine
+        self.reporter = reporter
+        self.options = engine.options
+        self.wire = engine.wire
+        self.is_stopped = False  # the source should be closed
+
+    @property
+    def error_to_raise(self) -> StreamError | None:
+        """The failure, if the reader cannot be told of it by an event."""
+        return self.reporter.error if self.engine.sender.reader.errors == "raised" else None
+
+    def tap(self) -> Self:
+        """An iterator will read the events, so the stream must be an API's."""
+        self.engine.detection.insist()
+        return self
+
+    def start_read(self) -> None:
+        self.engine.start_read()
+
+    def feed(self, chunk: bytes) -> Events:
+        engine = self.engine
+        events, failure = engine.feed(chunk)
+        self.is_stopped = engine.ending.is_stopped
+        return self.deliver(events, failure) if failure or engine.output.has_faults else events
+
+    def finish(self) -> Events:
+        return self.deliver(*self.engine.finish())
+
+    def abort(self, cause: BaseException) -> Events:
+        return self.deliver(*self.engine.abort(cause))
+
+    def close(self) -> None:
+        """The source is closed, whether or not it was read."""
+        self.reporter.end()
+
+    def deliver(self, events: Events, failure: Failure | None = None) -> Events:
+        """These go to the app now, so they are reported. `on_repair` is called last, when the report is complete."""
+        if failure:
+            events += self.engine.good_text(failure) + failure.notice
+        for event in events:
+            for repair in event.repairs:
+                self.reporter.add(repair)
+        if failure:
+            self.reporter.fail(failure.error, failure.number)
+        if self.reporter.unannounced:
+            self.reporter.announce()
+        return events
