@@ -1,5 +1,7 @@
 """What is read from a request and the head of its response, once. They are those of httpx or httpx2."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from wholestream._apis import api_of_path
@@ -33,16 +35,21 @@ class Exchange:
         """Whether the request's body was a stream or compressed, so that what it asked for is not known."""
         return not self.asked and (not _can_reread(self.request) or b"content-encoding" in self.request_headers)
 
-    def new_report(self, *, with_model: bool = True) -> Report:
-        """The model is in the request's body, which is parsed only where that is known to be a model's request."""
-        url = self.request.url
-        model = string(self.asked.get("model")) if with_model else ""
-        request_id = next(filter(None, map(self.headers.get, _REQUEST_IDS)), None)
-        return Report(
-            url=f"{url.scheme}://{url.netloc.decode('ascii')}{self.path}",
-            model=model or _model_in(self.path),
-            request_id=request_id.decode("latin-1") if request_id else None,
-        )
+    def report_maker(self, *, with_model: bool = True) -> Callable[[], Report]:
+        """The model is in the request's body, which is parsed only where that is known to be a model's request.
+
+        The maker does not hold the response, which will hold it.
+        """
+        return partial(_new_report, self.request.url, self.asked if with_model else Request(), self.headers)
+
+
+def _new_report(url: Any, asked: Request, headers: dict[bytes, bytes]) -> Report:
+    request_id = next(filter(None, map(headers.get, _REQUEST_IDS)), None)
+    return Report(
+        url=f"{url.scheme}://{url.netloc.decode('ascii')}{url.path}",
+        model=string(asked.get("model")) or _model_in(url.path),
+        request_id=request_id.decode("latin-1") if request_id else None,
+    )
 
 
 def asked_by(request: Any) -> Request:

@@ -24,7 +24,7 @@ from wholestream._model.request import Request
 from wholestream._resume.prefill import Probes
 from wholestream._resume.resumer import Resumer
 
-REPORT = "wholestream"  # keys in `response.extensions`
+REPORTER = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
 
 
@@ -99,9 +99,9 @@ class _Shell:
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
         sending.is_taken = True
         exchange, options = Exchange(sending.request, sending.asked, response), sending.options
-        report = exchange.new_report(with_model=api_for(exchange, options) is not None)
-        response.extensions = {**response.extensions, REPORT: report}
-        return exchange, new_reporter(options, lambda: report)
+        reporter = new_reporter(options, exchange.report_maker(with_model=api_for(exchange, options) is not None))
+        response.extensions = {**response.extensions, REPORTER: reporter}
+        return exchange, reporter
 
     def _may_rescue(self, exchange: Exchange, options: Options) -> bool:
         return may_quote_reply(exchange, options) and can_decode(exchange.response, self._library)

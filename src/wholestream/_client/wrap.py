@@ -6,9 +6,9 @@ from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
 from wholestream._client.sdks import MissingName, Sdk, private, sdk_of_client
-from wholestream._client.transport import REPORT
+from wholestream._client.transport import REPORTER
 from wholestream._model.options import Options, resolve
-from wholestream._model.report import Report
+from wholestream._model.report import Report, Reporter
 
 LIBRARIES = ("httpx2", "httpx")  # in this order, since `httpx2.alias_httpx()` makes them one
 
@@ -63,9 +63,9 @@ def report_of(stream_or_response: object) -> Report:
             f"a {type(stream_or_response).__name__} has no report; pass a stream or an HTTP response. "
             "For an unstreamed reply, make the request through `.with_raw_response`, or use the option on_end"
         )
-    if not isinstance(report := response.extensions.get(REPORT), Report):
+    if not isinstance(reporter := response.extensions.get(REPORTER), Reporter):
         raise ValueError("this response has no report: its client was not passed to wholestream.wrap()")
-    return report
+    return reporter.report
 
 
 def response_of(source: object) -> Any:

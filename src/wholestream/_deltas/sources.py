@@ -13,7 +13,7 @@ from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.resuming import BaseResuming
-from wholestream._client.transport import OPTIONS, REPORT
+from wholestream._client.transport import OPTIONS, REPORTER
 from wholestream._client.watch import new_reporter, watched
 from wholestream._client.wrap import response_of
 from wholestream._engine.detect import Guess
@@ -75,7 +75,7 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
         return Source(_tap(pump), pump, response, (pump, response, source))
     # Something stands between our engine and the app, such as a filter. Its output is read again.
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
-    return _open(source, response, options, is_async=is_async, report=response.extensions[REPORT])
+    return _open(source, response, options, is_async=is_async, report=response.extensions[REPORTER].report)
 
 
 def _open(source: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
@@ -87,7 +87,7 @@ def _open(source: Any, response: Any, options: Options, *, is_async: bool, repor
     if report:
         reporter = Reporter(options, logs=False)
     else:
-        reporter = new_reporter(options, exchange.new_report if exchange else Report)
+        reporter = new_reporter(options, exchange.report_maker() if exchange else Report)
     guess = Guess(api, firm=True) if api and not options["api"] else None
     engine = Engine(options, exchange.asked if exchange else Request(), guess)
     pump = (AsyncPump if is_async else Pump)(watched(Streamed(engine, reporter), reporter), chunks, response or chunks)

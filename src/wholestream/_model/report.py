@@ -96,7 +96,8 @@ class Reporter:
     @property
     def report(self) -> Report:
         if self._report is None:
-            self._report = self._new_report()
+            report = self._new_report()
+            self._report = self._report or report  # another thread may have asked meanwhile
         return self._report
 
     def add(self, repair: Repair) -> None:
