@@ -94,3 +94,9 @@ def test_a_binary_body_is_refused_where_the_api_is_certain_and_otherwise_passes(
     body = b"\0\0\1\2:event-type"
     assert b"the body is binary" in repaired(body, api="messages")
     assert repaired(body, api=None) == body
+
+
+def test_a_comment_inside_an_event_that_is_written_anew_stays_inside_it():
+    once = repaired(typed("vendor") + b'data: {"a":"\xff"}\n: c\n\n', api="messages")
+    assert repaired(once, api="messages") == once
+    assert b"}\n: c\n\n" in once

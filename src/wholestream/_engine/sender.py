@@ -58,8 +58,7 @@ class Sender:
             self._output.add(Event("event", frame.raw, frame.name, data, b"", item.value, self.api.name, edit.run))
             return None
         if edit.too_early and self._can_wait(item):
-            # If it is written anew, a comment from inside it would stand on its own, out of order.
-            self._early.append(replace(item, frame=replace(frame, extras=b"")))
+            self._early.append(item)
             self._drop(item)
             return None
         if not self._early:

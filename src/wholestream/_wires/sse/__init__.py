@@ -9,8 +9,10 @@ from wholestream._wires.wire import Wire
 def _write(event: Event) -> bytes:
     if event.kind in ("heartbeat", "muted"):
         return b": heartbeat\n"  # it keeps a relay's connection alive, and with no blank line it is no event to any SDK
-    head = b"event: %s\n%s" % (event.name, event.extras) if event.name else event.extras
-    return b"%sdata: %s\n\n" % (head.decode("utf-8", "replace").encode(), event.data)
+    name = b"event: %s\n" % event.name if event.name else b""
+    # The other fields come last, since a comment before the data would stand on its own.
+    lines = b"%sdata: %s\n%s\n" % (name, event.data, event.extras)
+    return lines if lines.isascii() else lines.decode("utf-8", "replace").encode()
 
 
 SSE = Wire(
