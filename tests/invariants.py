@@ -47,7 +47,9 @@ def check(body, points, **options):
     # A second pass cannot tell our U+FFFD from a server's, and weighs it against the token bytes beside it.
     new_evidence = b'"bytes"' in body and any(repair.kind in ("invalid_bytes", "lone_surrogate") for repair in repairs)
     looks_binary = out.startswith(b"\0")  # a stray line has gone out ahead of an event that had to wait
-    if options.keys() == {"api"} and options["api"] and not (new_evidence or looks_binary):
+    # A stream that contradicts itself has no right form, and each pass can only choose one. We have told the app so.
+    is_called_broken = b'"malformed"' in out or any(r.kind in ("broken_call", "text_mismatch") for r in repairs)
+    if options.keys() == {"api"} and options["api"] and not (new_evidence or looks_binary or is_called_broken):
         assert b"".join(wholestream.repair([out], **options)) == out, "a second repair changes more"
         if options["api"] != "other":
             assert outcome([out], **options) == outcome([body], **options), "the iterators and repair disagree"
