@@ -216,3 +216,15 @@ def test_an_item_that_the_final_output_lacks_is_put_back_in_its_place(left_out):
     final["response"]["output"] = [item for position, item in enumerate(whole) if position not in left_out]
     out = repaired(b"".join(data(event, event["type"]) for event in [*events, final]), api="responses")
     assert events_in(out)[-1]["response"]["output"] == whole
+
+
+def test_a_call_that_is_announced_late_has_arguments_for_the_helper_to_append_to():
+    call = {"type": "function_call", "id": "fc", "call_id": "call_7", "name": "f"}
+    body = typed("response.function_call_arguments.delta", item_id="fc", delta="{}")
+    assert items_in(body + typed("response.output_item.done", item=call), "added")[0]["arguments"] == ""
+
+
+def test_a_part_of_an_unknown_type_is_not_overwritten_with_the_deltas():
+    message = {"type": "message", "id": "m", "content": [{"type": "audio"}]}
+    body = typed("response.output_text.delta", item_id="m", delta="a")
+    assert items_in(body + typed("response.output_item.done", item=message), "done") == [message]

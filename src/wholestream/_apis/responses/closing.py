@@ -54,7 +54,8 @@ def _fill_in_text(edit: Edit, item: Item, fields: Json) -> None:
         return
     in_order = sorted(item.texts.items(), key=lambda pair: pair[0][1])
     said = [(stem, kept) for (stem, _), text in in_order if (kept := text.kept.get())]
-    if item.type == "message" and said:
+    has_other_parts = any(part.get("type") not in MESSAGE_PARTS for part in objects(fields.get("content")))
+    if item.type == "message" and said and not has_other_parts:
         edit.put_right(fields, "content", [new_part(stem, text) for stem, text in said if stem in MESSAGE_PARTS])
     for stem, text in said:
         if stem == CALL_TYPES.get(item.type):

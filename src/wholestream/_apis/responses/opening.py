@@ -107,5 +107,7 @@ def announce(state: State, edit: Edit, item: Item, fields: Json) -> None:
     if item.type == "message":
         item.id = item.id or f"msg_{item.index}"
         opening = {"role": "assistant", **opening, "id": item.id, "content": []}
+    elif item.type == "function_call":
+        opening["arguments"] = ""
     item.is_announced, item.fields, item.identity = True, opening, identity_of(opening)
     edit.insert(state.own_event("output_item.added", {"output_index": item.index, "item": opening}))
