@@ -54,7 +54,6 @@ def test_arguments_sent_as_an_object_become_json_text():
         {"choices": None},
         {"usage": {"prompt_tokens": 1}},
         {"choices": [None]},
-        {"choices": [{"index": 0, "delta": 5}]},
         {"choices": [{"index": 0, "delta": None}]},
         {"choices": [{"delta": {}}]},
         {"object": "from.the.future"},
@@ -66,7 +65,9 @@ def test_a_missing_field_is_supplied(event):
     assert sdk_loop(replaying([repaired(body)])) == ("ab", None)
 
 
-@pytest.mark.parametrize("event", [{"choices": "text"}, {"choices": ["text"]}, {"choices": [{"delta": "text"}]}])
+@pytest.mark.parametrize(
+    "event", [{"choices": "text"}, {"choices": ["text"]}, {"choices": [{"delta": "text"}]}, {"choices": [{"delta": 5}]}]
+)
 def test_text_in_a_place_that_cannot_be_read_is_not_dropped_silently(event):
     seen = read(chunk("a") + data(event) + STOP)
     assert (seen.text, type(seen.error)) == ("a", MalformedError)

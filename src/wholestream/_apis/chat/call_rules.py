@@ -10,7 +10,7 @@ from wholestream._apis.chat.calls import Call, Calls
 from wholestream._apis.chat.events import function_of
 from wholestream._apis.choices.envelope import Envelope
 from wholestream._apis.edit import Edit
-from wholestream._model.json import Json, is_index, obj, objects, string, write
+from wholestream._model.json import Json, is_index, obj, objects, string
 from wholestream._model.report import Fault
 
 _CUT_SHORT = ("length", "content_filter")  # after these, a call may well be incomplete
@@ -37,7 +37,7 @@ class CallRules:
         if function := obj(delta.get("function_call")):
             if choice not in self._legacy_calls:
                 self._legacy_calls[choice] = Call(0, self._channels.keep(slots.function_call_name(choice)))
-            _repair_function(edit, function, self._legacy_calls[choice])
+            _name_once(edit, function, self._legacy_calls[choice])
 
     def keep_arguments(self, delta: Json, choice: int) -> None:
         """Call this once the delta's text has been repaired."""
@@ -81,7 +81,7 @@ class CallRules:
             edit.supply(piece, "index", call.index)
         else:
             edit.put_right(piece, "index", call.index)
-        _repair_function(edit, function, call)
+        _name_once(edit, function, call)
         if self._makes_ids:
             self._supply_id(edit, piece, call, choice, name)
 
@@ -94,13 +94,11 @@ class CallRules:
             edit.supply(piece, "id", made_up_id(self._envelope.fields, choice, call.index, name), "tool_calls")
 
 
-def _repair_function(edit: Edit, function: Json, call: Call) -> None:
-    """Some servers repeat the name in every piece, or send arguments as an object. The helper joins both as text."""
+def _name_once(edit: Edit, function: Json, call: Call) -> None:
+    """Some servers repeat the name in every piece. The SDK's helper, and most loops, would join the copies."""
     name = string(function.get("name"))
     if name and hash(name) == call.name:
         del function["name"]
         edit.note_change("repeated name")
     elif name:
         call.name = hash(name)
-    if isinstance(function.get("arguments"), dict | list):
-        edit.put_right(function, "arguments", write(function["arguments"]))

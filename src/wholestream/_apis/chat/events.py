@@ -5,6 +5,7 @@ from itertools import compress
 from wholestream._model.json import Json, obj, objects
 
 CHUNK = "chat.completion.chunk"
+REASONING_FIELDS = ("reasoning_content", "reasoning")
 TEXT_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning"})  # all that most deltas fill
 
 

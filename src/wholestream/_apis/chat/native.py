@@ -29,7 +29,7 @@ def _message(deltas: list[Json]) -> Json:
         if delta.get("tool_calls") or any(map(delta.get, _TEXTS)):
             labels.update(key for key, value in delta.items() if key not in _TEXTS and string(value))
     for key, pieces in values.items():
-        if said := [piece for piece in pieces if piece or (key == "content" and type(piece) in (int, float))]:
+        if said := [piece for piece in pieces if piece]:
             message[key] = _join_field(key, said, is_label=key in labels)
     return message
 
@@ -74,7 +74,7 @@ def _join_content(pieces: list[Any]) -> str | list[Json]:
     """Mistral sends its thinking as parts. The content is a list only if it has a part that is not text."""
     parts: list[Json] = []
     for piece in pieces:
-        parts += objects(piece) if isinstance(piece, list) else [{"type": "text", "text": str(piece)}]
+        parts += objects(piece) if isinstance(piece, list) else [{"type": "text", "text": piece}]
     joined: list[Json] = []
     for kind, group in groupby(parts, lambda part: part.get("type")):
         same = list(group)

@@ -2,13 +2,14 @@
 
 from wholestream._apis.chat import runs, slots
 from wholestream._apis.chat.call_rules import CallRules
-from wholestream._apis.chat.events import CHUNK, has_only_text_fields
+from wholestream._apis.chat.events import CHUNK
+from wholestream._apis.chat.field_types import check_delta, has_only_text
 from wholestream._apis.chat.parse_error import Prefixes
 from wholestream._apis.chat.shape import ChunkShape
 from wholestream._apis.choices.envelope import Envelope
-from wholestream._apis.choices.events import refuse_text
 from wholestream._apis.choices.repair import Choices
 from wholestream._apis.edit import Edit
+from wholestream._apis.field_types import object_in
 from wholestream._apis.repairer import Rules
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
@@ -73,7 +74,9 @@ class ChatRules(Rules):
         if type(delta) is not dict:
             delta = self._supply_delta(edit, choice, index)
 
-        has_more = not has_only_text_fields(delta)
+        has_more = not has_only_text(delta)
+        if has_more:
+            check_delta(edit, delta)
         streams = speaks = bool(delta.get("content") or delta.get("reasoning_content") or delta.get("reasoning"))
         if has_more:
             streams = streams or bool(delta.get("tool_calls")) or slots.has_text(delta)
@@ -95,8 +98,9 @@ class ChatRules(Rules):
 
         A server that ignores `stream` sends a `message` in its place. One that follows deltas only sums them up.
         """
-        refuse_text(choice.get("delta"), "delta")
-        if isinstance(choice.get("message"), dict) and index not in self._streaming:
+        if delta := object_in(edit, choice, "delta"):
+            return delta
+        if index not in self._streaming and object_in(edit, choice, "message"):
             edit.note("body_mode")
             edit.set(choice, "delta", choice.pop("message"))
         else:

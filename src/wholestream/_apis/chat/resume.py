@@ -25,7 +25,7 @@ class ChatResuming(ChoicesResuming):
             parts += [whole_part("other", index, detail, key) for key in ("signature", "data") if detail.get(key)]
         for key, value in delta.items():
             has_slots = key == "reasoning_details" or (key == "content" and isinstance(value, list))
-            if value and not has_slots and (isinstance(value, list | dict) or (key == "content" and not string(value))):
+            if value and not has_slots and isinstance(value, list | dict):
                 parts.append(whole_part("call" if key in _CALLS else "other", index, delta, key))
         return parts
 

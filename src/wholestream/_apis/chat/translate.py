@@ -34,12 +34,10 @@ class _Content:
         if reasoning := string(delta.get("reasoning_content")) or string(delta.get("reasoning")):
             deltas.append(ReasoningDelta(reasoning, index))
         content = delta.get("content")
-        if (content is None or type(content) is str) and has_only_text_fields(delta):
+        if type(content) is not list and has_only_text_fields(delta):
             if content:
                 deltas.append(TextDelta(content, index))
             return deltas
-        if type(content) in (int, float):  # a gateway that parsed a token such as `42`
-            deltas.append(TextDelta(str(content), index))
         if content or delta.get("refusal"):
             texts = ((slot.kind, slot.holder[slot.key]) for slot in slots.of_answer(delta, index))
             deltas += [TEXT_DELTAS[kind](text, index) for kind, text in texts if text]

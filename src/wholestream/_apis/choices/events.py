@@ -1,12 +1,9 @@
 """The shape of a chunk of `choices`."""
 
-from typing import Any
-
 from wholestream._apis.failures import FAILED_REASONS, as_error, gave_up
-from wholestream._model.errors import MalformedError, StreamError
-from wholestream._model.json import Json, is_index, obj, objects, write
+from wholestream._model.errors import StreamError
+from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND, too_many
-from wholestream._text.printable import quote
 
 ENDING = "[DONE] or a finish reason"
 
@@ -40,9 +37,3 @@ def failure_of(choice: Json) -> StreamError | None:
     if reason in FAILED_REASONS or ("error" in choice and obj(choice["error"]).get("message")):
         return as_error(choice["error"]) if choice.get("error") else gave_up("finish reason", str(reason))
     return None
-
-
-def refuse_text(value: Any, field: str) -> None:
-    """A value of the wrong type counts as missing, unless dropping it could lose text."""
-    if value and not isinstance(value, int | float):
-        raise MalformedError(f"an event cannot be read: its {field} field holds {quote(write(value))}")

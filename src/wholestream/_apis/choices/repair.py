@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 
 from wholestream._apis.channels import Channels
 from wholestream._apis.choices.envelope import Envelope
-from wholestream._apis.choices.events import failure_of, index_of, refuse_text
+from wholestream._apis.choices.events import failure_of, index_of
 from wholestream._apis.choices.recovery import Recovery
 from wholestream._apis.edit import Edit, Slot
+from wholestream._apis.field_types import objects_in
 from wholestream._model.json import Json, objects, string
 from wholestream._model.options import Options
 
@@ -37,13 +38,9 @@ class Choices:
         sent = edit.event.get("choices")
         if type(sent) is list and len(sent) == 1 and type(sent[0]) is dict:
             return sent
-        choices = objects(sent)
-        if choices != sent:
-            for value in sent if isinstance(sent, list) else [sent]:
-                if not isinstance(sent, list) or not isinstance(value, dict):
-                    refuse_text(value, "choices")
-            edit.supply(edit.event, "choices", choices)
-        return choices
+        if not sent or sent == [None]:
+            edit.supply(edit.event, "choices", [])
+        return objects_in(edit, edit.event, "choices")
 
     def index_of(self, choice: Json, position: int) -> int:
         index = choice.get("index")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from wholestream._apis.choices.envelope import Envelope
 from wholestream._apis.choices.repair import Choices
 from wholestream._apis.edit import Edit, Slot
+from wholestream._apis.field_types import text_in
 from wholestream._apis.repairer import Rules
 from wholestream._model.events import Run
-from wholestream._model.json import Json, string
+from wholestream._model.json import Json
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 
@@ -22,8 +23,8 @@ class CompletionsRules(Rules):
     def repair(self, edit: Edit) -> None:
         for position, choice in enumerate(self._choices.of(edit)):
             index = self._choices.index_of(choice, position)
-            is_plain = self._choices.advance(edit, choice, index, speaks=bool(choice.get("text")))
-            if is_plain and (text := string(choice["text"])):
+            text = text_in(edit, choice, "text")
+            if self._choices.advance(edit, choice, index, speaks=bool(text)):
                 edit.run = Run(text)
 
     def repair_reply(self, edit: Edit) -> None:

@@ -2,6 +2,7 @@
 
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
+from wholestream._apis.field_types import object_in, objects_in, text_in
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, slots_of
 from wholestream._apis.repairer import Rules
 from wholestream._model.json import Json, obj
@@ -21,6 +22,7 @@ class GeminiRules(Rules):
         self._is_blocked = False
 
     def repair(self, edit: Edit) -> None:
+        _check_types(edit)
         for index, candidate in candidates_of(edit.event):
             reason, parts = finish_reason(candidate), parts_of(candidate)
             if self.channels.must_see(edit):
@@ -50,3 +52,11 @@ class GeminiRules(Rules):
             self.channels.repair(edit, slot)
         if last:
             self.channels.close(edit, index, ending=slots)
+
+
+def _check_types(edit: Edit) -> None:
+    """`_apis/field_types.py` says why."""
+    for candidate in objects_in(edit, edit.event, "candidates"):
+        for part in objects_in(edit, object_in(edit, candidate, "content"), "parts"):
+            text_in(edit, part, "text")
+            text_in(edit, object_in(edit, part, "functionCall"), "name")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wholestream._apis.api import Cut, in_one_piece
 from wholestream._apis.edit import Slot, TextKind
-from wholestream._model.json import Json, is_index, obj, objects, string, write
+from wholestream._model.json import Json, is_index, obj, string, write
 
 MESSAGE_EVENTS = ("message_start", "message_delta", "message_stop")
 BLOCK_EVENTS = ("content_block_delta", "content_block_start", "content_block_stop")
@@ -59,7 +59,10 @@ def slots_of(event: Json) -> list[Slot]:
 def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
     stop = {key: reply.get(key) for key in ("stop_reason", "stop_sequence")}
     yield {"type": "message_start", "message": reply | dict.fromkeys(stop) | {"content": []}}
-    for index, block in enumerate(objects(reply.get("content"))):
+    for index, block in enumerate(reply["content"]):
+        if type(block) is not dict:  # the repairer will say so
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            continue
         texts = {key: block[key] for key in ("text", "thinking") if isinstance(block.get(key), str)}
         start = block | dict.fromkeys(texts, "")
         if block.get("type") == "tool_use":

@@ -8,6 +8,7 @@ from wholestream._apis.calls import made_up_id
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import FAILED_REASONS, gave_up
+from wholestream._apis.field_types import arguments_in, object_in, objects_in, text_in, wrong_type
 from wholestream._apis.messages.blocks import TOOL, Block, Blocks
 from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slot_of
 from wholestream._apis.repairer import Rules
@@ -78,7 +79,7 @@ class MessagesRules(Rules):
 
     def _start_message(self, edit: Edit) -> None:
         """A gateway that retries may start another reply in the same stream, and the SDK would join the two."""
-        message = edit.require(edit.event, "message", Json())
+        message = _required_object(edit, "message")
         message_id = string(message.get("id"))
         if self._opened:
             if self._id and message_id and message_id[:1000] != self._id:
@@ -90,7 +91,8 @@ class MessagesRules(Rules):
         self._opened, self._id = True, message_id[:1000]
         self._stop_reason = string(message.get("stop_reason")) or None
         self._count_tokens(edit.require(message, "usage", {"input_tokens": 0, "output_tokens": 0}))
-        for index, content in enumerate(objects(edit.require(message, "content", []))):
+        edit.require(message, "content", [])
+        for index, content in enumerate(objects_in(edit, message, "content")):
             self._add_block(edit, index, content)
 
     def _supply_start(self, edit: Edit) -> None:
@@ -103,7 +105,7 @@ class MessagesRules(Rules):
     def _update_message(self, edit: Edit) -> None:
         """Gateways leave out `usage`, and the SDK's helper crashes when it reads the count from it."""
         self._count_tokens(edit.require(edit.event, "usage", {"output_tokens": self._output_tokens}))
-        if reason := string(edit.require(edit.event, "delta", Json()).get("stop_reason")):
+        if reason := string(_required_object(edit, "delta").get("stop_reason")):
             self._stop_reason = reason[:100]
             if reason in FAILED_REASONS:
                 edit.failure = gave_up("stop reason", reason)
@@ -135,7 +137,7 @@ class MessagesRules(Rules):
     def _start_block(self, edit: Edit) -> None:
         """Gateways skip an index, use one twice or repeat a start. The SDK's helper then drops text or crashes."""
         event = edit.event
-        content, sent = edit.require(event, "content_block", Json()), event.get("index")
+        content, sent = _required_object(edit, "content_block"), event.get("index")
         start = hash(tuple([value for value in content.values() if type(value) is str]))
         if (latest := self._blocks.find(sent)) and latest.start == start:
             edit.drop("repeated start")
@@ -147,10 +149,14 @@ class MessagesRules(Rules):
 
     def _add_block(self, edit: Edit, sent: object, content: Json, start: int = 0) -> Block:
         kind = content.get("type")
+        if type(kind) is not str:  # without it, no reader would take the block for text or a call
+            raise wrong_type("content_block", content)
         block = self._blocks.add(sent, kind if kind in ("text", "thinking") else TOOL, start)
         if block.family != TOOL:
-            edit.require(content, block.family, "")
+            if not text_in(edit, content, block.family):
+                edit.put_right(content, block.family, "")
         elif kind == "tool_use":
+            text_in(edit, content, "name")
             if self._makes_ids and not content.get("id"):
                 edit.supply(content, "id", made_up_id(self._id, block.index, content.get("name")), "tool_calls")
             block.is_call, block.lacks_id_or_name = True, not (content.get("id") and content.get("name"))
@@ -160,12 +166,12 @@ class MessagesRules(Rules):
     def _continue_block(self, edit: Edit) -> None:
         """The SDK's helper goes by a delta's `type`, and appends its text, so it needs both."""
         event = edit.event
-        delta = edit.require(event, "delta", Json())
-        if "type" not in delta and (field := next((field for field in TEXTS if field in delta), None)):
+        delta = _required_object(edit, "delta")
+        if type(delta.get("type")) is not str and (field := next((field for field in TEXTS if field in delta), None)):
             edit.put_right(delta, "type", TEXTS[field][1])
         family, key = _DELTAS.get(string(delta.get("type")), (None, ""))
-        if key and delta.get(key) is None:
-            edit.put_right(delta, key, "")
+        if key and type(delta.get(key)) is not str:
+            edit.put_right(delta, key, (arguments_in if family == TOOL else text_in)(edit, delta, key))
         block = self._blocks.find(event.get("index"), family)
         block = block or self._block_for_stray(edit, family, is_empty=bool(key) and delta[key] == "")
         if block is None:
@@ -214,3 +220,8 @@ class MessagesRules(Rules):
         key = "partial_json" if block.family == TOOL else block.family
         if isinstance(holder.get(key), str):
             self.channels.repair(edit, slot_of(holder, key, block.index))
+
+
+def _required_object(edit: Edit, key: str) -> Json:
+    value = edit.event.get(key)
+    return value if type(value) is dict else object_in(edit, edit.event, key) or edit.require(edit.event, key, Json())

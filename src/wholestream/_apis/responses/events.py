@@ -42,7 +42,7 @@ KINDS = {stem: place.kind for stem, place in TEXTS.items()}
 CHECKED = TEXTS.keys() - {"reasoning_summary_text"}
 MESSAGE_PARTS = ("output_text", "refusal")
 CALL_TYPES = {"function_call": "function_call_arguments", "custom_tool_call": "custom_tool_call_input"}  # to the stem
-_STEMS = {place.holder: stem for stem, place in TEXTS.items()}
+STEMS = {place.holder: stem for stem, place in TEXTS.items()}
 _PART_LISTS = {"content": "content_part", "summary": "reasoning_summary_part"}
 
 
@@ -103,7 +103,7 @@ def item_type_of(event: Json, stem: str) -> str:
     if stem == "output_item":
         return string(obj(event.get("item")).get("type"))[:100]
     if stem == "content_part":
-        stem = _STEMS.get(string(obj(event.get("part")).get("type")), "")
+        stem = STEMS.get(string(obj(event.get("part")).get("type")), "")
     return TEXTS[stem].item if stem in TEXTS else ""
 
 
@@ -190,7 +190,7 @@ def _text_steps(holder: Json, address: Json, cut: Cut) -> Iterator[tuple[str, Js
 
 
 def _statement(holder: Json) -> Statement | None:
-    stem = _STEMS.get(string(holder.get("type")))
+    stem = STEMS.get(string(holder.get("type")))
     if stem and isinstance(holder.get(key := TEXTS[stem].key), str):
         return holder, key, stem
     return None

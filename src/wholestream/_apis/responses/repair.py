@@ -5,6 +5,7 @@ and `output_item.done`. In a message, each part is `content_part.added`, its del
 
 A rule is a function of the `State` and an `Edit`. It goes in the file for its job:
 
+- `field_types.py` checks the type of each field that carries the reply.
 - `opening.py` opens the response and its items.
 - `placing.py` finds the item and the part that an event belongs to.
 - `texts.py` repairs characters.
@@ -17,6 +18,7 @@ from wholestream._apis.failures import as_error
 from wholestream._apis.repairer import Rules
 from wholestream._apis.responses import closing, opening, placing, proof, texts
 from wholestream._apis.responses.events import CALL_TYPES, FINAL_STEPS, is_known, part_of, status_of, stem_and_step
+from wholestream._apis.responses.field_types import check_event
 from wholestream._apis.responses.state import State
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
@@ -38,6 +40,7 @@ class ResponsesRules(Rules):
             edit.failure = as_error(event)
             return
         stem, step = stem_and_step(event)
+        check_event(edit, stem, step)
         state.numbers.see(event.get("sequence_number"), event.get("delta"))
         if not (state.is_open or state.is_joined):
             if not is_known(event, stem, step):
