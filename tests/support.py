@@ -156,9 +156,13 @@ def whole_text(reply, api):
 
 def sdk_loop(client, api="chat", errors=SDK_ERRORS, **request):
     """The text that the SDK's own loop gets, and the error that ends it."""
+    return read_loop(lambda: create(client, api, **request), api, errors)
+
+
+def read_loop(send, api, errors):
     text = ""
     try:
-        with create(client, api, **request) as stream:
+        with send() as stream:
             for event in stream:
                 text += text_of(event, api)
     except errors as error:
@@ -175,9 +179,9 @@ def sdk_helper(client, api, **request):
         return getattr(stream, final[api])()
 
 
-def helper_summary(client, api):
+def helper_summary(client, api, **request):
     """The text that the SDK's helper reaches, and each call's name and parsed arguments."""
-    final = sdk_helper(client, api)
+    final = sdk_helper(client, api, **request)
     if api == "messages":
         return whole_text(final, api), [
             [block.name, block.input] for block in final.content if block.type == "tool_use"

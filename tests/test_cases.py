@@ -1,6 +1,7 @@
 """Replay the bodies in `cases/`; its README explains `expected.json`."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,11 @@ from tests.support import (
     bytewise,
     create,
     helper_summary,
+    read_loop,
     read_once,
     repaired,
     replaying,
     sdk_helper,
-    sdk_loop,
     whole_text,
 )
 
@@ -46,6 +47,17 @@ def options_of(case):
     return options
 
 
+def request_of(case):
+    """It asks for as many choices as the case has texts."""
+    return {"n": len(case["text"])} if isinstance(case.get("text"), list) else {}
+
+
+def send(client, case):
+    if "starting_after" in case:
+        return client.responses.retrieve("resp_r7", stream=True, starting_after=case["starting_after"])
+    return create(client, case["api"], **request_of(case))
+
+
 def client_for(case, reads):
     media = case.get("content_type", "text/event-stream" if case["stream"] else "application/json")
     response = {"status": case.get("status", 200), "headers": {"content-type": media}, "drop": case.get("drop")}
@@ -62,7 +74,7 @@ def compare(case, error, repairs, **got):
 @cases(lambda case: case["stream"] and case["api"] != "other" and case.get("route") != "sdk")
 @pytest.mark.parametrize("cut", [bytewise, lambda body: [body]], ids=["bytewise", "whole"])
 def test_the_iterators_read_the_reply(case, cut):
-    seen = read_once(create(client_for(case, cut(case["body"])), case["api"]), **options_of(case))
+    seen = read_once(send(client_for(case, cut(case["body"])), case), **options_of(case))
     reply, texts = seen.reply, [reply.text for reply in seen.reader.replies]
     assert type(seen.error).__name__ == case.get("raises", "NoneType")
     compare(
@@ -84,7 +96,8 @@ def test_a_wrapped_sdk_reads_the_reply(case):
     reads = case["body"].splitlines(keepends=True)
     client = wholestream.wrap(client_for(case, reads), on_repair=repairs.append, **options_of(case))
     if case["stream"]:  # older SDKs let the HTTP library's error through
-        text, error = sdk_loop(client, api, SDK_ERRORS + tuple(library.ReadError for library in LIBRARIES))
+        errors = SDK_ERRORS + tuple(library.ReadError for library in LIBRARIES)
+        text, error = read_loop(partial(send, client, case), api, errors)
     else:
         text, error = whole_text(create(client, api, stream=False), api), None
     if isinstance(case.get("text"), list):
@@ -95,7 +108,7 @@ def test_a_wrapped_sdk_reads_the_reply(case):
 @cases(lambda case: case.get("helper"))
 def test_the_sdks_helper_reaches_the_same_text(case):
     client = wholestream.wrap(client_for(case, [case["body"]]), **options_of(case))
-    assert whole_text(sdk_helper(client, case["api"]), case["api"]) == case["text"]
+    assert whole_text(sdk_helper(client, case["api"], **request_of(case)), case["api"]) == case["text"]
 
 
 @cases(lambda case: case.get("final") and b'"finish_reason":"length"' not in case["body"])  # the helper raises on that
@@ -103,7 +116,10 @@ def test_the_helpers_final_object_has_the_right_text_and_calls(case):
     client = wholestream.wrap(client_for(case, [case["body"]]), **options_of(case))
     text = case.get("text", "")
     calls = [[name, json.loads(arguments)] for name, arguments in case.get("tools", [])]
-    assert helper_summary(client, case["api"]) == (text[0] if isinstance(text, list) else text, calls)
+    assert helper_summary(client, case["api"], **request_of(case)) == (
+        text[0] if isinstance(text, list) else text,
+        calls,
+    )
 
 
 @cases(lambda case: case.get("untouched") and case["stream"] and "status" not in case)

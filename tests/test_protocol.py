@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants
-from tests.support import APIS, DONE, helper_summary, read_once, replaying, sdk_loop
+from tests.support import APIS, DONE, create, helper_summary, read_once, replaying, sdk_loop
 from wholestream.testing import FakeStream
 
 WORDS = st.lists(st.sampled_from(["the", "ferry", "é😀", "ha", "ha"]), max_size=4).map(" ".join)
@@ -66,12 +66,10 @@ def test_damage_gives_the_right_reply_a_report_or_an_error(api, data, damage):
 @given(st.data(), DAMAGE)
 def test_the_loop_the_helper_and_the_iterators_reach_the_same_reply(api, data, damage):
     reads, _ = damaged(list(data.draw(replies(api))), *damage)
-    seen, client = read_once(reads, api=api), wholestream.wrap(replaying(reads, api))
+    seen, client = read_once(create(replaying(reads, api), api)), wholestream.wrap(replaying(reads, api))
     text, error = sdk_loop(client, api)
     assert (text, error is None) == (seen.text, seen.error is None)
-    # A Responses stream without its first event looks like one that was joined, which the helper does not read.
-    is_joined = api == "responses" and reads and b"response.created" not in reads[0]
-    if not (seen.error or is_joined or "broken_call" in seen.kinds) and seen.reply.finish_reason:
+    if not (seen.error or "broken_call" in seen.kinds) and seen.reply.finish_reason:
         calls = [[call.name, json.loads(call.arguments or "{}")] for call in seen.reply.tool_calls]
         assert helper_summary(client, api) == (seen.text, calls)
 

@@ -23,7 +23,7 @@ class ChatRules(Rules):
     def __init__(self, options: Options, request: Request) -> None:
         fix = options["fix"]
         self._envelope = Envelope("delta")
-        self._choices = Choices(options, self._envelope, slots.of_choice)
+        self._choices = Choices(options, request, self._envelope, slots.of_choice)
         self.channels = self._choices.channels
         self._calls = CallRules(self.channels, self._envelope, makes_ids="tool_calls" in fix)
         self._streaming: set[int] = set()  # the choices that have sent text in a `delta`
@@ -32,7 +32,7 @@ class ChatRules(Rules):
 
     def repair(self, edit: Edit) -> None:
         for position, choice in enumerate(self._choices.of(edit)):
-            self._repair_choice(edit, choice, self._choices.index_of(choice, position))
+            self._repair_choice(edit, choice, self._choices.index_of(edit, choice, position))
         if self._shape:
             self._shape.repair(edit)
 

@@ -8,19 +8,24 @@ from wholestream._apis.choices.events import failure_of, index_of
 from wholestream._apis.choices.recovery import Recovery
 from wholestream._apis.edit import Edit, Slot
 from wholestream._apis.field_types import objects_in
-from wholestream._model.json import Json, objects, string
+from wholestream._model.json import Json, is_index, objects, string
 from wholestream._model.options import Options
+from wholestream._model.request import Request
 
 
 class Choices:
     """One stream's choices. For each chunk, call `of`, and then `index_of` and `advance` for each choice."""
 
-    def __init__(self, options: Options, envelope: Envelope, slots_of: Callable[[Json, int], Iterable[Slot]]) -> None:
+    def __init__(
+        self, options: Options, request: Request, envelope: Envelope, slots_of: Callable[[Json, int], Iterable[Slot]]
+    ) -> None:
         """`slots_of` says where a choice with some index holds text."""
         self.channels = Channels(options, envelope.chunks_for)
         self.begun: set[int] = set()
         self.reasons: dict[int, str] = {}  # of the choices that have finished
         self._has_reply = False
+        self._request = request
+        self._has_several = False  # a chunk has held more than one choice
         self._envelope = envelope
         self._slots_of = slots_of
         self._recovery = Recovery(self.channels, options["token_bytes"])
@@ -40,11 +45,16 @@ class Choices:
             return sent
         if not sent or sent == [None]:
             edit.supply(edit.event, "choices", [])
-        return objects_in(edit, edit.event, "choices")
+        choices = objects_in(edit, edit.event, "choices")
+        self._has_several |= len(choices) > 1
+        return choices
 
-    def index_of(self, choice: Json, position: int) -> int:
+    def index_of(self, edit: Edit, choice: Json, position: int) -> int:
+        """Some servers count their chunks in `index`. The SDK's helper then gives only the first word as the reply."""
         index = choice.get("index")
         if type(index) is not int or index not in self.begun:
+            if is_index(index) and index and not self._has_several and _asks_for_one(self._request):
+                edit.put_right(choice, "index", 0)
             index = index_of(choice, position)
             self.begun.add(index)
         return index
@@ -97,3 +107,10 @@ class Choices:
             self.channels.repair(edit, slot)
         if last:
             self.channels.close(edit, index, ending=slots)
+
+
+def _asks_for_one(request: Request) -> bool:
+    """A completions request gets a choice for each of its prompts, and a prompt may be a list of token ids."""
+    prompt = request.get("prompt")
+    has_several_prompts = type(prompt) is list and len(prompt) > 1 and type(prompt[0]) is not int
+    return bool(request) and request.get("n") in (None, 1) and not has_several_prompts

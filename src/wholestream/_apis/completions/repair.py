@@ -17,12 +17,12 @@ class CompletionsRules(Rules):
     """It has only the rules of `Choices`."""
 
     def __init__(self, options: Options, request: Request) -> None:
-        self._choices = Choices(options, Envelope(None), _slots_of)
+        self._choices = Choices(options, request, Envelope(None), _slots_of)
         self.channels = self._choices.channels
 
     def repair(self, edit: Edit) -> None:
         for position, choice in enumerate(self._choices.of(edit)):
-            index = self._choices.index_of(choice, position)
+            index = self._choices.index_of(edit, choice, position)
             text = text_in(edit, choice, "text")
             if self._choices.advance(edit, choice, index, speaks=bool(text)):
                 edit.run = Run(text)

@@ -3,6 +3,7 @@
 from wholestream._apis.choices.events import index_of
 from wholestream._apis.edit import Slot
 from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.request import Request
 
 
 def recognises(event: Json) -> bool:
@@ -16,6 +17,10 @@ def is_event(event: Json) -> bool:
 
 def is_idle(event: Json) -> bool:
     return not any(finish_reason(one) or any(map(says_something, parts_of(one))) for _, one in candidates_of(event))
+
+
+def settings_of(request: Request) -> Json:
+    return obj(request.get("generationConfig") or request.get("generation_config"))
 
 
 def candidates_of(event: Json) -> list[tuple[int, Json]]:

@@ -3,7 +3,7 @@
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import object_in, objects_in, text_in
-from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, slots_of
+from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, settings_of, slots_of
 from wholestream._apis.repairer import Rules
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
@@ -17,12 +17,14 @@ class GeminiRules(Rules):
 
     def __init__(self, options: Options, request: Request) -> None:
         self.channels = Channels(options)
+        self._request = request
         self._is_finished: dict[int, bool] = {}  # by candidate
         self._open = 0  # how many are not
         self._is_blocked = False
 
     def repair(self, edit: Edit) -> None:
         _check_types(edit)
+        _correct_only_index(edit, self._request)
         for index, candidate in candidates_of(edit.event):
             reason, parts = finish_reason(candidate), parts_of(candidate)
             if self.channels.must_see(edit):
@@ -60,3 +62,12 @@ def _check_types(edit: Edit) -> None:
         for part in objects_in(edit, object_in(edit, candidate, "content"), "parts"):
             text_in(edit, part, "text")
             text_in(edit, object_in(edit, part, "functionCall"), "name")
+
+
+def _correct_only_index(edit: Edit, request: Request) -> None:
+    """As in chat, a gateway may count its chunks in `index`, which would make each a candidate of its own."""
+    candidates = edit.event.get("candidates") or []
+    if len(candidates) == 1 and candidates[0].get("index") and request:
+        settings = settings_of(request)
+        if (settings.get("candidateCount") or settings.get("candidate_count") or 1) == 1:
+            edit.put_right(candidates[0], "index", 0)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, slots_of
+from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, settings_of, slots_of
 from wholestream._apis.resuming import Part, Resuming, whole_part
-from wholestream._model.json import Json, copy_fields, obj, objects
+from wholestream._model.json import Json, copy_fields, objects
 from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = {"functionDeclarations", "function_declarations", "computerUse", "computer_use"}
@@ -33,4 +33,4 @@ class GeminiResuming(Resuming):
         return copy_fields(event, "responseId")
 
     def settings(self, request: Request) -> Mapping[str, Any]:
-        return obj(request.get("generationConfig") or request.get("generation_config"))
+        return settings_of(request)

@@ -37,6 +37,7 @@ class MessagesRules(Rules):
         self.channels = Channels(options)
         self._opened = False
         self._ended = False
+        self._is_started_again = False  # under the same id, so only what follows shows whether the reply restarts
         self._makes_ids = "tool_calls" in options["fix"]
         self._id: str | None = None
         self._blocks = Blocks()
@@ -87,6 +88,7 @@ class MessagesRules(Rules):
                     f"a second reply ({quote(message_id)}) starts inside the first ({quote(self._id)}); "
                     "a gateway has spliced two replies"
                 )
+            self._is_started_again = bool(self._blocks.all)
             return
         self._opened, self._id = True, message_id[:1000]
         self._stop_reason = string(message.get("stop_reason")) or None
@@ -142,6 +144,8 @@ class MessagesRules(Rules):
         if (latest := self._blocks.find(sent)) and latest.start == start:
             edit.drop("repeated start")
             return
+        if self._is_started_again and latest and sent == 0:
+            raise MalformedError("a second reply starts after output of the first; a gateway has spliced two replies")
         block = self._add_block(edit, sent, content, start)
         edit.put_right(event, "index", block.index)
         if self.channels.must_see(edit):

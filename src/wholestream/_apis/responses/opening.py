@@ -8,6 +8,7 @@ from wholestream._apis.edit import Edit
 from wholestream._apis.responses.events import blank, ids_in
 from wholestream._apis.responses.items import Item, identity_of
 from wholestream._apis.responses.state import State
+from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects, string
 
 
@@ -20,8 +21,10 @@ def open_response(state: State, edit: Edit) -> None:
     number, response = event.get("sequence_number"), obj(event.get("response"))
     is_created = event["type"] == "response.created"
     if not is_created and type(number) is int and number > 0:
-        state.is_joined = True
-        return
+        if state.may_be_joined:
+            state.is_joined = True
+            return
+        state.numbers.breaks += 1  # the events before it were lost
     state.is_open = True
     state.response_id = copy_fields(response, "id").get("id")
     if not is_created:
@@ -34,6 +37,12 @@ def open_response(state: State, edit: Edit) -> None:
         edit.supply(response, "output", [])  # before version 3, the SDK's helper appends to it
     for index, fields in enumerate(objects(response.get("output"))):  # the helper takes these as added
         register(state, edit, index, fields, ids_in(fields)).is_announced = True
+
+
+def refuse_second_response(state: State) -> None:
+    """A gateway that retries may start another response in the same stream, and an app would join the two."""
+    if state.items.latest:
+        raise MalformedError("a second response starts after output of the first; a gateway has spliced two replies")
 
 
 def keep_response_id(state: State, edit: Edit, response: Json) -> None:

@@ -65,6 +65,7 @@ def _begin_unadded(state: State, edit: Edit, stem: str, wanted: str, ids: list[s
     fields = blank(event["item"]) if is_closing else {"type": wanted, "id": ids[0] if ids else None}
     item = register(state, edit, event.get("output_index"), fields | {"content": []}, ids)
     item.lacks_start = state.is_joined
+    item.breaks_before = 0  # any break so far may have taken its first deltas, along with its `added`
     if wanted in ("message", "reasoning") and not (state.is_joined or is_closing):
         announce(state, edit, item, fields | {"summary": []} if wanted == "reasoning" else fields)
     return item

@@ -31,7 +31,7 @@ class ResponsesRules(Rules):
     """Holds the state, and hands each event to its rules."""
 
     def __init__(self, options: Options, request: Request) -> None:
-        self._state = State(options)
+        self._state = State(options, request)
         self.channels = self._state.channels
 
     def repair(self, edit: Edit) -> None:
@@ -47,6 +47,8 @@ class ResponsesRules(Rules):
                 edit.too_early = True
                 return
             opening.open_response(state, edit)
+        elif (stem, step) == ("", "created"):
+            opening.refuse_second_response(state)
         if (stem, step) == ("output_item", "added"):
             if fields := obj(event.get("item")):
                 opening.add_item(state, edit, fields)

@@ -7,17 +7,19 @@ from wholestream._apis.responses.items import Item, Items, StrayNumbers, Text
 from wholestream._apis.responses.numbers import Numbers
 from wholestream._model.json import Json
 from wholestream._model.options import Options
+from wholestream._model.request import Request
 
 
 class State:
     """What the stream has opened and said so far."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, request: Request) -> None:
         self.items = Items()
         self.numbers = Numbers()
         self.strays = StrayNumbers()
         self.channels = Channels(options, self.numbers.events_for)
         self.makes_call_ids = "tool_calls" in options["fix"]
+        self.may_be_joined = request.method != "POST"  # a POST starts a response, so it gets all of it
         self.response_id: str | None = None
         self.is_open = False  # `response.created` has gone out
         self.is_joined = False  # the stream starts in the middle, as with `starting_after`, and so lacks nothing
