@@ -228,3 +228,31 @@ def test_a_part_of_an_unknown_type_is_not_overwritten_with_the_deltas():
     message = {"type": "message", "id": "m", "content": [{"type": "audio"}]}
     body = typed("response.output_text.delta", item_id="m", delta="a")
     assert items_in(body + typed("response.output_item.done", item=message), "done") == [message]
+
+
+def tool_searches(added_id, done_id):
+    """Two at once, as the SDK's helper reads them."""
+    items = [
+        {"type": "tool_search_call", "id": f"ts_{n}", "execution": "client", "arguments": {"q": n}} for n in (0, 1)
+    ]
+    added = [item | {"call_id": added_id and f"{added_id}{n}"} for n, item in enumerate(items)]
+    done = [item | {"call_id": f"{done_id}{n}", "status": "completed"} for n, item in enumerate(items)]
+    events = [typed("response.created", response={"id": "r", "output": []})]
+    events += [typed("response.output_item.added", output_index=n, item=item) for n, item in enumerate(added)]
+    events += [typed("response.output_item.done", output_index=n, item=item) for n, item in enumerate(done)]
+    return [*events, typed("response.completed", response={"id": "r", "output": done})]
+
+
+@pytest.mark.parametrize("provisional", ["call_tmp", None])
+def test_a_tool_search_gets_the_call_id_that_it_is_closed_with(provisional):
+    events, real = tool_searches(provisional, "call_real"), ["call_real0", "call_real1"]
+    assert [item["call_id"] for item in items_in(b"".join(events), "done")] == real
+    assert [call.id for call in read(b"".join(events), api="responses").reply.tool_calls] == real
+    final = sdk_helper(wholestream.wrap(replaying(events, "responses")), "responses")
+    assert [item.call_id for item in final.output] == real
+
+
+def test_a_tool_search_whose_call_id_stays_passes_unchanged():
+    events = tool_searches("call", "call")
+    assert repaired(b"".join(events), api="responses") == b"".join(events)
+    assert repaired(b"".join(events[:2]), api="responses").startswith(b"".join(events[:2]))

@@ -53,13 +53,15 @@ class Edit(msgspec.Struct):
     delivered: int = 0  # how many of the released pieces are in those events so far
     dropped: bool = False  # the event does not go out
     too_early: bool = False  # it is not the API's, and the SDK cannot take it before the API's opening event
+    waits: bool = False  # a later event may still correct this one or one before it, so it cannot go out yet
     run: Run | None = None
     failure: StreamError | None = None  # the event goes out, and then the stream fails
     refusal: StreamError | None = None  # the event cannot go out, and the stream fails
 
     def is_empty(self) -> bool:
         """Whether the rules had nothing to do or to say."""
-        return not (self.changed or self.faults or self.before or self.failure or self.refusal or self.too_early)
+        must_wait = self.too_early or self.waits
+        return not (self.changed or self.faults or self.before or self.failure or self.refusal or must_wait)
 
     def note(self, kind: str, channel: str | None = None) -> None:
         self.faults.append((kind, channel))

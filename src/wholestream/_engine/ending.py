@@ -166,7 +166,7 @@ class Ending:
             return
         if self.drop and isinstance(failure.error, TruncatedError) and not failure.told_by:
             failure.error = self.drop  # it is the cause of the cut
-        self._sender.send_early()
+        self._sender.send_waiting()
         self._output.fail(failure, start)
         self._end()
         servers_own = self._servers_notice(failure.told_by) if failure.told_by else None

@@ -2,6 +2,7 @@
 
 - The repairer's own events go out before the one in hand.
 - A vendor's event that comes before the API's opening one waits for it, since the SDKs' helpers raise on it there.
+- An event that a later one may correct waits too, and so do those between them. At most 64 events wait.
 """
 
 from collections.abc import Iterable
@@ -35,7 +36,7 @@ class Sender:
         self._request = request
         self._sdk = sdk
         self._output = output
-        self._early: list[Item] = []  # side events that wait for the API's opening event
+        self._waiting: list[tuple[Item, Edit]] = []
         self._escapes_separators = "line_separators" in options["fix"]
         self._begin(api)
 
@@ -53,20 +54,18 @@ class Sender:
             return None
         edit = self._repairer.repair(item.value, item.payload)
         frame = item.frame
-        if edit.is_empty() and item.is_sound and not (self._early or self._escapes_separators):  # as most are
+        if edit.is_empty() and item.is_sound and not (self._waiting or self._escapes_separators):  # as most are
             data = frame.data or b""
             self._output.add(Event("event", frame.raw, frame.name, data, b"", item.value, self.api.name, edit.run))
             return None
-        if edit.too_early and self._can_wait(item):
-            self._early.append(item)
+        if (edit.too_early or edit.waits) and self._can_wait(item):
+            self._waiting.append((item, edit))
             self._drop(item)
             return None
-        if not self._early:
-            return self._send(item, edit)
-        if not self.rules.has_opened():  # there is no more room
-            return self.send_early() or self._send(item, edit)
-        self._output.note(("structure", None))
-        return self._send(item, edit) or self.send_early()
+        if self._waiting and self._waiting[0][1].too_early and self.rules.has_opened():
+            self._output.note(("structure", None))
+            return self._send(item, edit) or self.send_waiting()
+        return self.send_waiting() or self._send(item, edit)
 
     def send_made(self, events: Iterable[Json], read: Payload) -> Failure | None:
         """Send events that were made from something else, such as a whole reply. `read` is its payload."""
@@ -76,16 +75,17 @@ class Sender:
                 return failure
         return None
 
-    def send_early(self) -> Failure | None:
-        early, self._early = self._early, []
-        for item in early:
-            if failure := self._send(item, Edit(item.value)):
+    def send_waiting(self) -> Failure | None:
+        waiting, self._waiting = self._waiting, []
+        for item, edit in waiting:
+            edit.run = None  # its frame is no longer the latest
+            if failure := self._send(item, edit):
                 return failure
         return None
 
     def flush(self) -> Failure | None:
         """No more text will come: send all that waits or is held back."""
-        if self._early and (failure := self.send_early()):
+        if self._waiting and (failure := self.send_waiting()):
             return failure
         if not self.rules.holds_text():
             return None
@@ -144,8 +144,8 @@ class Sender:
         self._output.add(Event("dropped", b"", value=item.value))
 
     def _can_wait(self, item: Item) -> bool:
-        size = sum(early.payload.size for early in (*self._early, item))
-        has_room = len(self._early) < MOST_EARLY_EVENTS and size <= self._options["max_event_bytes"]
+        size = item.payload.size + sum(other.payload.size for other, _ in self._waiting)
+        has_room = len(self._waiting) < MOST_EARLY_EVENTS and size <= self._options["max_event_bytes"]
         return has_room and not self.reader.skips(item.frame.name)
 
     def _would_look_failed(self, item: Item) -> bool:

@@ -56,10 +56,23 @@ def keep_item_ids(state: State, edit: Edit, item: Item, fields: Json) -> None:
     """The same for an item: the helper raises if it is closed under other ids than it was added with."""
     if not item.is_announced:
         return
+    if item.type == "tool_search_call":
+        _take_real_call_id(state, item, fields)
     for key, first in (("id", item.id), ("call_id", item.call_id)):
         if first and fields.get(key) != first:
             state.ids_change |= bool(fields.get(key))
             edit.put_right(fields, key, first)
+
+
+def _take_real_call_id(state: State, item: Item, fields: Json) -> None:
+    """OpenAI adds a tool search under a provisional call id, and closes it under the one that the app must answer.
+
+    The helper raises on that too. So the `added` event has waited, and gets the real id.
+    """
+    item.call_id = string(fields.get("call_id")) or item.call_id
+    added = state.provisional.pop(item.index, None)
+    if added and item.call_id:
+        added.put_right(added.event["item"], "call_id", item.call_id)
 
 
 def add_item(state: State, edit: Edit, fields: Json) -> None:
@@ -76,6 +89,9 @@ def add_item(state: State, edit: Edit, fields: Json) -> None:
     item = register(state, edit, sent, fields, ids)
     item.is_announced = True
     edit.supply(edit.event, "output_index", item.index)
+
+    if item.type == "tool_search_call" and (item.call_id or fields.get("execution") == "client"):
+        state.provisional[item.index] = edit
 
     # The helper appends to these two fields.
     if item.type == "message":

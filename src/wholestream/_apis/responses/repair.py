@@ -56,6 +56,7 @@ class ResponsesRules(Rules):
             _repair_item_event(state, edit, stem, step)
         elif step:
             _repair_response_event(state, edit, step)
+        edit.waits = bool(state.provisional) and not state.has_ended
 
     def repair_reply(self, edit: Edit) -> None:
         texts.end_all_texts(self.channels, edit, edit.event)

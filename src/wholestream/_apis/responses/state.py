@@ -20,6 +20,7 @@ class State:
         self.channels = Channels(options, self.numbers.events_for)
         self.makes_call_ids = "tool_calls" in options["fix"]
         self.may_be_joined = request.method != "POST"  # a POST starts a response, so it gets all of it
+        self.provisional: dict[int, Edit] = {}  # by item, each `added` event that waits for the item's real call id
         self.response_id: str | None = None
         self.is_open = False  # `response.created` has gone out
         self.is_joined = False  # the stream starts in the middle, as with `starting_after`, and so lacks nothing
