@@ -100,3 +100,34 @@ def test_a_comment_inside_an_event_that_is_written_anew_stays_inside_it():
     once = repaired(typed("vendor") + b'data: {"a":"\xff"}\n: c\n\n', api="messages")
     assert repaired(once, api="messages") == once
     assert b"}\n: c\n\n" in once
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_side_event_that_is_named_like_an_error_is_one_only_if_the_stream_stops_there(api):
+    first, *rest = FakeStream("a b", api=api)
+    side = typed("mcp_tool_error", message="boom")
+    assert (read(b"".join([first, side, *rest]), api=api).text, read(first + side, api=api).error.body["message"]) == (
+        "a b",
+        "boom",
+    )
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("kind", ["server_error", "upstream_error", "overloaded_error"])
+def test_an_error_of_the_reply_itself_ends_the_stream_whatever_follows(api, kind):
+    first, *rest = FakeStream("a b", api=api)
+    assert type(read(b"".join([first, typed(kind, message="boom"), *rest]), api=api).error) is wholestream.ServerError
+
+
+@pytest.mark.parametrize("side", [b"data: connected\n\n", b"data: [1]\n\n", b"event: ping\ndata: {oops\n\n"])
+def test_what_anthropics_sdk_skips_passes(side):
+    first, *rest = FakeStream("a b", api="messages")
+    body = b"".join([first, side, *rest])
+    assert repaired(body, api="messages") == body
+
+
+def test_what_anthropics_sdk_skips_is_not_lost_if_it_matters():
+    first, *rest = FakeStream("a b", api="messages")
+    broken = b'data: {"type":"content_block_delta","delta":{"text":"x\n\n'
+    assert type(read(b"".join([first, broken, *rest]), api="messages").error) is wholestream.MalformedError
+    assert "502 Bad Gateway" in str(read(first + b"data: 502 Bad Gateway\n\n", api="messages").error)

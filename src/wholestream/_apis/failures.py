@@ -20,6 +20,10 @@ _PASSING = re.compile(
     r"|resource.?exhausted|slow_down|try again",
     re.IGNORECASE,
 )
+_ERROR_WORDS = ("error", "exception")
+_OF_THE_REPLY = re.compile(
+    r"stream|response|request|provider|gateway|proxy|model|connection|generation|completion|chat"
+)
 _MESSAGE_KEYS = ("error", "message", "msg", "detail", "errors", "error_message")
 
 
@@ -38,10 +42,27 @@ def is_failure(value: Any, name: bytes) -> bool:
 
 
 def has_other_purpose(event: Json, name: bytes) -> bool:
-    """Whether an event calls itself something else than a failure. Its `status` or `code` is then about that."""
+    """Whether an event calls itself something else than the reply's failure, such as `mcp_tool_error`.
+
+    Its `status` or `code` is then about that.
+    """
+    titles = _titles_of(event, name)
+    return bool(titles) and not any(map(_names_failure, titles))
+
+
+def calls_itself_error(event: Json, name: bytes) -> bool:
+    return any(title.endswith(_ERROR_WORDS) for title in _titles_of(event, name))
+
+
+def _titles_of(event: Json, name: bytes) -> list[str]:
     titles = [string(event.get("type")), string(event.get("object")), name.decode("latin-1")]
-    titles = [title.lower() for title in titles if title not in ("", "message", "data")]
-    return bool(titles) and not any(title.endswith(("error", "exception")) for title in titles)
+    return [title[-100:].lower() for title in titles if title not in ("", "message", "data")]
+
+
+def _names_failure(title: str) -> bool:
+    if not title.endswith(_ERROR_WORDS):
+        return False
+    return title in _ERROR_WORDS or any(words.search(title) for words in (_OF_THE_REPLY, _PASSING, _LASTING))
 
 
 def message_of(cause: Any) -> str:

@@ -8,7 +8,7 @@ from wholestream._apis.api import Api
 from wholestream._apis.failures import has_other_purpose, is_failure
 from wholestream._engine.heartbeats import is_heartbeat
 from wholestream._model.frame import Frame
-from wholestream._model.json import Json, obj
+from wholestream._model.json import Json, obj, objects
 from wholestream._model.payload import DONE, Payload
 
 # What a value means for the stream. A side event is some other JSON object than the API's, such as a vendor's own.
@@ -71,7 +71,7 @@ def _kind_of_other(value: Any, name: bytes, api: Api) -> Kind:
     if is_heartbeat(value, name):
         return "heartbeat"
     if type(value) is not dict:
-        return "unreadable"
+        return "heartbeat" if _is_skipped_text(value, name, api) else "unreadable"
     return "whole reply" if api.shape.is_reply(value) else "side event"
 
 
@@ -80,3 +80,12 @@ def _may_go_on(event: Json, name: bytes, api: Api) -> bool:
     if not event or not has_other_purpose(event, name):
         return False
     return not event.get("error") or api.reader.passes_error_field(name)
+
+
+def _is_skipped_text(value: Any, name: bytes, api: Api) -> bool:
+    """Whether the SDK skips this, as Anthropic's does a gateway's `data: connected`, and it is no part of the reply.
+
+    Without a name, broken JSON could be an event that has lost both.
+    """
+    could_be_event = not name and ("{" in value if type(value) is str else bool(objects(value)))
+    return api.reader.skips(name) and not could_be_event

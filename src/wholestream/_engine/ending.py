@@ -4,10 +4,11 @@
 - A stream fails at most once. After its end, nothing is a failure any more.
 """
 
-from wholestream._apis.failures import as_error, message_of
+from wholestream._apis.failures import as_error, calls_itself_error, message_of
 from wholestream._engine import errors
 from wholestream._engine.classify import Item
 from wholestream._engine.failure import Failure
+from wholestream._engine.heartbeats import is_heartbeat
 from wholestream._engine.output import Output, own_done
 from wholestream._engine.rewrite import event_of
 from wholestream._engine.sender import Sender
@@ -56,6 +57,11 @@ class Ending:
         """A proxy may write its error page into the stream. Its first lines say the most."""
         if frame.stray and self._oddity[0] != self._output.number:
             self.note_oddity(frame.stray)
+
+    def note_stray_data(self, item: Item) -> None:
+        """Text that passes as a heartbeat may be a proxy's last words, such as `502 Bad Gateway`."""
+        if type(item.value) is str and not is_heartbeat(item.value, item.frame.name):
+            self.note_oddity(item.frame.data or b"")
 
     def note_oddity(self, text: bytes) -> None:
         self._oddity = self._output.number, text[:_LONGEST_ODDITY]
@@ -133,7 +139,9 @@ class Ending:
 
     def end_body(self) -> Failure | None:
         if self._requires_end and not self._is_whole:
-            return Failure(self.cut_off())
+            last = self.doubtful
+            was_error = last and calls_itself_error(last.value, last.frame.name)
+            return Failure(as_error(last.value) if last and was_error else self.cut_off())
         if failure := self._end_reply():
             return failure
         if self._owes_done:

@@ -184,6 +184,7 @@ class Engine:
                 self.ending.note_side_event(item)
                 failure = self.sender.send(item)
             case "heartbeat":
+                self.ending.note_stray_data(item)
                 self._apply(self._take_heartbeat, item.frame, item.value)
                 return  # a run of text goes on after it
             case "done":
