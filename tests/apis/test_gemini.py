@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -85,3 +86,23 @@ def test_a_cut_reply_is_replayed():
     for end in range(0, len(body), 7):
         seen = Script(body[:end], body).read("gemini", {"generationConfig": {"temperature": 0}})
         assert (summary(seen.reply), seen.error) == (summary(read_once([body]).reply), None)
+
+
+@pytest.mark.parametrize(
+    "part", [{"text": "b"}, {"executableCode": {"code": "1"}}, {"codeExecutionResult": {"output": "1"}}]
+)
+def test_content_after_stop_opens_the_reply_again(part):
+    body = event({"text": "a"}, finishReason="STOP") + event(part)
+    assert type(read(body, api="gemini").error) is wholestream.TruncatedError
+    assert read(body + event(finishReason="STOP"), api="gemini").error is None
+
+
+def test_a_call_after_stop_changes_the_finish_reason():
+    body = event({"text": "a"}, finishReason="STOP") + event({"functionCall": {"name": "f"}}, finishReason="STOP")
+    assert read(body, api="gemini").reply.finish_reason == "tool_calls"
+
+
+def test_an_empty_continuation_raises_and_sends_no_error_event():
+    with pytest.raises(wholestream.TruncatedError):
+        Script(b"").open("gemini", {"continuationToken": "dG9r"}, resume=0).read()
+    assert b'"reason":"truncated"' in Script(b"").open("gemini", resume=0).read()

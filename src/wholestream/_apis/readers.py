@@ -26,6 +26,9 @@ class Reader(msgspec.Struct, frozen=True):
     needs_names: bool = False  # it skips an event that has no name, or the name `ping`
     reads_only_json: bool = False  # it parses every line, and so fails on a name, a comment or `[DONE]`
     passes_typed_events: bool = False  # once the reply has opened, it lets any object with a `type` go by
+    retry_field: str | None = (
+        None  # with this in a request, it asks again if nothing comes, unless we send an error event
+    )
     fix: frozenset[str] = frozenset()  # the opt-in fixes that it always needs
 
     def skips(self, name: bytes) -> bool:
@@ -88,7 +91,7 @@ def _as_googles_error(error: StreamError) -> Json:
 OPENAI = Reader(_has_error_message)
 OPENAI_RESPONSES = Reader(_has_error_message, passes_typed_events=True)
 ANTHROPIC = Reader(_is_named_error, needs_names=True, passes_typed_events=True)
-GOOGLE = Reader(_is_googles_error, _as_googles_error, reads_only_json=True)
+GOOGLE = Reader(_is_googles_error, _as_googles_error, reads_only_json=True, retry_field="continuationToken")
 
 # By an SDK's package.
 DIFFERENCES: dict[str, dict[str, Any]] = {

@@ -196,10 +196,16 @@ class Ending:
 
     def _own_notice(self, failure: Failure) -> Event:
         reader = self._sender.reader
-        if failure.error is self.drop or reader.errors == "raised":
+        failure.must_raise = reader.errors == "raised" or self._would_stop_a_retry(failure)
+        if failure.must_raise or failure.error is self.drop:
             return Event("error", b"")
         is_named = reader.errors == "event" and not reader.reads_only_json
         return Event("error", None, b"error" if is_named else b"", write(reader.error_event(failure.error)).encode())
+
+    def _would_stop_a_retry(self, failure: Failure) -> bool:
+        """google-genai gives up on a continuation whose first event is an error, but not on one that raises."""
+        is_empty = isinstance(failure.error, TruncatedError) and not self._output.number
+        return is_empty and self._sender.reader.retry_field in self._sender.request
 
     def _end(self) -> None:
         self.is_over = True

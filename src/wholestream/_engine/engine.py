@@ -48,7 +48,6 @@ class Engine:
         self.detection = Detection(options["api"], guess)
         self.wire = self.detection.api.wire
         self.last_read = b""  # the bytes of the latest frame that was read in full
-        self._request = request
         self._sdk = sdk
         self._limit = options["max_event_bytes"]
         self._template: Template | None = None  # any event that is read in full replaces this
@@ -108,7 +107,7 @@ class Engine:
 
     def for_another_attempt(self) -> "Engine":
         """An engine for another response to the same request. It shares no state with this one."""
-        return Engine(self.options, self._request, Guess(self.sender.api, firm=True), self._sdk)
+        return Engine(self.options, self.sender.request, Guess(self.sender.api, firm=True), self._sdk)
 
     def rejoin(self, is_repeat: Callable[[Json], bool]) -> None:
         """Go on after a failure, from another source for the same response. It may repeat events that were read."""

@@ -17,6 +17,7 @@ class Failure(msgspec.Struct):
     is_declared: bool = False  # an event of the API says so, such as `response.failed`
     # The engine fills in the rest.
     number: int = 0  # of the event after which it came
+    must_raise: bool = False  # no event tells the reader, so the pump has to
     last_events: Events = []  # those that came with it, such as the one that declares it
     notice: Events = []  # what tells the reader, and whatever followed the server's own error in the same read
 

@@ -33,7 +33,7 @@ class Sender:
 
     def __init__(self, options: Options, request: Request, sdk: str, output: Output, api: Api) -> None:
         self._options = options
-        self._request = request
+        self.request = request
         self._sdk = sdk
         self._output = output
         self._waiting: list[tuple[Item, Edit]] = []
@@ -104,7 +104,7 @@ class Sender:
     def _begin(self, api: Api) -> None:
         self.api = api
         self.reader = reader_for(api.reader, self._sdk)
-        self.rules = api.rules(self._options, self._request)
+        self.rules = api.rules(self._options, self.request)
         self._repairer = Repairer(self.rules)
 
     def _send(self, item: Item, edit: Edit) -> Failure | None:

@@ -18,11 +18,7 @@ class Streamed:
         self.options = engine.options
         self.wire = engine.wire
         self.is_stopped = False  # the source should be closed
-
-    @property
-    def error_to_raise(self) -> StreamError | None:
-        """The failure, if the reader cannot be told of it by an event."""
-        return self.reporter.error if self.engine.sender.reader.errors == "raised" else None
+        self.error_to_raise: StreamError | None = None  # the failure, if the reader cannot be told of it by an event
 
     def tap(self) -> Self:
         """An iterator will read the events, so the stream must be an API's."""
@@ -57,6 +53,7 @@ class Streamed:
                 self.reporter.add(repair)
         if failure:
             self.reporter.fail(failure.error, failure.number)
+            self.error_to_raise = failure.error if failure.must_raise else None
         if self.reporter.unannounced:
             self.reporter.announce()
         return events

@@ -88,7 +88,7 @@ class Resumer:
                 return
             self._reporter.fail(failure.error, failure.number)
             yield self._deliver(self._release_best() + failure.notice)
-        self.error_to_raise = dropped or self._streamed.error_to_raise
+        self.error_to_raise = dropped or (failure.error if failure and failure.must_raise else None)
 
     def close(self) -> None:
         self._reporter.end()

@@ -9,6 +9,7 @@ from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 
+_ABOUT_A_PART = ("thought", "thoughtSignature")
 _FAILED_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")  # finish reasons
 
 
@@ -29,8 +30,8 @@ class GeminiRules(Rules):
             reason, parts = finish_reason(candidate), parts_of(candidate)
             if self.channels.must_see(edit):
                 self._repair_text(edit, candidate, index, last=bool(reason))
-            # Text after a finish reason opens the candidate again.
-            speaks = any(part.get("text") or part.get("functionCall") for part in parts)
+            # Gemini says STOP before it runs code, and then goes on. So content opens the candidate again.
+            speaks = any(value for part in parts for key, value in part.items() if key not in _ABOUT_A_PART)
             self._follow(index, is_finished=bool(reason) or (self._is_finished.get(index, False) and not speaks))
             calls = [obj(part["functionCall"]) for part in parts if part.get("functionCall")]
             if reason in _FAILED_CALLS or any("args" in call and not call.get("name") for call in calls):

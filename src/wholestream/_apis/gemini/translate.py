@@ -28,9 +28,11 @@ class GeminiTranslator:
                     deltas.append((ReasoningDelta if part.get("thought") else TextDelta)(text, index))
                 if (call := obj(part.get("functionCall"))).get("name"):
                     deltas += self._translate_call(call, index)
-            if (reason := finish_reason(candidate)) and self._reasons.get(index) != hash(reason):
-                self._reasons[index], reason = hash(reason), _REASONS.get(reason, reason)
-                deltas.append(Finish("tool_calls" if reason == "stop" and self._calls[index] else reason, index))
+            reason = _REASONS.get(finish_reason(candidate), finish_reason(candidate))
+            reason = "tool_calls" if reason == "stop" and self._calls[index] else reason
+            if reason and self._reasons.get(index) != hash(reason):
+                self._reasons[index] = hash(reason)
+                deltas.append(Finish(reason, index))
         if usage := obj(event.get("usageMetadata")):
             deltas.append(usage_of(usage, "promptTokenCount", "candidatesTokenCount"))
         return deltas
