@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import anthropic
 import openai
@@ -157,3 +158,10 @@ def test_the_option_api_does_no_harm_to_the_clients_other_streams(library, path,
 def test_the_option_api_protects_an_unknown_path(library, body):
     client = wholestream.wrap(library.Client(transport=library.MockTransport(responder(library, [body]))), api="chat")
     assert b"truncated" in client.post("http://llm.invalid/invoke", json={"stream": True}).content
+
+
+def test_a_hugging_face_client_from_before_httpx_is_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(__version__="0.36.0", get_session=object))
+    client = type("InferenceClient", (), {"__module__": "huggingface_hub.inference._client", "_inner_post": None})()
+    with pytest.raises(TypeError, match=r"huggingface_hub 0\.36\.0.*upgrade"):
+        wholestream.wrap(client)

@@ -9,6 +9,7 @@ import pytest
 
 import wholestream
 from tests.examples import ROOT, TEXT
+from tests.support import data
 from wholestream._apis import api_of_path
 from wholestream.testing import FakeStream
 
@@ -205,3 +206,12 @@ def test_a_client_that_cannot_be_protected_is_warned_of(server, caplog):
     with caplog.at_level(logging.WARNING, "wholestream"):
         wholestream.wrap(client)
     assert "cannot protect" in caplog.text
+
+
+def test_googles_sdk_still_asks_again_when_a_continuation_comes_back_empty(server):
+    def says(text, **fields):
+        return data({"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, **fields}]})
+
+    answers = [[says("a", finishReason="CONTINUATION", continuationToken="dG9r")], [], [says("b", finishReason="STOP")]]
+    server.script = lambda exchange: exchange.reply(answers[len(server.requests) - 1])
+    assert read(google, server.url, False, wholestream.wrap) == ("ab", None)

@@ -66,6 +66,12 @@ def _reach_google(client: Any, protect: Protect, options: Options) -> None:
 
 def _reach_hugging_face(client: Any, protect: Protect, options: Options) -> None:
     """It has no HTTP client until it sends. The sync one is shared by the process, so the options go with the call."""
+    hub = sys.modules["huggingface_hub"]
+    if not hasattr(hub, "get_async_session"):  # it came with httpx, in version 1
+        raise TypeError(
+            f"cannot wrap a client of huggingface_hub {hub.__version__}, which sends with requests and aiohttp; "
+            "upgrade huggingface_hub to version 1 or later"
+        )
     if hasattr(client, "_get_async_client"):
         get_client = type(client)._get_async_client
 
@@ -77,7 +83,7 @@ def _reach_hugging_face(client: Any, protect: Protect, options: Options) -> None
         client._get_async_client = get_protected_client
         return
     post = private(type(client), "_inner_post")
-    get_session = private(sys.modules["huggingface_hub"], "get_session")
+    get_session = private(hub, "get_session")
 
     def protected_post(*args: Any, **named: Any) -> Any:
         protect(get_session())
