@@ -1,7 +1,8 @@
 import pytest
 
 import wholestream
-from tests.support import chunk, data, read, typed
+from tests.support import APIS, DONE, chunk, data, read, replaying, sdk_helper, typed
+from wholestream.testing import FakeStream
 
 
 @pytest.mark.parametrize(
@@ -40,3 +41,34 @@ def test_the_body_of_a_servers_error_is_well_formed():
     with pytest.raises(wholestream.ServerError) as raised:
         list(wholestream.deltas([b'data: {"error":{"message":"bad \xff","param":"\\ud83d"}}\n\n'], api="chat"))
     assert raised.value.body == {"message": "bad \ufffd", "param": "\ufffd"}
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["Context size has been exceeded.", "This model's maximum context length is 8192 tokens", "prompt is too long"],
+)
+def test_a_full_context_is_not_worth_asking_again_whatever_its_code(message):
+    assert not read(data({"error": {"code": 500, "message": message}})).error.retryable
+    relayed = {"code": 502, "message": "Provider returned error", "metadata": {"raw": message}}
+    error = read(chunk(finish="error", extra={"error": relayed})).error
+    assert (error.retryable, message in str(error)) == (False, True)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_done_with_no_reply_says_that_the_reply_was_empty(api):
+    assert "the reply was empty" in str(read(DONE, api=api).error)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_success_false_is_a_servers_error(api):
+    first, *_ = FakeStream("a", api=api)
+    error = read(first + data({"success": False, "why": "quota spent"}) + DONE, api=api).error
+    assert (type(error), "quota spent" in str(error)) == (wholestream.ServerError, True)
+
+
+def test_a_later_message_delta_does_not_erase_the_stop_reason():
+    *events, stop = FakeStream("a", api="messages")
+    reads = [*events, typed("message_delta", delta={"stop_reason": None}, usage={"output_tokens": 7}), stop]
+    final = sdk_helper(wholestream.wrap(replaying(reads, "messages")), "messages")
+    assert (final.stop_reason, final.usage.output_tokens) == ("end_turn", 7)
+    assert read(b"".join(reads), api="messages").deltas.count(wholestream.Finish("stop")) == 1

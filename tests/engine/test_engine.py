@@ -93,7 +93,7 @@ def test_held_text_comes_before_the_servers_error_and_the_rest_passes():
 def test_our_error_event_has_the_documented_form():
     name, line, *_ = repaired(A).removeprefix(A).decode().split("\n")
     event = json.loads(line.removeprefix("data: "))
-    assert "require_end=False" in event["error"].pop("message")
+    assert event["error"].pop("message").endswith("a finish reason, after 1 events")  # end users see it: no advice
     assert (name, event) == (
         "event: error",
         {"type": "error", "error": {"type": "wholestream_error", "code": "truncated"}},

@@ -12,12 +12,19 @@ from wholestream._text.printable import quote
 # The finish reasons with which a server says that it gave up. vLLM says `abort` when it shuts down.
 FAILED_REASONS = ("error", "abort", "aborted", "network_error", "insufficient_system_resource")
 
+EMPTY = "before any reply, so the reply was empty"  # how a message says when an ending came
+
 _STATUS_KEYS = ("code", "status", "status_code", "statusCode")
 _STATUS = re.compile(r"[45][0-9][0-9]")
 _LASTING = re.compile(r"quota|billing|invalid|authentication|permission|not_found|context|policy|filter", re.IGNORECASE)
 _PASSING = re.compile(
     r"overload|rate.?limit|too many requests|server.?error|api_error|internal|unavailable|timeout|timed out|capacity"
     r"|resource.?exhausted|slow_down|try again",
+    re.IGNORECASE,
+)
+_FULL_CONTEXT = re.compile(  # llama.cpp and some gateways send it as a 500
+    r"context.?(?:length|window|size|limit)|context (?:is full|overflow)|exceeds? (?:the )?(?:\w+ )?context"
+    r"|(?:prompt|input) (?:is )?too long|maximum (?:number of )?(?:input |prompt )?tokens allowed",
     re.IGNORECASE,
 )
 _ERROR_WORDS = ("error", "exception")
@@ -36,6 +43,7 @@ def is_failure(value: Any, name: bytes) -> bool:
         or bool(event.get("error"))
         or any(string(event.get(key)).lower().endswith("error") for key in ("type", "object", "status"))
         or bool(event.get("errors") or event.get("error_message"))
+        or event.get("success") is False
         or (event.keys() == {"detail"} and bool(event["detail"]))
         or (type(status) is int and status >= 400 and any(event.get(key) for key in _MESSAGE_KEYS))
     )
@@ -80,8 +88,12 @@ def message_of(cause: Any) -> str:
 def as_error(cause: Any) -> StreamError:
     """`cause` is an error event, the error object in one, or a message."""
     cause = json.loads(well_formed(write(cause)))  # the app gets it as `body`, so its strings must be sound too
-    message = quote(message_of(cause), 2000)
     event = obj(cause[0] if isinstance(cause, list) and cause else cause)
+    message = message_of(cause)
+    # OpenRouter's own message says only that the provider failed. The provider's is beside it.
+    if raw := obj((obj(event.get("error")) or event).get("metadata")).get("raw"):
+        message += f": {string(raw) or write(raw)}"
+    message = quote(message, 2000)
     if relayed := class_of(event.get("error")):
         return relayed(message)
     error = ServerError(f"the server reported an error: {message or 'it gave no message'}")
@@ -105,7 +117,7 @@ def _may_pass(fields: Json, message: str) -> bool:
     """Whether an error is of a kind that goes away. Its status decides, or else its name, or else its message."""
     labels = [fields.get(key) for key in (*_STATUS_KEYS, "type")]
     names = " ".join(map(string, labels))[:1000]
-    if _LASTING.search(names):
+    if _LASTING.search(names) or _FULL_CONTEXT.search(message):
         return False
     for label in labels:
         if _STATUS.fullmatch(str(label) if type(label) is int and label < 600 else string(label)):

@@ -4,7 +4,7 @@
 - A stream fails at most once. After its end, nothing is a failure any more.
 """
 
-from wholestream._apis.failures import as_error, calls_itself_error, message_of
+from wholestream._apis.failures import EMPTY, as_error, calls_itself_error, message_of
 from wholestream._engine import errors
 from wholestream._engine.classify import Item
 from wholestream._engine.failure import Failure
@@ -30,6 +30,7 @@ class Ending:
         self.is_over = False  # by `[DONE]`, the server's error or our own
         self.is_stopped = False  # we have ended it, so the rest of the body is not even passed on
         self.drop: TruncatedError | None = None  # set once the source has raised
+        self.has_events = False  # of the API
         self._requires_end = options["require_end"]
         self._sender = sender
         self._output = output
@@ -68,6 +69,8 @@ class Ending:
 
     def cut_off(self) -> StreamError:
         number, text = self._oddity
+        if number == self._output.number and text == DONE.encode() and not self.has_events:
+            return errors.early_done(EMPTY)
         return errors.cut_off(self._sender.api, self._output.number, text if number == self._output.number else b"")
 
     def unknown_api(self) -> StreamError:

@@ -177,7 +177,7 @@ class Engine:
             case "event" if self._is_repeat and self._is_repeat(item.value):
                 failure = None
             case "event":
-                self.ending.doubtful = None
+                self.ending.has_events, self.ending.doubtful = True, None
                 failure = self.sender.send(item)
             case "side event" | "doubtful":
                 self.ending.note_side_event(item)

@@ -13,7 +13,6 @@ def cut_off(api: Api, events: int, last_text: bytes) -> TruncatedError:
     return TruncatedError(
         f"the stream was cut off: it stopped without {api.shape.ending}, after {events} events"
         + (f" and this text: {quote(last_text)}" if last_text else "")
-        + ". If this server never marks the end, pass require_end=False"
     )
 
 

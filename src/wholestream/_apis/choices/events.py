@@ -9,7 +9,7 @@ ENDING = "[DONE] or a finish reason"
 
 
 def is_event(event: Json) -> bool:
-    return "choices" in event or bool(event.get("usage"))
+    return "choices" in event or bool(event.get("usage")) or "x_groq" in event
 
 
 def is_idle(event: Json) -> bool:

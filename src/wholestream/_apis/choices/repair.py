@@ -7,8 +7,9 @@ from wholestream._apis.choices.envelope import Envelope
 from wholestream._apis.choices.events import failure_of, index_of
 from wholestream._apis.choices.recovery import Recovery
 from wholestream._apis.edit import Edit, Slot
+from wholestream._apis.failures import EMPTY, as_error
 from wholestream._apis.field_types import objects_in
-from wholestream._model.json import Json, is_index, objects, string
+from wholestream._model.json import Json, is_index, obj, objects, string
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 
@@ -35,11 +36,13 @@ class Choices:
 
     def lack_at_done(self) -> str | None:
         """Real providers send `[DONE]` with no finish reason, so only a stream without any reply lacks something."""
-        return None if self._has_reply else "before any reply"
+        return None if self._has_reply else EMPTY
 
     def of(self, edit: Edit) -> list[Json]:
         """The chunk's choices, as a list of objects. An app's loop over them crashes on anything else."""
         self._envelope.follow(edit.event)
+        if "x_groq" in edit.event and (error := obj(edit.event["x_groq"]).get("error")):
+            edit.failure = as_error(error)  # Groq says here why it has stopped a stream early, and then says `stop`
         sent = edit.event.get("choices")
         if type(sent) is list and len(sent) == 1 and type(sent[0]) is dict:
             return sent

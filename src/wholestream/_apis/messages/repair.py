@@ -7,14 +7,14 @@ and a stop, and its index is its position. The SDK needs no stop, so none is sup
 from wholestream._apis.calls import made_up_id
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
-from wholestream._apis.failures import FAILED_REASONS, gave_up
+from wholestream._apis.failures import EMPTY, FAILED_REASONS, gave_up
 from wholestream._apis.field_types import arguments_in, object_in, objects_in, text_in, wrong_type
 from wholestream._apis.messages.blocks import TOOL, Block, Blocks
 from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slot_of
 from wholestream._apis.repairer import Rules
-from wholestream._model.errors import MalformedError
+from wholestream._model.errors import MalformedError, TruncatedError
 from wholestream._model.events import Run
-from wholestream._model.json import Json, objects, string
+from wholestream._model.json import Json, copy_fields, objects, string
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 from wholestream._text.printable import quote
@@ -38,10 +38,12 @@ class MessagesRules(Rules):
         self._opened = False
         self._ended = False
         self._is_started_again = False  # under the same id, so only what follows shows whether the reply restarts
+        self._requires_end = options["require_end"]
         self._makes_ids = "tool_calls" in options["fix"]
         self._id: str | None = None
         self._blocks = Blocks()
         self._stop_reason: str | None = None
+        self._stop: Json = {}  # the fields of the delta that gave that reason
         self._output_tokens = 0
 
     def repair(self, edit: Edit) -> None:
@@ -52,6 +54,9 @@ class MessagesRules(Rules):
         if not self._opened:
             if not is_event(edit.event):
                 edit.too_early = True
+                return
+            if kind == "message_stop" and self._requires_end:  # with a start of ours, it would pass for a whole reply
+                edit.refusal = TruncatedError(f"the stream was cut off: message_stop came {EMPTY}")
                 return
             self._supply_start(edit)
         if kind == "content_block_delta":
@@ -107,11 +112,15 @@ class MessagesRules(Rules):
     def _update_message(self, edit: Edit) -> None:
         """Gateways leave out `usage`, and the SDK's helper crashes when it reads the count from it."""
         self._count_tokens(edit.require(edit.event, "usage", {"output_tokens": self._output_tokens}))
-        if reason := string(_required_object(edit, "delta").get("stop_reason")):
-            self._stop_reason = reason[:100]
+        delta = _required_object(edit, "delta")
+        if reason := string(delta.get("stop_reason")):
+            self._stop_reason, self._stop = reason[:100], copy_fields(delta, "stop_reason", "stop_sequence")
             if reason in FAILED_REASONS:
                 edit.failure = gave_up("stop reason", reason)
             self._end_message(edit)
+        else:  # a gateway sends the usage in a delta of its own, and the helper takes that one's null for the reason
+            for key, value in self._stop.items():
+                edit.put_right(delta, key, value)
 
     def _count_tokens(self, usage: Json) -> None:
         if type(usage.get("output_tokens")) is int:

@@ -24,6 +24,7 @@ class MessagesTranslator:
         self._inputs: dict[int, str] = {}  # arguments given at a block's start, unless deltas follow
         self._stopped: int | None = None  # the call that was stopped last, until the next block says why
         self._was_incomplete = False  # whether that one was marked `incomplete`
+        self._reason: int | None = None  # the hash of the stop reason, which may be repeated
         self._usage: Json = {}
 
     def translate(self, event: Json) -> Translation:
@@ -53,7 +54,9 @@ class MessagesTranslator:
 
     def _update(self, message: Json, usage: Json) -> Translation:
         deltas: Translation = []
-        if reason := string(message.get("stop_reason")):
+        reason = string(message.get("stop_reason"))
+        if reason and hash(reason) != self._reason:
+            self._reason = hash(reason)
             for index in list(self._inputs):
                 deltas += self._stop_block(index, incomplete=False)
             reason = _REASONS.get(reason, reason)
