@@ -3,6 +3,7 @@ import pytest
 import wholestream
 from tests.support import STOP, chunk, read_once, typed
 from wholestream._engine import stall
+from wholestream.testing import FakeStream
 
 PING = b": ping\n\n"
 
@@ -51,3 +52,9 @@ def test_heartbeats_after_a_whole_reply_end_it_without_an_error(clock):
 def test_spaces_inside_an_event_that_never_ends_are_a_stall(clock):
     seen = read_once(a_second_apart(clock, [chunk("a"), b"data: {", *[b" "] * 99]), stall_timeout=2.5)
     assert (type(seen.error), clock[0]) == (wholestream.StalledError, 5)
+
+
+def test_a_responses_heartbeat_does_not_end_a_stall(clock):
+    first, *_ = FakeStream("a", api="responses")
+    seen = read_once(a_second_apart(clock, [first, *[typed("response.heartbeat")] * 99]), stall_timeout=2.5)
+    assert (type(seen.error), clock[0]) == (wholestream.StalledError, 4)

@@ -32,6 +32,10 @@ class Rules(ABC):
     def has_ended(self) -> bool:
         """Whether the reply is whole, so that the stream may stop here."""
 
+    def had_final_event(self) -> bool:
+        """Whether an event has said that nothing more will come. A finish reason does not: usage may follow."""
+        return False
+
     def has_opened(self) -> bool:
         """Whether the API's opening event has gone out."""
         return True

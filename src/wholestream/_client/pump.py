@@ -22,7 +22,8 @@ class BasePump:
         self._tapped = False
         self._write: Callable[[Events], Any] = feeder.wire.write
         self.has_ended = False  # the engine has had its last input
-        self._error: Exception | None = None  # the source's, to raise once the text before it is out
+        self._was_interrupted = False  # a read was cancelled
+        self._has_raised = False
         self._closed = False
 
     def tap(self) -> Streamed:
@@ -32,8 +33,10 @@ class BasePump:
         return self._feeder.tap()
 
     def _raise_any_error(self) -> None:
-        error, self._error = self._error or self._feeder.error_to_raise, None
-        if error and not self._tapped:
+        """Call this once the text before the error is out."""
+        error = errors.interrupted() if self._was_interrupted else self._feeder.error_to_raise
+        if error and not (self._tapped or self._has_raised):
+            self._has_raised = True
             raise error
 
 
@@ -56,7 +59,7 @@ class Pump(BasePump):
                 except StopIteration:
                     events, self.has_ended = feeder.finish(), True
                 except Exception as error:
-                    events, self.has_ended, self._error = feeder.abort(error), True, error
+                    events, self.has_ended = feeder.abort(error), True
                 else:
                     events = feeder.feed(chunk if type(chunk) is bytes else _as_bytes(chunk))
                     self.has_ended = feeder.is_stopped
@@ -100,7 +103,7 @@ class AsyncPump(BasePump):
                 except StopAsyncIteration:
                     events, self.has_ended = feeder.finish(), True
                 except Exception as error:
-                    events, self.has_ended, self._error = feeder.abort(error), True, error
+                    events, self.has_ended = feeder.abort(error), True
                 else:
                     events = feeder.feed(chunk if type(chunk) is bytes else _as_bytes(chunk))
                     self.has_ended = feeder.is_stopped
@@ -110,7 +113,7 @@ class AsyncPump(BasePump):
                     return out
         except BaseException:
             if not self.has_ended:  # a caller that tries again, as after a timeout, must not see a normal end
-                self.has_ended, self._error = True, errors.interrupted()
+                self.has_ended = self._was_interrupted = True
             await self.aclose()
             raise
         self._raise_any_error()

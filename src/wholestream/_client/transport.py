@@ -154,8 +154,7 @@ class _Shell:
             return None
         if not (request := resendable(exchange, feeder.engine)):
             return None
-        drop = self._library.TransportError
-        resumer = Resumer(feeder, request, self._probes, lambda error: isinstance(error, drop))
+        resumer = Resumer(feeder, request, self._probes)
         return resumer if resumer.can_help else None
 
     def _with_body(self, inner: Any, body: object) -> Any:

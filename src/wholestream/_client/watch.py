@@ -23,6 +23,7 @@ class Watcher:
         self._reporter = reporter
         self._decode = decode  # the reads are still compressed
         self._observes = inner.options["observe"]
+        self._cause: Exception | None = None  # what the source has raised
         self._is_blind = False  # the body could not be decoded, which the app will find out by itself
 
     @property
@@ -31,7 +32,7 @@ class Watcher:
 
     @property
     def error_to_raise(self) -> Exception | None:
-        return None if self._observes else self._inner.error_to_raise
+        return self._cause if self._observes else self._inner.error_to_raise
 
     def tap(self) -> Streamed:
         """The iterators repair, even over a client that only observes."""
@@ -50,7 +51,8 @@ class Watcher:
     def finish(self) -> Events:
         return self._end(self._inner.finish)
 
-    def abort(self, cause: BaseException) -> Events:
+    def abort(self, cause: Exception) -> Events:
+        self._cause = cause
         return self._end(partial(self._inner.abort, cause))
 
     def close(self) -> None:

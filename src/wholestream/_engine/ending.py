@@ -4,6 +4,8 @@
 - A stream fails at most once. After its end, nothing is a failure any more.
 """
 
+from time import monotonic
+
 from wholestream._apis.failures import EMPTY, as_error, calls_itself_error, message_of
 from wholestream._engine import errors
 from wholestream._engine.classify import Item
@@ -21,6 +23,8 @@ from wholestream._model.payload import DONE
 from wholestream._model.report import Fault
 
 _LONGEST_ODDITY = 1000  # bytes
+_MOST_LATE_HEARTBEATS = 16
+_PATIENCE = 0.25  # seconds
 
 
 class Ending:
@@ -31,6 +35,8 @@ class Ending:
         self.is_stopped = False  # we have ended it, so the rest of the body is not even passed on
         self.drop: TruncatedError | None = None  # set once the source has raised
         self.has_events = False  # of the API
+        self.last_event_at = 0.0  # by the monotonic clock
+        self._late_heartbeats = 0
         self._requires_end = options["require_end"]
         self._sender = sender
         self._output = output
@@ -152,8 +158,21 @@ class Ending:
         return None
 
     def end_by_drop(self) -> Failure | None:
+        """Once the reply is whole, nothing is missing, however the body ends."""
         assert self.drop
-        return self._end_reply() if self._is_whole and not self.is_over else Failure(self.drop)
+        if self.is_over:
+            return None
+        return self.end_body() if self._is_whole else Failure(self.drop)
+
+    def note_heartbeat(self) -> None:
+        """The SDKs read to the end of the body, so heartbeats after the API's final event would hold them for ever.
+
+        A few that come at once may still be followed by the body's end, which lets the connection be used again.
+        """
+        if self.is_over or self._sender.rules.had_final_event():
+            self._late_heartbeats += 1
+            if self._late_heartbeats > _MOST_LATE_HEARTBEATS or monotonic() - self.last_event_at > _PATIENCE:
+                self.is_over = self.is_stopped = True
 
     def stall(self, error: StreamError) -> Failure | None:
         """Heartbeats after a whole reply are no failure, but there is no reason to wait for more of them."""

@@ -17,6 +17,7 @@ Its invariants:
 """
 
 from collections.abc import Callable, Iterable
+from time import monotonic
 from typing import TypeVarTuple
 
 from wholestream._engine import errors, heartbeats
@@ -94,7 +95,7 @@ class Engine:
         return self.output.take_step()
 
     def abort(self, cause: BaseException) -> Step:
-        """The source has raised. The caller raises that again, so the reader needs no error event."""
+        """The source has raised. If that fails the stream, the caller raises it again, in place of an error event."""
         self.ending.drop = errors.connection_lost(cause)
         self._take_frames(self._framer.finish())
         self._apply(self.ending.end_by_drop)
@@ -194,6 +195,7 @@ class Engine:
                 failure = self.ending.take_error(item)
             case "unreadable":
                 failure = self.ending.take_unreadable(item)
+        self.ending.last_event_at = monotonic()
         if failure:
             self._fail(failure, start)
         elif len(events) > start and type(last := events[-1]) is Event and last.run:
@@ -205,17 +207,22 @@ class Engine:
         if type(value) is dict and "sequence_number" in value:
             self._template = None
             self.sender.rules.hear(value)
+        stand_in = None
         if self._reads_events:
-            is_followed = self.ending.may_add_events
-            if stand_in := heartbeats.stand_in_for(
-                frame, value, self.sender.reader, self.sender.rules.has_opened(), is_followed
-            ):
-                self.output.add(stand_in)
-                return None
-        return self.output.pass_on("heartbeat", frame)
+            reader, has_opened = self.sender.reader, self.sender.rules.has_opened()
+            stand_in = heartbeats.stand_in_for(frame, value, reader, has_opened, self.ending.may_add_events)
+        if stand_in:
+            self.output.add(stand_in)
+        elif failure := self.output.pass_on("heartbeat", frame):
+            return failure
+        if frame.raw:  # otherwise it is from inside another frame
+            self.ending.note_heartbeat()
+        return None
 
     def _take_unread(self, frame: Frame) -> None:
         self._apply(self.output.pass_on, "unread", frame)
+        if self.ending.is_over and heartbeats.is_heartbeat_data(frame.data or b"", frame.name, self.wire):
+            self.ending.note_heartbeat()
         if self.detection.refuses_foreign:
             self.ending.note_oddity(frame.data or b"")
             if not self.detection.is_watching:

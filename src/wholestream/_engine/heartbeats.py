@@ -9,8 +9,9 @@ from typing import Any
 from wholestream._apis.readers import Reader
 from wholestream._model.events import Event
 from wholestream._model.frame import Frame
+from wholestream._wires.wire import Wire
 
-_WORD = re.compile(r"\W{0,3}(?:ping|pong|keep[-_ ]?alive|heart[-_ ]?beat|noop)\W{0,3}", re.IGNORECASE)
+_WORD = re.compile(r"\W{0,3}(?:response\.)?(?:ping|pong|keep[-_ ]?alive|heart[-_ ]?beat|noop)\W{0,3}", re.IGNORECASE)
 _WORD_AND_TIME = re.compile(rf"{_WORD.pattern}[\d\s:.+TZ-]*", re.IGNORECASE)
 _TITLES = ("event", "object", "kind", "op", "action", "status", "message", "msg", "comment", "data")
 
@@ -26,6 +27,12 @@ def is_heartbeat(value: Any, name: bytes) -> bool:
         words = [value["type"]] if "type" in value else [*value, *map(value.get, _TITLES)]
         return any(isinstance(word, str) and _WORD.fullmatch(word) for word in words)
     return isinstance(value, str) and bool(_WORD_AND_TIME.fullmatch(value))
+
+
+def is_heartbeat_data(data: bytes, name: bytes, wire: Wire) -> bool:
+    """The same, for data that has not been read."""
+    read = wire.read(data)
+    return is_heartbeat(read.values[0] if read.values else read.unreadable, name)
 
 
 def stand_in_for(frame: Frame, value: Any, reader: Reader, has_opened: bool, is_followed: bool) -> Event | None:

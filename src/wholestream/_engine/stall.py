@@ -7,7 +7,7 @@ time spent waiting for the server counts, so a slow reader cannot cause a stall.
 from time import monotonic
 
 from wholestream._apis.api import Api
-from wholestream._engine.heartbeats import is_heartbeat
+from wholestream._engine.heartbeats import is_heartbeat_data
 from wholestream._model.errors import StalledError
 from wholestream._model.events import Event, Events, MoreText
 
@@ -50,6 +50,5 @@ def _is_idle(event: Event | MoreText, api: Api) -> bool:
     if event.kind in ("event", "dropped"):
         return api.shape.is_idle(event.value)
     if event.kind == "unread":
-        read = api.wire.read(event.data)
-        return is_heartbeat(read.values[0] if read.values else read.unreadable, event.name)
+        return is_heartbeat_data(event.data, event.name, api.wire)
     return event.kind in ("heartbeat", "muted")

@@ -2,9 +2,9 @@
 
 from typing import Self
 
+from wholestream._engine.drops import is_drop
 from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
-from wholestream._model.errors import StreamError
 from wholestream._model.events import Events
 from wholestream._model.report import Reporter
 
@@ -18,7 +18,7 @@ class Streamed:
         self.options = engine.options
         self.wire = engine.wire
         self.is_stopped = False  # the source should be closed
-        self.error_to_raise: StreamError | None = None  # the failure, if the reader cannot be told of it by an event
+        self.error_to_raise: Exception | None = None  # the source's, or a failure that no event can tell the reader of
 
     def tap(self) -> Self:
         """An iterator will read the events, so the stream must be an API's."""
@@ -37,8 +37,11 @@ class Streamed:
     def finish(self) -> Events:
         return self.deliver(*self.engine.finish())
 
-    def abort(self, cause: BaseException) -> Events:
-        return self.deliver(*self.engine.abort(cause))
+    def abort(self, cause: Exception) -> Events:
+        events = self.deliver(*self.engine.abort(cause))
+        if self.reporter.error or not is_drop(cause):
+            self.error_to_raise = cause
+        return events
 
     def close(self) -> None:
         """The source is closed, whether or not it was read."""

@@ -27,7 +27,7 @@ class Unstreamed:
     """Holds a JSON body until it ends, and then repairs its texts. It has the same steps as `Streamed`."""
 
     is_stopped = False
-    error_to_raise = None
+    error_to_raise: Exception | None = None
 
     def __init__(
         self, options: Options, request: Request, reporter: Reporter, api: Api, if_events: Guess | None
@@ -72,8 +72,10 @@ class Unstreamed:
             return self._stream.finish()
         return unread(repair_reply(self._take_body(), self.options, self._request, self._api, self._reporter))
 
-    def abort(self, cause: BaseException) -> Events:
-        return self._stream.abort(cause) if self._stream else unread(self._take_body())
+    def abort(self, cause: Exception) -> Events:
+        events = self._stream.abort(cause) if self._stream else unread(self._take_body())
+        self.error_to_raise = self._stream.error_to_raise if self._stream else cause
+        return events
 
     def close(self) -> None:
         self._reporter.end()

@@ -1,12 +1,13 @@
 """Read a reply over as many attempts as it takes, and decide which step comes next."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import Any, NamedTuple
 
 import msgspec
 
 from wholestream._apis.api import Api
 from wholestream._apis.failures import is_passing_status
+from wholestream._engine.drops import is_drop
 from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
 from wholestream._engine.output import own_done, own_event
@@ -48,10 +49,8 @@ class _Attempt(msgspec.Struct):
 class Resumer:
     """Runs one response's attempts. `run` yields what a shell must do, and the events for the app."""
 
-    def __init__(
-        self, first: Streamed, request: Resendable, probes: Probes, is_drop: Callable[[Exception], bool]
-    ) -> None:
-        """`first` has the engine for the open response. `is_drop` says whether an exception is the network's."""
+    def __init__(self, first: Streamed, request: Resendable, probes: Probes) -> None:
+        """`first` has the engine for the open response."""
         self.wire = first.wire
         self.error_to_raise: Exception | None = None  # once `run` has ended
         self._streamed = first
@@ -61,7 +60,6 @@ class Resumer:
         self._reporter = first.reporter
         self._request = request
         self._probes = probes
-        self._is_drop = is_drop
         self._delivered = Delivered(self._limit)
 
         resuming, body = request.api.resuming, request.body
@@ -82,13 +80,15 @@ class Resumer:
         return self._streamed.tap()
 
     def run(self) -> Steps:
-        dropped = yield from self._read(self._first)
+        raised = yield from self._read(self._first)
         if failure := self._first.failure:
             if self._is_passing(failure.error) and (yield from self._try_again(failure.error)):
                 return
             self._reporter.fail(failure.error, failure.number)
             yield self._deliver(self._release_best() + failure.notice)
-        self.error_to_raise = dropped or (failure.error if failure and failure.must_raise else None)
+            self.error_to_raise = raised or (failure.error if failure.must_raise else None)
+        elif raised and not is_drop(raised):
+            self.error_to_raise = raised
 
     def close(self) -> None:
         self._reporter.end()
@@ -96,7 +96,7 @@ class Resumer:
     def _is_passing(self, error: StreamError) -> bool:
         """Whether another attempt may cure a failure."""
         cause = error.__cause__
-        return error.retryable and not (isinstance(cause, Exception) and not self._is_drop(cause))
+        return error.retryable and not (isinstance(cause, Exception) and not is_drop(cause))
 
     # One attempt.
 
@@ -185,7 +185,7 @@ class Resumer:
         self._reporter.resumed(attempt.step, self._best.engine.output.number)
         head = yield attempt.send
         if not isinstance(head, Head):
-            return None if self._is_drop(head) else False
+            return None if is_drop(head) else False
         if head.status != 200:
             yield CLOSE
             self._refusal = head

@@ -37,6 +37,7 @@ class MessagesRules(Rules):
         self.channels = Channels(options)
         self._opened = False
         self._ended = False
+        self._is_stopped = False  # by `message_stop`
         self._is_started_again = False  # under the same id, so only what follows shows whether the reply restarts
         self._requires_end = options["require_end"]
         self._makes_ids = "tool_calls" in options["fix"]
@@ -68,6 +69,7 @@ class MessagesRules(Rules):
         elif kind == "message_delta":
             self._update_message(edit)
         elif kind == "message_stop":
+            self._is_stopped = True
             self._end_message(edit)
 
     def repair_reply(self, edit: Edit) -> None:
@@ -80,6 +82,9 @@ class MessagesRules(Rules):
 
     def has_ended(self) -> bool:
         return self._ended
+
+    def had_final_event(self) -> bool:
+        return self._is_stopped
 
     # The message.
 

@@ -16,6 +16,7 @@ from wholestream._model.json import Json, is_index, obj, objects, string
 
 FINAL_STEPS = ("completed", "incomplete", "failed", "cancelled", "done")
 
+_HEARTBEATS = frozenset({"response.heartbeat", "response.keepalive", "response.keep_alive", "response.ping"})
 _TYPE = re.compile(r"response\.([\w.]{1,80})", re.ASCII)  # safe on an `event:` line, and in a channel's name
 
 
@@ -57,7 +58,7 @@ def recognises(event: Json) -> bool:
 
 def is_event(event: Json) -> bool:
     kind = event.get("type")
-    return type(kind) is str and (kind.startswith("response.") or kind == "error")
+    return type(kind) is str and (kind.startswith("response.") or kind == "error") and kind not in _HEARTBEATS
 
 
 def is_idle(event: Json) -> bool:

@@ -67,6 +67,9 @@ class ResponsesRules(Rules):
     def has_ended(self) -> bool:
         return self._state.has_ended
 
+    def had_final_event(self) -> bool:
+        return self._state.has_ended
+
     def hear(self, heartbeat: Json) -> None:
         self._state.numbers.hear(heartbeat.get("sequence_number"))
 
