@@ -212,3 +212,37 @@ def test_logprobs_that_are_a_bare_number_do_not_crash_the_helper():
 def test_a_json_reply_with_nothing_in_it_is_not_given_an_ending():
     out = repaired(json.dumps({"choices": [{"index": 0, "message": {"role": "assistant"}}]}).encode())
     assert (b"truncated" in out, repaired(out)) == (True, out)
+
+
+def detail(text, **fields):
+    return [{"type": "reasoning.text", "text": text, **fields}]
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [chunk(thinking=piece) for piece in "abcd"],
+        [chunk(reasoning_text=piece) for piece in "abcd"],
+        [chunk(reasoning_details=detail(piece)) for piece in "abcd"],
+        [chunk(reasoning_details=[{"type": "reasoning.summary", "summary": piece}]) for piece in "abcd"],
+        [chunk(thinking=piece, reasoning=piece, reasoning_details=detail(piece)) for piece in "abcd"],
+        [*(chunk(reasoning=piece) for piece in "abcd"), chunk(reasoning_details=detail("abcd", signature="s"))],
+        [*(chunk(reasoning_details=detail(piece)) for piece in "abcd"), chunk(reasoning_content="abcd")],
+        [chunk(reasoning="ab"), chunk(reasoning_content="cd")],
+    ],
+)
+def test_reasoning_is_found_under_every_name_and_given_once(chunks):
+    reply = read(b"".join(chunks) + chunk("e") + STOP).reply
+    assert (reply.reasoning, reply.text) == ("abcd", "e")
+
+
+def test_a_thinking_field_that_is_no_text_is_left_alone():
+    body = chunk("a", thinking={"budget": 1}) + STOP
+    assert (repaired(body), read(body).reply.reasoning) == (body, "")
+
+
+def test_usage_is_found_inside_a_choice():
+    counts = [{"prompt_tokens": 8, "completion_tokens": 1}] * 3
+    seen = read(b"".join(chunk("a", extra={"usage": usage}) for usage in counts) + STOP)
+    assert [delta.raw for delta in seen.deltas if isinstance(delta, wholestream.Usage)] == counts
+    assert seen.reply.native["usage"] == counts[0]

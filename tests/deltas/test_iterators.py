@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 import wholestream
-from tests.support import SDK_APIS, SSE, STOP, URL, chunk, create, replaying, sdk
+from tests.support import SDK_APIS, SSE, STOP, URL, chunk, create, data, read, replaying, sdk, typed
 from wholestream import Finish, RawEvent, ReasoningDelta, TextDelta, ToolCallDelta, Usage
 from wholestream._engine.engine import Engine
 from wholestream.testing import FakeStream
@@ -239,3 +239,17 @@ def test_geminis_stream_without_alt_sse_is_refused_by_name(ending):
     body = "[" + "\n,\r\n".join(json.dumps(event, indent=2) for event in events) + "\n]" + ending
     with pytest.raises(wholestream.MalformedError, match=r"JSON array.*alt=sse"):
         list(wholestream.deltas([body.encode()], api="gemini"))
+
+
+@pytest.mark.parametrize(
+    ("api", "event_with", "keys"),
+    [
+        ("chat", lambda usage: data({"choices": [], "usage": usage}), ("prompt_tokens", "completion_tokens")),
+        ("messages", lambda usage: typed("message_delta", delta={}, usage=usage), ("input_tokens", "output_tokens")),
+        ("gemini", lambda usage: data({"usageMetadata": usage}), ("promptTokenCount", "candidatesTokenCount")),
+    ],
+)
+def test_a_later_zero_erases_no_count(api, event_with, keys):
+    body = b"".join(event_with(dict(zip(keys, counts, strict=True))) for counts in ([8, 1], [0, 6], [0, 0]))
+    usage = read(body, api=api, require_end=False).reply.usage
+    assert (usage.input_tokens, usage.output_tokens) == (8, 6)

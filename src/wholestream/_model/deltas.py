@@ -110,6 +110,16 @@ TEXT_DELTAS: dict[str, type[TextDelta | ReasoningDelta | RefusalDelta]] = {
 }
 
 
-def usage_of(raw: dict[str, Any], input_key: str, output_key: str) -> Usage:
-    sent, received = raw.get(input_key), raw.get(output_key)
-    return Usage(sent if type(sent) is int else 0, received if type(received) is int else 0, raw)
+class Counts(msgspec.Struct):
+    """Turns an API's usage objects into `Usage`. Some gateways end with counts of zero, which erase nothing."""
+
+    _input_key: str
+    _output_key: str
+    _input: int = 0
+    _output: int = 0
+
+    def usage_of(self, raw: dict[str, Any]) -> Usage:
+        sent, received = raw.get(self._input_key), raw.get(self._output_key)
+        self._input = sent if sent and type(sent) is int else self._input
+        self._output = received if received and type(received) is int else self._output
+        return Usage(self._input, self._output, raw)

@@ -2,10 +2,12 @@
 
 from itertools import compress
 
-from wholestream._model.json import Json, obj, objects
+from wholestream._model.json import Json, obj, objects, string
 
 CHUNK = "chat.completion.chunk"
-REASONING_FIELDS = ("reasoning_content", "reasoning")
+USUAL_REASONING_FIELDS = ("reasoning_content", "reasoning")
+REASONING_FIELDS = (*USUAL_REASONING_FIELDS, "thinking", "reasoning_text")  # Ollama's gateways, and Copilot
+TEXTS_OF_A_DETAIL = ("text", "summary")  # in an entry of `reasoning_details`
 TEXT_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning"})  # all that most deltas fill
 
 
@@ -34,3 +36,12 @@ def reply_to_events(reply: Json) -> list[Json]:
 def function_of(call: Json) -> Json:
     """The part of a tool call that has its name and its arguments, or a custom tool's input."""
     return obj(call.get("function") or call.get("custom"))
+
+
+def reasoning_in(delta: Json) -> dict[str, str]:
+    """A delta's reasoning, by each field that holds it. Servers often repeat it under several."""
+    details = [
+        string(detail.get(key)) for detail in objects(delta.get("reasoning_details")) for key in TEXTS_OF_A_DETAIL
+    ]
+    texts = {key: string(delta.get(key)) for key in REASONING_FIELDS} | {"reasoning_details": "".join(details)}
+    return {key: text for key, text in texts.items() if text}

@@ -1,6 +1,6 @@
 """Give every field of a chat delta that carries the reply its right type. `_apis/field_types.py` says why."""
 
-from wholestream._apis.chat.events import REASONING_FIELDS, TEXT_FIELDS
+from wholestream._apis.chat.events import TEXT_FIELDS, USUAL_REASONING_FIELDS
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import arguments_in, object_in, objects_in, text_in, wrong_type
 from wholestream._model.json import Json
@@ -16,7 +16,7 @@ def has_only_text(delta: Json) -> bool:
 
 def check_delta(edit: Edit, delta: Json) -> None:
     _check_content(edit, delta)
-    for key in (*REASONING_FIELDS, "refusal"):
+    for key in (*USUAL_REASONING_FIELDS, "refusal"):
         if delta.get(key) is not False:  # that says only that there is none
             text_in(edit, delta, key)
     for piece in objects_in(edit, delta, "tool_calls"):

@@ -6,10 +6,11 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
+from wholestream._apis.chat.events import REASONING_FIELDS
 from wholestream._apis.choices.native import join_chunks, keep_latest
 from wholestream._model.json import Json, is_index, obj, objects, string
 
-_TEXTS = ("content", "reasoning_content", "reasoning", "refusal")
+_TEXTS = ("content", "refusal", *REASONING_FIELDS)
 _LABELS = ("role", "type", "id", "channel")
 _STREAMED_IN_DETAILS = ("text", "summary")
 

@@ -3,11 +3,12 @@
 from itertools import compress
 
 from wholestream._apis.chat.call_rules import CallRules
-from wholestream._apis.chat.events import TEXT_FIELDS
+from wholestream._apis.chat.events import TEXT_FIELDS, reasoning_in
 from wholestream._model.events import Run
 from wholestream._model.json import Json, obj, objects, string
 
 _USUAL_FIELDS = TEXT_FIELDS | {"tool_calls"}
+_ANSWER_FIELDS = frozenset({"role", "content", "tool_calls"})
 _NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content")
 _PLAIN_LISTS = ("tool_calls", "reasoning_details")
 
@@ -21,13 +22,13 @@ def run_of(choice: Json, calls: CallRules) -> Run | None:
         return None
 
     content, pieces = delta.get("content"), delta.get("tool_calls")
-    reasoning = delta.get("reasoning_content") or delta.get("reasoning")
+    reasoning = {} if _ANSWER_FIELDS.issuperset(filled) else reasoning_in(delta)
     reasons = reasoning or delta.get("reasoning_details")
     if pieces and not (content or reasons):
         return _run_of_arguments(objects(pieces), choice["index"], calls)
     if string(content) and not (pieces or reasons):
         return Run(content, copies=2 if choice.get("text") == content else 1)  # Together also fills the legacy field
-    if string(reasoning) and not (pieces or content):
+    if reasoning and not (pieces or content):
         return _run_of_reasoning(delta, reasoning)
     return None
 
@@ -41,13 +42,12 @@ def _run_of_arguments(pieces: list[Json], choice: int, calls: CallRules) -> Run 
     return Run(text, keep=(call.arguments.add,)) if text and only_continues else None
 
 
-def _run_of_reasoning(delta: Json, text: str) -> Run | None:
-    """Some servers send it under both names, and OpenRouter repeats it in its details."""
-    copies = list(filter(None, (delta.get("reasoning_content"), delta.get("reasoning"))))
+def _run_of_reasoning(delta: Json, reasoning: dict[str, str]) -> Run | None:
+    """Some servers send it under two names, and OpenRouter repeats it in its details."""
+    text, *others = reasoning.values()
     details = objects(delta.get("reasoning_details"))
-    if details:
-        copies.append(details[0].get("text", details[0].get("summary")))
-    return Run(text, len(copies)) if copies.count(text) == len(copies) and len(details) <= 1 else None
+    is_only_text = len(details) == ("reasoning_details" in reasoning)
+    return Run(text, len(reasoning)) if is_only_text and all(other == text for other in others) else None
 
 
 def _says_only_text(delta: Json) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from wholestream._apis.chat.events import TEXT_FIELDS
+from wholestream._apis.chat.events import REASONING_FIELDS, TEXT_FIELDS, TEXTS_OF_A_DETAIL
 from wholestream._apis.edit import Slot, TextKind
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects
 
@@ -16,7 +16,7 @@ def has_text(delta: Json) -> bool:
 
 
 def of(delta: Json, choice: int) -> Iterator[Slot]:
-    for key in ("reasoning_content", "reasoning"):
+    for key in REASONING_FIELDS:
         if isinstance(delta.get(key), str):
             yield _field(delta, key, "reasoning", choice)
     yield from of_answer(delta, choice)
@@ -32,7 +32,7 @@ def of(delta: Json, choice: int) -> Iterator[Slot]:
     if isinstance(obj(delta.get("audio")).get("transcript"), str):
         yield _nested(delta, "audio", "transcript", "text", choice)
     for detail in objects(delta.get("reasoning_details")):
-        for key in ("text", "summary"):
+        for key in TEXTS_OF_A_DETAIL:
             if isinstance(detail.get(key), str):
                 yield _detail(detail, key, choice)
 

@@ -1,7 +1,7 @@
 """Turn chat chunks into deltas."""
 
 from wholestream._apis.chat import slots
-from wholestream._apis.chat.events import function_of, has_only_text_fields
+from wholestream._apis.chat.events import USUAL_REASONING_FIELDS, function_of, has_only_text_fields, reasoning_in
 from wholestream._apis.choices.translate import ChoicesTranslator
 from wholestream._model.deltas import (
     TEXT_DELTAS,
@@ -24,6 +24,7 @@ class _Content:
 
     def __init__(self) -> None:
         self._has_id: dict[tuple[int, int], bool] = {}  # for each call so far, by choice and index
+        self._reasoning_field: dict[int, str] = {}  # by choice
 
     def has_calls(self, choice: int) -> bool:
         return (choice, 0) in self._has_id
@@ -31,10 +32,11 @@ class _Content:
     def deltas_of(self, choice: Json, index: int) -> Translation:
         delta = choice["delta"]
         deltas: Translation = []
-        if reasoning := string(delta.get("reasoning_content")) or string(delta.get("reasoning")):
+        content, is_plain = delta.get("content"), has_only_text_fields(delta)
+        may_reason = not is_plain or delta.get("reasoning_content") or delta.get("reasoning")
+        if may_reason and (reasoning := self._reasoning_once(delta, index)):
             deltas.append(ReasoningDelta(reasoning, index))
-        content = delta.get("content")
-        if type(content) is not list and has_only_text_fields(delta):
+        if type(content) is not list and is_plain:
             if content:
                 deltas.append(TextDelta(content, index))
             return deltas
@@ -46,6 +48,14 @@ class _Content:
         if function := obj(delta.get("function_call")):
             deltas += self._translate_call({"index": 0, "function": function}, index)
         return deltas
+
+    def _reasoning_once(self, delta: Json, choice: int) -> str:
+        """The field that speaks first is the one that counts. Another may repeat it, at once or at the end."""
+        for key, text in reasoning_in(delta).items():
+            field = "reasoning" if key in USUAL_REASONING_FIELDS else key
+            if self._reasoning_field.setdefault(choice, field) == field:
+                return text
+        return ""
 
     def _translate_call(self, call: Json, choice: int) -> Translation:
         function, index = function_of(call), call["index"]

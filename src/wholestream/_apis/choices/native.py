@@ -19,9 +19,10 @@ def join_chunks(events: Iterable[Json], kind: str, join_choice: Callable[[list[J
         for position, choice in enumerate(objects(event.get("choices"))):
             pieces.setdefault(index_of(choice, position), []).append(choice)
     reply.pop("obfuscation", None)
-    if usage := reply.get("usage") or obj(reply.get("x_groq")).get("usage"):
-        reply["usage"] = usage
     choices = [_join_fields(index, pieces[index]) | join_choice(pieces[index]) for index in sorted(pieces)]
+    for holder in (reply, obj(reply.get("x_groq")), *choices):
+        if holder.get("usage") and not reply.get("usage"):
+            reply["usage"] = holder["usage"]
     return reply | {"object": kind, "choices": choices}
 
 

@@ -77,7 +77,7 @@ class Choices:
             self.channels.deliver(edit)
             return False
         chunk = edit.event
-        has_usage = chunk.get("usage") or chunk.get("x_groq")
+        has_usage = chunk.get("usage") or chunk.get("x_groq") or choice.get("usage")
         return speaks and not last and not has_usage and len(chunk["choices"]) == 1
 
     def repair_reply(self, edit: Edit) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from wholestream._apis.api import Identity
 from wholestream._apis.choices.events import index_of
-from wholestream._model.deltas import Finish, Translation, usage_of
+from wholestream._model.deltas import Counts, Finish, Translation
 from wholestream._model.json import Json, obj, string
 
 
@@ -16,6 +16,7 @@ class ChoicesTranslator:
     ) -> None:
         """`deltas_of` takes a choice and its index, and `has_calls` an index."""
         self.identity = Identity()
+        self._counts = Counts("prompt_tokens", "completion_tokens")
         self._deltas_of = deltas_of
         self._has_calls = has_calls
         self._reasons: dict[int, int] = {}  # the hash of each choice's last reason, which some servers repeat
@@ -25,14 +26,15 @@ class ChoicesTranslator:
         if not is_identified and "type" not in event:  # with a type, it is a vendor's side event
             self.identity.learn(event)
         deltas: Translation = []
+        usage = event.get("usage") or ("x_groq" in event and obj(event["x_groq"]).get("usage"))
         for position, choice in enumerate(event.get("choices", ())):
             index = index_of(choice, position)
             deltas += self._deltas_of(choice, index)
+            usage = usage or choice.get("usage")  # Moonshot puts it here
             reason = string(choice.get("finish_reason"))
             if reason and self._reasons.get(index) != hash(reason):
                 self._reasons[index] = hash(reason)
                 deltas.append(Finish("tool_calls" if reason == "stop" and self._has_calls(index) else reason, index))
-        usage = event.get("usage") or ("x_groq" in event and obj(event["x_groq"]).get("usage"))
         if usage and type(usage) is dict:
-            deltas.append(usage_of(usage, "prompt_tokens", "completion_tokens"))
+            deltas.append(self._counts.usage_of(usage))
         return deltas

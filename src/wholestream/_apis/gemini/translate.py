@@ -4,7 +4,7 @@ from collections import Counter
 
 from wholestream._apis.api import Identity
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of
-from wholestream._model.deltas import CallNote, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation, usage_of
+from wholestream._model.deltas import CallNote, Counts, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation
 from wholestream._model.json import Json, obj, string, write
 
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR")
@@ -16,6 +16,7 @@ class GeminiTranslator:
 
     def __init__(self) -> None:
         self.identity = Identity()
+        self._counts = Counts("promptTokenCount", "candidatesTokenCount")
         self._calls: Counter[int] = Counter()  # by candidate
         self._reasons: dict[int, int] = {}  # the hash of each candidate's last reason, which may be repeated
 
@@ -34,7 +35,7 @@ class GeminiTranslator:
                 self._reasons[index] = hash(reason)
                 deltas.append(Finish(reason, index))
         if usage := obj(event.get("usageMetadata")):
-            deltas.append(usage_of(usage, "promptTokenCount", "candidatesTokenCount"))
+            deltas.append(self._counts.usage_of(usage))
         return deltas
 
     def _translate_call(self, call: Json, candidate: int) -> Translation:

@@ -1,7 +1,7 @@
 """Turn Messages events into deltas."""
 
 from wholestream._apis.api import Identity
-from wholestream._model.deltas import CallNote, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation, usage_of
+from wholestream._model.deltas import CallNote, Counts, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation
 from wholestream._model.json import Json, obj, objects, string, write
 
 _REASONS = {
@@ -19,6 +19,7 @@ class MessagesTranslator:
 
     def __init__(self) -> None:
         self.identity = Identity()
+        self._counts = Counts("input_tokens", "output_tokens")
         self._calls: dict[int, int] = {}  # block index to call index
         self._count = 0  # of the calls
         self._inputs: dict[int, str] = {}  # arguments given at a block's start, unless deltas follow
@@ -65,7 +66,7 @@ class MessagesTranslator:
             if None in usage.values():
                 usage = {key: value for key, value in usage.items() if value is not None}
             self._usage = self._usage | usage
-            deltas.append(usage_of(self._usage, "input_tokens", "output_tokens"))
+            deltas.append(self._counts.usage_of(self._usage))
         return deltas
 
     def _start_block(self, index: int, block: Json) -> Translation:

@@ -16,7 +16,7 @@ from wholestream._apis.responses.events import (
     stem_and_step,
 )
 from wholestream._apis.responses.items import StrayNumbers
-from wholestream._model.deltas import TEXT_DELTAS, CallNote, Finish, ToolCallDelta, Translation, usage_of
+from wholestream._model.deltas import TEXT_DELTAS, CallNote, Counts, Finish, ToolCallDelta, Translation
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.limits import check_room
 
@@ -29,6 +29,7 @@ class ResponsesTranslator:
 
     def __init__(self) -> None:
         self.identity = Identity()
+        self._counts = Counts("input_tokens", "output_tokens")
         self._numbers = StrayNumbers()
         self._joined = True  # until `response.created` comes
         self._added: set[int] = set()
@@ -134,5 +135,5 @@ class ResponsesTranslator:
         elif status == "cancelled":
             deltas.append(Finish(status))
         if usage := obj(response.get("usage")):
-            deltas.append(usage_of(usage, "input_tokens", "output_tokens"))
+            deltas.append(self._counts.usage_of(usage))
         return deltas
