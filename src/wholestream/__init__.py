@@ -19,6 +19,7 @@ from wholestream._model.deltas import (
     Usage,
 )
 from wholestream._model.errors import (
+    BrokenCallError,
     EventTooLargeError,
     MalformedError,
     ServerError,
@@ -27,11 +28,13 @@ from wholestream._model.errors import (
     TruncatedError,
 )
 from wholestream._model.options import Options
-from wholestream._model.reply import Reply, ToolCall
+from wholestream._model.reply import Reply
 from wholestream._model.report import Repair, Report
+from wholestream._model.tool_call import ToolCall
 
 __all__ = [
     "AsyncDeltas",
+    "BrokenCallError",
     "Delta",
     "Deltas",
     "EventTooLargeError",

@@ -6,6 +6,7 @@ import pytest
 import wholestream
 from tests.support import data, read, read_once, repaired, replaying, sdk_helper, typed
 from wholestream import Finish, ServerError, Usage
+from wholestream._apis.responses.events import reply_to_events
 from wholestream.testing import FakeStream
 
 AGENT = FakeStream("a b", api="responses", reasoning="hm", tool_calls=[("f", "{}"), ("g", "[1]")])
@@ -256,3 +257,23 @@ def test_a_tool_search_whose_call_id_stays_passes_unchanged():
     events = tool_searches("call", "call")
     assert repaired(b"".join(events), api="responses") == b"".join(events)
     assert repaired(b"".join(events[:2]), api="responses").startswith(b"".join(events[:2]))
+
+
+def read_messages(*messages):
+    output = [
+        {"type": "message", "id": f"m{n}", "content": [{"type": "output_text", "text": text}], **fields}
+        for n, (text, fields) in enumerate(messages)
+    ]
+    events = reply_to_events({"id": "r", "object": "response", "output": output}, cut=list)
+    return read(b"".join(map(data, events)), api="responses").reply
+
+
+def test_only_the_root_agents_text_is_the_answer():
+    reply = read_messages(("notes", {"agent": {"agent_name": "/root/a"}}), ("yes", {"agent": {"agent_name": "/root"}}))
+    assert (reply.text, len(reply.to_history())) == ("yes", 2)
+
+
+def test_commentary_is_shown_but_not_parsed():
+    reply = read_messages(("Let me see. ", {"phase": "commentary"}), ('{"a":1}', {"phase": "final_answer"}))
+    assert (reply.text, reply.parse()) == ('Let me see. {"a":1}', {"a": 1})
+    assert read_messages(("Let me see.", {"phase": "commentary"})).parse(partial=True) == {}

@@ -147,3 +147,28 @@ def test_an_incomplete_block_is_refused_unless_a_fallback_replaces_it(falls_back
         assert reply.to_history() == [{"role": "assistant", "content": rest}]
     else:
         assert_refused(reply)
+
+
+@pytest.mark.parametrize(
+    ("api", "old", "field"),
+    [("responses", b'"type":"function_call"', "namespace"), ("messages", b'"type":"tool_use"', "toolset_name")],
+)
+def test_two_tools_of_one_name_differ_in_their_namespace(api, old, field):
+    body = bytes(FakeStream("", api=api, tool_calls=[("delete", '{"id":1}')]))
+    (plain,) = read(body, api=api).reply.tool_calls
+    (call,) = read(body.replace(old, old + f',"{field}":"crm"'.encode()), api=api).reply.tool_calls
+    assert (plain.namespace, call.namespace, call.native[field]) == (None, "crm", "crm")
+
+
+@pytest.mark.parametrize(
+    ("api", "place"),
+    [
+        ("chat", lambda native: native["choices"][0]["message"]["tool_calls"]),
+        ("responses", lambda native: native["output"]),
+        ("messages", lambda native: native["content"]),
+        ("gemini", lambda native: native["candidates"][0]["content"]["parts"]),
+    ],
+)
+def test_a_calls_native_form_is_its_place_in_the_native_reply(api, place):
+    reply = read(bytes(FakeStream("", api=api, tool_calls=[("f", '{"a": "b c d"}'), ("g", "{}")])), api=api).reply
+    assert [call.native for call in reply.tool_calls] == place(reply.native)[-2:]

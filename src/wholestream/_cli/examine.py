@@ -23,6 +23,7 @@ from wholestream._model.options import resolve
 from wholestream._model.reply import Reply
 from wholestream._model.report import KEPT_REPAIRS, Repair, Reporter
 from wholestream._model.request import Request
+from wholestream._model.transcript import Transcript
 from wholestream._text.printable import printable
 from wholestream._wires.sse import SSE
 
@@ -136,7 +137,10 @@ def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Exami
         if PARSE_ERROR in str(error) and "parse_error" not in fix:
             result.faults[-1].advice = ADVICE["parse_error"]
     result.api, result.events, result.repaired = engine.detection.name, engine.output.number, bytes(out)
-    result.replies = [builder.reply(choice) for choice in range(builder.choices)]
+    excerpt = Transcript().so_far(translating.api.native)  # the command shows no native form
+    result.replies = [
+        builder.reply(choice, excerpt, translating.translator.identity) for choice in range(builder.choices)
+    ]
     return result
 
 

@@ -1,7 +1,6 @@
 """Join deltas into replies, in linear time, and decide which tool calls are complete."""
 
 from collections import defaultdict
-from typing import Any
 
 import msgspec
 
@@ -17,8 +16,10 @@ from wholestream._model.deltas import (
     ToolCallDelta,
     Usage,
 )
-from wholestream._model.reply import Reply, ToolCall
-from wholestream._model.transcript import Excerpt
+from wholestream._model.json import Json
+from wholestream._model.reply import Reply
+from wholestream._model.tool_call import ToolCall
+from wholestream._model.transcript import Excerpt, NativeForm
 from wholestream._text.arguments import is_json
 
 _ENDS_WHOLE = ("stop", "tool_calls", "function_call", "eos", "end_turn")  # finish reasons
@@ -50,12 +51,14 @@ class _Call:
         self.name = _Text()
         self.type = "function"
         self.arguments = _Text()
-        self.vendor: dict[str, Any] = {}
+        self.namespace: str | None = None
+        self.fields: Json = {}
         self.complete = False
         self.is_cut = False  # the server has said that it never will be
+        self.built: ToolCall | None = None  # until it changes
 
     def add(self, delta: ToolCallDelta) -> None:
-        self.id = delta.id or self.id
+        self.id, self.built = delta.id or self.id, None
         self.name.add(delta.name or "")
         self.arguments.add(delta.arguments)
         self.complete &= not delta.arguments
@@ -65,10 +68,12 @@ class _Call:
         if not (self.complete or self.is_cut):
             self.complete = is_json(self.arguments.get())
 
-    def build(self) -> ToolCall:
-        return ToolCall(
-            self.id, self.name.get(), self.arguments.get(), self.type, self.complete, _vendor=dict(self.vendor)
-        )
+    def build(self, form: NativeForm) -> ToolCall:
+        if not self.built or self.built.complete != self.complete:
+            name, arguments = self.name.get(), self.arguments.get()
+            native = form.call_of(dict(self.fields), name, arguments)
+            self.built = ToolCall(self.id, name, arguments, self.type, self.complete, self.namespace, native)
+        return self.built
 
 
 class _Choice:
@@ -93,11 +98,14 @@ class _Choice:
 
     def note(self, note: CallNote) -> None:
         call = self.calls[note.index]
+        call.built = None
         match note.what:
             case "type":
                 call.type = note.value
-            case "extra_content":
-                call.vendor["extra_content"] = note.value
+            case "namespace":
+                call.namespace = note.value
+            case "fields":
+                call.fields |= note.value
             case "stopped":
                 call.stop()
             case "finished":
@@ -121,16 +129,15 @@ class Builder(msgspec.Struct):
         self.join()
         return max(self._choices, default=0) + 1
 
-    def reply(self, index: int, excerpt: Excerpt | None = None, identity: Identity | None = None) -> Reply:
+    def reply(self, index: int, excerpt: Excerpt, identity: Identity) -> Reply:
         self.join()
         choice = self._choice(index)
         if self.has_ended:
             choice.end()
         text, reasoning, refusal = (choice.texts[kind].get() for kind in (TextDelta, ReasoningDelta, RefusalDelta))
-        calls = [call.build() for call in choice.calls.values()]
-        origin = (excerpt, index) if excerpt else None
-        named = identity or Identity()
-        return Reply(text, reasoning, refusal, calls, choice.finish_reason, self._usage, named.id, named.model, origin)
+        calls = [call.build(excerpt.form) for call in choice.calls.values()]
+        reason, origin = choice.finish_reason, (excerpt, index)
+        return Reply(text, reasoning, refusal, calls, reason, self._usage, identity.id, identity.model, origin)
 
     def join(self) -> None:
         waiting, self.waiting = self.waiting, []

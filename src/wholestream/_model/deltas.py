@@ -90,10 +90,10 @@ class CallNote(msgspec.Struct, frozen=True):
     """What a translator knows about a tool call beyond its deltas. It goes to the reply, never to the app.
 
     A call is `finished` or `cut` if the server says so, and `stopped` if it only sends no more of it.
-    One that is `withdrawn` leaves the reply, and the next call takes its index.
+    One that is `withdrawn` leaves the reply, and the next call takes its index. Its `fields` are for its native form.
     """
 
-    what: Literal["type", "extra_content", "stopped", "finished", "cut", "withdrawn"]
+    what: Literal["type", "namespace", "fields", "stopped", "finished", "cut", "withdrawn"]
     index: int
     choice: int = 0
     value: Any = None

@@ -1,8 +1,9 @@
 """The ways in which a stream can fail, as exceptions and as events."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from wholestream._model.reply import Reply
+if TYPE_CHECKING:
+    from wholestream._model.reply import Reply
 
 _EVENT_TYPE = "wholestream_error"
 
@@ -20,8 +21,10 @@ class StreamError(Exception):
     retryable: bool = False
 
     def __init__(self, message: str) -> None:
+        from wholestream._model import reply  # not above, since a reply raises these errors
+
         super().__init__(message)
-        self.reply = Reply()
+        self.reply: Reply = reply.Reply()
 
 
 class TruncatedError(StreamError):
@@ -46,6 +49,12 @@ class StalledError(StreamError):
 
 class EventTooLargeError(StreamError):
     """An event passed `max_event_bytes`."""
+
+
+class BrokenCallError(StreamError, ValueError):
+    """A tool call cannot be run or sent back: it is not complete, or its arguments are not JSON."""
+
+    retryable = True
 
 
 _CODES: dict[type[StreamError], str] = {

@@ -1,58 +1,18 @@
 """A reply, joined from its deltas."""
 
-import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 from typing import Any
 
-import jiter
-import msgspec
-
+from wholestream._model.chat_form import own_message, plain_message
 from wholestream._model.deltas import Usage
+from wholestream._model.errors import BrokenCallError
 from wholestream._model.json import Json, obj, objects
+from wholestream._model.parsing import parse, parse_start, with_sound_strings
+from wholestream._model.tool_call import ToolCall, check
 from wholestream._model.transcript import Excerpt
-from wholestream._text.carry import well_formed
-
-_CUSTOM_TYPES = ("custom", "custom_tool_call")
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    """A call that the app must run or approve.
-
-    Attributes:
-        id: The id by which the app answers it, or `""`.
-        name: The tool's name. A call without one, such as a `shell_call`, has its type here.
-        arguments: The JSON text, as the model wrote it. For a custom tool it is free text.
-        type: `function`, or the API's word, such as `custom`, `shell_call` or `mcp_approval_request`.
-        complete: Whether the server finished it. Run no call that is not complete.
-    """
-
-    id: str
-    name: str
-    arguments: str
-    type: str = field(default="function", compare=False)
-    complete: bool = field(default=True, compare=False)
-    _vendor: dict[str, Any] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
-
-    def parse(self, partial: bool = False) -> Any:
-        """The arguments, with every string well formed. A complete call without arguments gives `{}`.
-
-        Args:
-            partial: Give what has arrived so far, to show it. The last string or number may be cut short.
-
-        Raises:
-            ValueError: The arguments are not JSON, or the call is not complete and `partial` is false.
-        """
-        if not (self.complete or partial):
-            raise _unfinished(self)
-        try:
-            return _parse(self.arguments if self.arguments.strip() else "{}", partial=partial)
-        except (ValueError, RecursionError) as error:
-            raise ValueError(
-                f"the arguments of tool call {self.name!r} (id {self.id!r}) are incomplete or invalid JSON; "
-                "leave the call out of the history, or ask again"
-            ) from error
 
 
 @dataclass(frozen=True)
@@ -87,11 +47,10 @@ class Reply:
     @cached_property
     def native(self) -> dict[str, Any]:
         """The whole response so far, with every choice, as its API would return it unstreamed."""
-        origin = vars(self).get("_origin")
-        return origin[0].reply() if origin else {}
+        return self._excerpt.reply() if self._excerpt else {}
 
     def parse(self, partial: bool = False) -> Any:
-        """The JSON in the text, for structured output.
+        """The JSON in the text, for structured output. It leaves out the `commentary` messages of Responses.
 
         Args:
             partial: Give what has arrived so far, which is `{}` at first.
@@ -99,88 +58,65 @@ class Reply:
         Raises:
             ValueError: The text is not JSON.
         """
+        answer = self._excerpt.final_answer() if self._excerpt else None
+        text = self.text if answer is None else answer
         try:
-            return _parse("{}" if partial and not self.text.strip() else self.text, partial=partial)
-        except (ValueError, RecursionError) as error:
+            return parse_start(text if text.strip() else "{}") if partial else parse(text)
+        except ValueError as error:
             raise ValueError(f"the reply's text is incomplete or invalid JSON: {error}") from error
 
-    def to_history(self) -> list[Any]:
+    def to_history(self, reasoning: bool | None = None) -> list[Any]:
         """What to add to the next request's `messages` or `input`, in the form of the API that was read.
 
         It keeps all that the API wants back, such as signatures and encrypted reasoning.
 
+        Args:
+            reasoning: For chat. By default, signed reasoning goes back, and plain reasoning if the reply has a call.
+                With `True` all of it does, and with `False` none.
+
         Raises:
-            ValueError: A tool call is not complete, or its arguments are not JSON.
+            BrokenCallError: A tool call is not complete, or its arguments are not JSON.
         """
-        origin = vars(self).get("_origin")
-        history: list[Json] | None = origin[0].history() if origin else None
-        if history is None:
-            return [self.to_message()]
-        for call in self.tool_calls:
-            _check(call)
-        return list(_well_formed(history))
+        with self._blamed():
+            history = self._excerpt.history() if self._excerpt else None
+            if history is None:
+                sent = self._chat_message()
+                plain = plain_message(self.text, self.refusal, self.tool_calls, sent)
+                history = [own_message(plain, self.tool_calls, sent, self.reasoning, reasoning)]
+            for call in self.tool_calls:
+                check(call)
+        return list(with_sound_strings(history))
 
     def to_message(self) -> Any:
         """The assistant's message in chat form: a dict for the next request's `messages`.
 
         It keeps `extra_content` and `reasoning_details`, which some providers require back.
+
         It is typed `Any`, so that it fits the SDK's message type and a plain `dict` alike.
 
         Raises:
-            ValueError: A tool call is incomplete, which would break every later request, or has no chat form.
+            BrokenCallError: A tool call is incomplete, which would break every later request, or has no chat form.
         """
-        message = {"role": "assistant", "content": self.text or (None if self.tool_calls else ""), **self._vendor()}
-        if self.refusal:
-            message["refusal"] = self.refusal
-        if self.tool_calls:
-            message["tool_calls"] = [_in_chat_form(call) for call in self.tool_calls]
-        return _well_formed(message)
+        with self._blamed():
+            return with_sound_strings(plain_message(self.text, self.refusal, self.tool_calls, self._chat_message()))
 
-    def _vendor(self) -> Json:
-        excerpt, index = vars(self).get("_origin") or (None, 0)
-        if not excerpt or excerpt.form.history_of:
+    @property
+    def _excerpt(self) -> Excerpt | None:
+        origin: tuple[Excerpt, int] | None = vars(self).get("_origin")
+        return origin[0] if origin else None
+
+    def _chat_message(self) -> Json:
+        """The server's own message for this choice, if the reply was read from chat."""
+        if not self._excerpt or self._excerpt.form.history_of:
             return {}
-        choice = next((choice for choice in objects(excerpt.reply().get("choices")) if choice["index"] == index), {})
-        message = obj(choice.get("message"))
-        return {key: message[key] for key in ("extra_content", "reasoning_details") if message.get(key)}
+        _, index = vars(self)["_origin"]
+        choices = objects(self._excerpt.reply().get("choices"))
+        return next((obj(choice.get("message")) for choice in choices if choice["index"] == index), {})
 
-
-def _check(call: ToolCall) -> None:
-    if not call.complete:
-        raise _unfinished(call)
-    if call.type == "function":
-        call.parse()
-
-
-def _in_chat_form(call: ToolCall) -> Json:
-    if call.type != "function" and call.type not in _CUSTOM_TYPES:
-        raise ValueError(f"tool call {call.id!r} is a {call.type}, which a chat message cannot hold; use to_history()")
-    _check(call)
-    arguments = well_formed(call.arguments)
-    if call.type in _CUSTOM_TYPES:
-        return {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": arguments}, **call._vendor}
-    try:
-        msgspec.json.decode(arguments)
-    except (msgspec.DecodeError, RecursionError):  # what a strict server would refuse
-        arguments = json.dumps(call.parse(), ensure_ascii=False)
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}, **call._vendor}
-
-
-def _parse(text: str, *, partial: bool) -> Any:
-    if partial:
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
         try:
-            return jiter.from_json(text.encode("utf-8", "replace"), partial_mode="trailing-strings")
-        except ValueError:
-            pass  # jiter is stricter than the parser below, which takes a raw line break in a string
-    return _well_formed(json.loads(text, strict=False))
-
-
-def _well_formed(value: Any) -> Any:
-    return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
-
-
-def _unfinished(call: ToolCall) -> ValueError:
-    return ValueError(
-        f"tool call {call.name!r} (id {call.id!r}) is incomplete: the server has not finished it, so its arguments "
-        "are not known; leave the call out of the history, or ask again"
-    )
+            yield
+        except BrokenCallError as error:
+            error.reply = self
+            raise

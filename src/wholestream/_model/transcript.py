@@ -11,11 +11,17 @@ import msgspec
 from wholestream._model.json import Json
 
 
+def as_noted(fields: Json, name: str, arguments: str) -> Json:
+    return fields
+
+
 class NativeForm(NamedTuple):
     """How an API's repaired events become its unstreamed reply, and what of them goes in the next request."""
 
     reply_of: Callable[[Iterable[Json]], Json]
     history_of: Callable[[Iterable[Json]], list[Json]] | None  # `None` where that is a chat message
+    call_of: Callable[[Json, str, str], Json] = as_noted  # takes a call's noted fields, its name and its arguments
+    final_answer_of: Callable[[Iterable[Json]], str | None] | None = None  # that gives `None` if all the text is
 
 
 @final
@@ -62,6 +68,10 @@ class Excerpt(NamedTuple):
 
     def history(self) -> list[Json] | None:
         return self.form.history_of(self._events()) if self.form.history_of else None
+
+    def final_answer(self) -> str | None:
+        """The text without the model's remarks on its way there, if it has made any."""
+        return self.form.final_answer_of(self._events()) if self.form.final_answer_of else None
 
     def _events(self) -> Iterator[Json]:
         for number, entry in enumerate(islice(self.transcript.entries, self.length), 1):

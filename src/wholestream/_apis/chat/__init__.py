@@ -26,6 +26,6 @@ CHAT = Api(
     reader=OPENAI,
     rules=ChatRules,
     translator=translator,
-    native=NativeForm(native.reply_of, None),
+    native=NativeForm(native.reply_of, None, native.call_of),
     resuming=ChatResuming(ChatPrefilling()),
 )

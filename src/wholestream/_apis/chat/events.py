@@ -8,6 +8,7 @@ CHUNK = "chat.completion.chunk"
 USUAL_REASONING_FIELDS = ("reasoning_content", "reasoning")
 REASONING_FIELDS = (*USUAL_REASONING_FIELDS, "thinking", "reasoning_text")  # Ollama's gateways, and Copilot
 TEXTS_OF_A_DETAIL = ("text", "summary")  # in an entry of `reasoning_details`
+STREAMED_IN_CALLS = ("name", "arguments", "input")
 TEXT_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning"})  # all that most deltas fill
 
 

@@ -6,17 +6,27 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from wholestream._apis.chat.events import REASONING_FIELDS
+from wholestream._apis.chat.details import Details
+from wholestream._apis.chat.events import REASONING_FIELDS, TEXTS_OF_A_DETAIL
 from wholestream._apis.choices.native import join_chunks, keep_latest
 from wholestream._model.json import Json, is_index, obj, objects, string
 
 _TEXTS = ("content", "refusal", *REASONING_FIELDS)
 _LABELS = ("role", "type", "id", "channel")
-_STREAMED_IN_DETAILS = ("text", "summary")
 
 
 def reply_of(events: Iterable[Json]) -> Json:
     return join_chunks(events, "chat.completion", lambda pieces: {"message": _message([p["delta"] for p in pieces])})
+
+
+def call_of(fields: Json, name: str, arguments: str) -> Json:
+    key, field = _place_of_arguments(fields)
+    return {"type": key} | fields | {key: obj(fields.get(key)) | {"name": name, field: arguments}}
+
+
+def _place_of_arguments(call: Json) -> tuple[str, str]:
+    is_custom = call.get("custom") is not None and not call.get("function")
+    return ("custom", "input") if is_custom else ("function", "arguments")
 
 
 def _message(deltas: list[Json]) -> Json:
@@ -43,6 +53,8 @@ def _join_field(key: str, pieces: list[Any], *, is_label: bool) -> Any:
         return [_join_call(same) for same in _by_index(objects(entries))]
     if key == "reasoning_details":
         return _join_details(objects(entries))
+    if key == "thinking_blocks":
+        return _join_thinking(objects(entries))
     if key == "function_call":
         return _join_objects(objects(pieces), ("name", "arguments"))
     if key == "audio":
@@ -93,7 +105,7 @@ def _join_content(pieces: list[Any]) -> str | list[Json]:
 def _join_call(pieces: list[Json]) -> Json:
     call = _join_objects(pieces, ())
     del call["index"]
-    key, field = ("custom", "input") if call.get("custom") else ("function", "arguments")
+    key, field = _place_of_arguments(call)
     function = _join_objects([obj(piece.get(key)) for piece in pieces], ("name", field))
     call_id = next((piece["id"] for piece in pieces if piece.get("id")), "")
     return call | {"id": call_id, "type": call.get("type") or key, key: function | {field: function.get(field) or ""}}
@@ -102,16 +114,23 @@ def _join_call(pieces: list[Json]) -> Json:
 def _join_details(entries: list[Json]) -> list[Json]:
     """Providers stream one entry of `reasoning_details` in pieces, and want it back whole."""
     groups: list[list[Json]] = []
-    seen: Json = {}  # the latest fields of the last group
+    details = Details()
     for entry in entries:
-        is_streamed = any(isinstance(seen.get(key), str) for key in _STREAMED_IN_DETAILS)
-        names = [key for key in ("type", "index", "id") if seen.get(key) is not None]
-        if not (is_streamed and all(entry.get(key) in (None, seen[key]) for key in names)):
+        if details.begins_another(entry):
             groups.append([])
-            seen = {}
         groups[-1].append(entry)
-        keep_latest(seen, entry)
-    return [_join_objects(group, _STREAMED_IN_DETAILS) for group in groups]
+    return [_join_objects(group, TEXTS_OF_A_DETAIL) for group in groups]
+
+
+def _join_thinking(entries: list[Json]) -> list[Json]:
+    """LiteLLM streams each of Anthropic's thinking blocks in pieces. Its signature comes last."""
+    groups: list[list[Json]] = []
+    for entry in entries:
+        last = groups[-1][-1] if groups else {}
+        if not (last.get("type") == entry.get("type") == "thinking" and not last.get("signature")):
+            groups.append([])
+        groups[-1].append(entry)
+    return [_join_objects(group, ("thinking",)) for group in groups]
 
 
 def _join_audio(pieces: list[Json]) -> Json:

@@ -9,6 +9,7 @@ from wholestream._model.json import Json, obj, objects, string
 
 _USUAL_FIELDS = TEXT_FIELDS | {"tool_calls"}
 _ANSWER_FIELDS = frozenset({"role", "content", "tool_calls"})
+_ADDRESS_AND_ARGUMENTS = frozenset({"index", "type", "function"})
 _NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content")
 _PLAIN_LISTS = ("tool_calls", "reasoning_details")
 
@@ -34,7 +35,7 @@ def run_of(choice: Json, calls: CallRules) -> Run | None:
 
 
 def _run_of_arguments(pieces: list[Json], choice: int, calls: CallRules) -> Run | None:
-    if len(pieces) != 1 or any(map(pieces[0].get, ("id", "extra_content", "custom"))):
+    if len(pieces) != 1 or not _ADDRESS_AND_ARGUMENTS.issuperset(compress(pieces[0], pieces[0].values())):
         return None
     function, call = obj(pieces[0].get("function")), calls.call_of(pieces[0], choice)
     text = string(function.get("arguments"))

@@ -1,7 +1,13 @@
 """Turn chat chunks into deltas."""
 
 from wholestream._apis.chat import slots
-from wholestream._apis.chat.events import USUAL_REASONING_FIELDS, function_of, has_only_text_fields, reasoning_in
+from wholestream._apis.chat.events import (
+    STREAMED_IN_CALLS,
+    USUAL_REASONING_FIELDS,
+    function_of,
+    has_only_text_fields,
+    reasoning_in,
+)
 from wholestream._apis.choices.translate import ChoicesTranslator
 from wholestream._model.deltas import (
     TEXT_DELTAS,
@@ -69,8 +75,20 @@ class _Content:
             deltas.append(CallNote("stopped", index - 1, choice))
         if is_new and call.get("custom"):
             deltas.append(CallNote("type", index, choice, "custom"))
-        if call.get("extra_content"):
-            deltas.append(CallNote("extra_content", index, choice, call["extra_content"]))
+        if is_new and (namespace := string(function.get("namespace") or call.get("namespace"))):
+            deltas.append(CallNote("namespace", index, choice, namespace))
+        if fields := _fields_of(call, is_new=is_new, takes_id=bool(call_id)):
+            deltas.append(CallNote("fields", index, choice, fields))
         if is_new or call_id or name or arguments:
             deltas.append(ToolCallDelta(index, call_id or None, name or None, arguments, choice))
         return deltas
+
+
+def _fields_of(piece: Json, *, is_new: bool, takes_id: bool) -> Json:
+    """What a piece says of its call beside the name and the arguments, such as a vendor's signature."""
+    fields = {key: value for key, value in piece.items() if value and key != "index" and (takes_id or key != "id")}
+    for key in fields.keys() & {"function", "custom"}:
+        fields[key] = {name: value for name, value in fields[key].items() if value and name not in STREAMED_IN_CALLS}
+        if not (fields[key] or is_new):
+            del fields[key]
+    return fields

@@ -28,7 +28,7 @@ class GeminiTranslator:
                 if text := string(part.get("text")):
                     deltas.append((ReasoningDelta if part.get("thought") else TextDelta)(text, index))
                 if (call := obj(part.get("functionCall"))).get("name"):
-                    deltas += self._translate_call(call, index)
+                    deltas += [CallNote("fields", self._calls[index], index, part), *self._translate_call(call, index)]
             reason = _REASONS.get(finish_reason(candidate), finish_reason(candidate))
             reason = "tool_calls" if reason == "stop" and self._calls[index] else reason
             if reason and self._reasons.get(index) != hash(reason):

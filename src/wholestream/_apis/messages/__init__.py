@@ -25,6 +25,6 @@ MESSAGES = Api(
     reader=ANTHROPIC,
     rules=MessagesRules,
     translator=MessagesTranslator,
-    native=NativeForm(native.reply_of, native.history_of),
+    native=NativeForm(native.reply_of, native.history_of, native.call_of),
     resuming=MessagesResuming(MessagesPrefilling()),
 )

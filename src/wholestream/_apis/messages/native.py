@@ -32,15 +32,16 @@ class _Block:
     def build(self) -> Json:
         texts = {key: string(self._fields.get(key)) + "".join(pieces) for key, pieces in self._pieces.items()}
         arguments = texts.pop("partial_json", "")
-        block = self._fields | texts
-        if arguments.strip():
-            try:
-                block["input"] = json.loads(arguments, strict=False)
-            except (ValueError, RecursionError):
-                block["input"] = arguments  # as far as it came; an object in its place would be invented
-        elif block.get("type") == "tool_use" and block.get("input") is None:
-            block["input"] = {}
-        return block
+        return call_of(self._fields | texts, "", arguments)
+
+
+def call_of(block: Json, name: str, arguments: str) -> Json:
+    if not arguments.strip():
+        return block | {"input": {}} if block.get("type") == "tool_use" and block.get("input") is None else block
+    try:
+        return block | {"input": json.loads(arguments, strict=False)}
+    except (ValueError, RecursionError):
+        return block | {"input": arguments}  # as far as it came; an object in its place would be invented
 
 
 def reply_of(events: Iterable[Json]) -> Json:

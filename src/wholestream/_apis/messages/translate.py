@@ -80,6 +80,9 @@ class MessagesTranslator:
             self._count += 1
             if block.get("input"):
                 self._inputs[index] = string(block["input"]) or write(block["input"])
+            deltas.append(CallNote("fields", call, value=block))
+            if toolset := string(block.get("toolset_name")):
+                deltas.append(CallNote("namespace", call, value=toolset))
             deltas.append(ToolCallDelta(call, string(block.get("id")) or None, string(block.get("name")) or None))
         return deltas + _texts_in(block)
 

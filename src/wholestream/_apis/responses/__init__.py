@@ -25,6 +25,6 @@ RESPONSES = Api(
     reader=OPENAI_RESPONSES,
     rules=ResponsesRules,
     translator=ResponsesTranslator,
-    native=NativeForm(native.reply_of, native.history_of),
+    native=NativeForm(native.reply_of, native.history_of, native.call_of, native.final_answer_of),
     resuming=ResponsesResuming(),
 )

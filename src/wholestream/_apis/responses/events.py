@@ -99,6 +99,11 @@ def status_of(response: Json, step: str) -> str:
     return response["status"] if response.get("status") in FINAL_STEPS else step
 
 
+def is_from_root(holder: Json) -> bool:
+    """With several agents, an event or an item names its own. Only the root agent speaks to the user."""
+    return "agent" not in holder or obj(holder["agent"]).get("agent_name") in ("/root", "root", "", None)
+
+
 def item_type_of(event: Json, stem: str) -> str:
     """The type of item that an event needs, or `""` if it does not show one."""
     if stem == "output_item":

@@ -5,7 +5,7 @@ The final event states that reply. Only a stream without one has to be joined fr
 
 from collections.abc import Iterable
 
-from wholestream._apis.responses.events import CALL_TYPES, FINAL_STEPS, TEXTS, part_of, stem_and_step
+from wholestream._apis.responses.events import CALL_TYPES, FINAL_STEPS, TEXTS, is_from_root, part_of, stem_and_step
 from wholestream._apis.responses.items import StrayNumbers
 from wholestream._model.json import Json, obj, objects, string
 
@@ -54,6 +54,21 @@ def history_of(events: Iterable[Json]) -> list[Json]:
         if item.is_closed or (fields.get("type") == "message" and fields.get("content")):
             history.append(fields)
     return history
+
+
+def call_of(item: Json, name: str, arguments: str) -> Json:
+    stem = CALL_TYPES.get(string(item.get("type")))
+    return item | {TEXTS[stem].key: arguments} if stem else item
+
+
+def final_answer_of(events: Iterable[Json]) -> str | None:
+    """A model may say what it is about to do, in messages of their own. Those are not its structured output."""
+    built = [item.build() for item in _join(events)[1]]
+    messages = [fields for fields in built if fields.get("type") == "message" and is_from_root(fields)]
+    answers = [fields for fields in messages if fields.get("phase") != "commentary"]
+    if len(answers) == len(messages):
+        return None
+    return "".join(string(part.get("text")) for fields in answers for part in objects(fields.get("content")))
 
 
 def _join(events: Iterable[Json]) -> tuple[Json, list[_Item]]:

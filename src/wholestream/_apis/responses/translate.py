@@ -10,6 +10,7 @@ from wholestream._apis.responses.events import (
     FINAL_STEPS,
     KINDS,
     MESSAGE_PARTS,
+    is_from_root,
     part_of,
     statements,
     status_of,
@@ -33,6 +34,7 @@ class ResponsesTranslator:
         self._numbers = StrayNumbers()
         self._joined = True  # until `response.created` comes
         self._added: set[int] = set()
+        self._of_subagents: set[int] = set()  # messages
         self._given: dict[tuple[int, str], float] = {}  # by item and kind of text, the last part that was given
         self._calls: dict[int, int] = {}  # item to call index
         self._open_calls: set[int] = set()  # by item
@@ -47,6 +49,8 @@ class ResponsesTranslator:
             return self._finish(response, step) if step in FINAL_STEPS else []
         number = self._numbers.of(event)
         if step == "delta":
+            if stem in MESSAGE_PARTS and (number in self._of_subagents or not is_from_root(event)):
+                return []
             return self._give(stem, number, string(event.get("delta")))
         if stem == "output_item":
             return self._translate_item(number, obj(event.get("item")), is_done=step == "done")
@@ -57,6 +61,8 @@ class ResponsesTranslator:
     def _translate_item(self, number: int, item: Json, *, is_done: bool) -> Translation:
         if item.get("type") == "message":  # all of its text comes in deltas
             self._added.add(number)
+            if not is_from_root(item):
+                self._of_subagents.add(number)
             return []
         deltas = self._withdraw_answered(item)
         if number not in self._calls and is_for_the_app(item):
@@ -68,6 +74,7 @@ class ResponsesTranslator:
         if number in self._open_calls:
             self._open_calls.remove(number)
             call, status = self._calls[number], item.get("status")
+            deltas += _notes_on(call, item)
             if item.get("type") not in CALL_TYPES:
                 deltas.append(ToolCallDelta(call, arguments=arguments_of(item)))
             deltas.append(CallNote(_CALL_ENDINGS.get(string(status), "stopped"), call))
@@ -80,7 +87,7 @@ class ResponsesTranslator:
         self._open_calls.add(number)
         self._last_call = number, call_id
         name = string(item.get("name")) or (None if kind in CALL_TYPES else kind)
-        notes: Translation = [] if kind == "function_call" else [CallNote("type", call, value=kind)]
+        notes = _notes_on(call, item) + ([] if kind == "function_call" else [CallNote("type", call, value=kind)])
         return [*notes, ToolCallDelta(call, call_id or None, name)]
 
     def _withdraw_answered(self, item: Json) -> Translation:
@@ -137,3 +144,11 @@ class ResponsesTranslator:
         if usage := obj(response.get("usage")):
             deltas.append(self._counts.usage_of(usage))
         return deltas
+
+
+def _notes_on(call: int, item: Json) -> Translation:
+    namespace = string(item.get("namespace"))
+    return [
+        CallNote("fields", call, value=item),
+        *([CallNote("namespace", call, value=namespace)] if namespace else []),
+    ]
