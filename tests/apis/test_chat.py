@@ -246,3 +246,29 @@ def test_usage_is_found_inside_a_choice():
     seen = read(b"".join(chunk("a", extra={"usage": usage}) for usage in counts) + STOP)
     assert [delta.raw for delta in seen.deltas if isinstance(delta, wholestream.Usage)] == counts
     assert seen.reply.native["usage"] == counts[0]
+
+
+def helpers_message(*chunks):
+    reply = sdk_helper(wholestream.wrap(replaying([*chunks, STOP])), "chat")
+    return reply.choices[0].message.to_dict(warnings=False)
+
+
+@pytest.mark.parametrize("index", [{}, {"index": 0}])
+def test_the_helper_joins_reasoning_details_as_the_iterators_do(index):
+    sealed = {"type": "reasoning.encrypted", "data": "x", **index}
+    pieces = [
+        *(detail(text, format="f", **index) for text in "abcd"),
+        detail("", signature="s", **index),
+        [sealed],
+        [sealed],
+    ]
+    chunks = [chunk(reasoning=piece[0].get("text"), reasoning_details=piece) for piece in pieces]
+    ours = read(b"".join(chunks) + STOP).reply.to_history()[0]["reasoning_details"]
+    assert ours == [*detail("abcd", format="f", signature="s", **index), sealed, sealed]
+    assert helpers_message(*chunks)["reasoning_details"] == [entry | {"index": n} for n, entry in enumerate(ours)]
+
+
+def test_the_helper_loses_nothing_of_content_in_parts():
+    thinking, image = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}, {"type": "image_url"}
+    message = helpers_message(chunk([thinking]), chunk([{"type": "text", "text": "a"}, image]), chunk("b"), chunk("c"))
+    assert (message["content"], message["reasoning_content"], message["content_parts"]) == ("abc", "hm", [image])

@@ -4,12 +4,18 @@ The helper skips a chunk with another `object`, and takes a choice's index for i
 that deltas repeat, and merges two lists by the `index` of their entries.
 """
 
+from collections import defaultdict
+
+from wholestream._apis.chat import slots
+from wholestream._apis.chat.details import Details
 from wholestream._apis.chat.events import CHUNK
 from wholestream._apis.choices.envelope import Envelope
 from wholestream._apis.choices.events import is_idle
 from wholestream._apis.edit import Edit
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND
+
+_LABELS_OF_A_DETAIL = ("id", "format", "signature")
 
 
 def _is_filter_result(chunk: Json) -> bool:
@@ -22,6 +28,19 @@ def _is_indexed(entries: list[object]) -> bool:
     return all(is_index(obj(entry).get("index")) and list not in map(type, obj(entry).values()) for entry in entries)
 
 
+def _flatten_content(delta: Json) -> bool:
+    """Mistral and Databricks send parts, and then strings. The helper drops every string that follows a list."""
+    if type(delta.get("content")) is not list:
+        return False
+    texts = [(slot.kind, slot.holder[slot.key]) for slot in slots.of_answer({"content": delta["content"]}, 0)]
+    if others := [part for part in delta["content"] if "text" not in part and "thinking" not in part]:
+        delta["content_parts"] = others
+    if thinking := "".join(text for kind, text in texts if kind == "reasoning"):
+        delta["reasoning_content"] = thinking
+    delta["content"] = "".join(text for kind, text in texts if kind == "text")
+    return True
+
+
 class ChunkShape:
     """Remembers what the helper has been given. Each private method returns whether it changed anything."""
 
@@ -31,6 +50,8 @@ class ChunkShape:
         self._calls: set[tuple[int, int]] = set()  # by choice and index
         self._identified: set[tuple[int, int]] = set()
         self._lengths: dict[int, int] = {}  # of each list that the helper holds, by a hash of its place
+        self._details: defaultdict[int, Details] = defaultdict(Details)  # by choice
+        self._labels: dict[int, Json] = {}  # by choice, those of its latest detail
 
     def repair(self, edit: Edit) -> None:
         """Call this on a chunk that has had every other repair."""
@@ -51,10 +72,28 @@ class ChunkShape:
         has_odd_logprobs = not isinstance(choice.get("logprobs"), dict | None)  # the helper looks inside it
         if has_odd_logprobs:
             choice["logprobs"] = None
+        changed = _flatten_content(delta) | self._number_details(edit, delta, index)
         has_list = any(type(value) is list and not _is_indexed(value) for value in delta.values())
         if index >= self._choices or has_list:
             edit.run = None  # the same delta again would be changed in another way
-        return self._repair_delta(delta, index) or bool(skipped) or has_odd_logprobs
+        return self._repair_delta(delta, index) or changed or bool(skipped) or has_odd_logprobs
+
+    def _number_details(self, edit: Edit, delta: Json, choice: int) -> bool:
+        """Give the pieces of one entry of `reasoning_details` one index, and each of its labels once."""
+        changed = False
+        for piece in objects(delta.get("reasoning_details")):
+            before, details = dict(piece), self._details[choice]
+            if details.begins_another(piece):
+                self._labels[choice] = {}
+            labels = self._labels[choice]
+            for key in piece.keys() & _LABELS_OF_A_DETAIL:
+                if piece[key] == labels.get(key):
+                    del piece[key]
+                elif piece[key]:
+                    labels[key], edit.run = piece[key], None
+            piece["index"] = details.count - 1
+            changed |= piece != before
+        return changed
 
     def _repair_delta(self, delta: Json, choice: int) -> bool:
         changed = False
