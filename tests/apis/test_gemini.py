@@ -106,3 +106,56 @@ def test_an_empty_continuation_raises_and_sends_no_error_event():
     with pytest.raises(wholestream.TruncatedError):
         Script(b"").open("gemini", {"continuationToken": "dG9r"}, resume=0).read()
     assert b'"reason":"truncated"' in Script(b"").open("gemini", resume=0).read()
+
+
+def piece(path, **value):
+    return event({"functionCall": {"partialArgs": [{"jsonPath": path, **value}], "willContinue": True}})
+
+
+BEGIN = event({"functionCall": {"name": "f", "willContinue": True}, "thoughtSignature": "s"})
+END = event({"functionCall": {}})
+FINISH = event({"text": ""}, finishReason="STOP")
+
+
+def test_arguments_that_come_in_pieces_are_joined():
+    pieces = [
+        piece("$.to.city", stringValue="Ob", willContinue=True),
+        piece("$.to.city", stringValue="an"),
+        piece("$.seats[0].row", numberValue=3),
+        piece("$.seats[1]", nullValue="NULL_VALUE"),
+        piece("$['a.b']", boolValue=False),
+    ]
+    seen = read(b"".join([BEGIN, *pieces, END, event({"functionCall": {"name": "g"}}), FINISH]), api="gemini")
+    arguments = {"to": {"city": "Oban"}, "seats": [{"row": 3}, None], "a.b": False}
+    assert ([call.parse() for call in seen.reply.tool_calls], seen.kinds) == ([arguments, {}], set())
+    parts = [
+        {"functionCall": {"name": "f", "args": arguments}, "thoughtSignature": "s"},
+        {"functionCall": {"name": "g"}},
+    ]
+    assert seen.reply.to_history() == [{"role": "model", "parts": parts}]
+
+
+@pytest.mark.parametrize(
+    "rest", [piece("$.a", numberValue=1), piece("$.a[9]", numberValue=1) + END, piece("a", numberValue=1) + END]
+)
+def test_a_call_whose_pieces_do_not_make_its_arguments_is_not_complete(rest):
+    assert [call.complete for call in read(BEGIN + rest + FINISH, api="gemini").reply.tool_calls] == [False]
+
+
+def test_grounding_citations_and_logprobs_are_joined():
+    def described(n):
+        grounding = {"groundingChunks": [{"uri": n}], "webSearchQueries": ["q"]}
+        logprobs = {"chosenCandidates": [{"token": "a"}], "logProbabilitySum": -1}
+        return event(
+            {"text": "a"}, groundingMetadata=grounding, citationMetadata={"citations": [n]}, logprobsResult=logprobs
+        )
+
+    (candidate,) = read(described(1) + described(2) + FINISH, api="gemini").reply.native["candidates"]
+    assert candidate["groundingMetadata"] == {"groundingChunks": [{"uri": 1}, {"uri": 2}], "webSearchQueries": ["q"]}
+    assert candidate["citationMetadata"] == {"citations": [1, 2]}
+    assert candidate["logprobsResult"] == {"chosenCandidates": [{"token": "a"}] * 2, "logProbabilitySum": -2}
+
+
+@pytest.mark.parametrize("reason", ["IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"])
+def test_an_image_filter_is_a_content_filter(reason):
+    assert read(event(finishReason=reason), api="gemini").deltas == [Finish("content_filter")]
