@@ -9,7 +9,7 @@ from wholestream import Finish, ServerError, Usage
 from wholestream._apis.responses.events import reply_to_events
 from wholestream.testing import FakeStream
 
-AGENT = FakeStream("a b", api="responses", reasoning="hm", tool_calls=[("f", "{}"), ("g", "[1]")])
+AGENT = FakeStream("a b", api="responses", reasoning="hm", tool_calls=[("f", "{}"), ("g", '{"a":1}')])
 
 
 def events_in(body):
@@ -20,7 +20,7 @@ def summary(reply):
     return reply.reasoning, reply.text, [(call.id, call.name, call.arguments) for call in reply.tool_calls]
 
 
-WANTED = ("hm", "a b", [("call_0", "f", "{}"), ("call_1", "g", "[1]")])
+WANTED = ("hm", "a b", [("call_0", "f", "{}"), ("call_1", "g", '{"a":1}')])
 
 
 @pytest.mark.parametrize(

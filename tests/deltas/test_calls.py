@@ -172,3 +172,26 @@ def test_two_tools_of_one_name_differ_in_their_namespace(api, old, field):
 def test_a_calls_native_form_is_its_place_in_the_native_reply(api, place):
     reply = read(bytes(FakeStream("", api=api, tool_calls=[("f", '{"a": "b c d"}'), ("g", "{}")])), api=api).reply
     assert [call.native for call in reply.tool_calls] == place(reply.native)[-2:]
+
+
+def test_after_a_fallback_the_first_models_calls_and_thinking_are_left_out():
+    def call(kind, call_id):
+        return {"type": kind, "id": call_id, "name": "f", "input": {"a": 1}}
+
+    kept = [
+        call("server_tool_use", "s1"),
+        {"type": "web_search_tool_result", "tool_use_id": "s1"},
+        {"type": "text", "text": "So"},
+    ]
+    declined = [
+        {"type": "thinking", "thinking": "hm"},
+        call("tool_use", "a"),
+        call("server_tool_use", "s2"),
+        call("tool_use", ""),
+    ]
+    after = [{"type": "fallback", "to": {"model": "b"}}, {"type": "thinking", "thinking": "so"}, call("tool_use", "a")]
+    events = messages.reply_to_events({"id": "m", "content": kept + declined + after, "stop_reason": "tool_use"})
+    seen = read(body_of(json.loads(json.dumps(list(events)))), api="messages")
+    assert ([call.native for call in seen.reply.tool_calls], "broken_call" in seen.kinds) == (after[-1:], False)
+    assert seen.reply.to_history() == [{"role": "assistant", "content": kept + after}]
+    assert seen.reply.native["content"] == kept + declined + after

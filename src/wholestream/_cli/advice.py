@@ -17,9 +17,10 @@ ADVICE = {
     "chunk_shape": f"The chunks are legal, but the SDK's .stream() helper misreads them. {_WRAP}",
     "missing_text": f"Only a closing event holds this text, so a loop over the deltas misses it. {_WRAP}",
     "text_mismatch": f"The deltas differ from the text in their closing event, so one of them is wrong. {_REPORT}",
-    "broken_call": "A tool call is missing, has no id or name, or has arguments that are not JSON. If they came twice, "
-    'or the id is missing, pass fix=["tool_calls"] to wholestream.wrap().',
-    "tool_calls": 'A call\'s arguments came more than once, or it has no id. Pass fix=["tool_calls"] to wrap().',
+    "broken_call": "A tool call is missing, has no name or no id of its own, or has arguments that are no JSON object. "
+    'If they came twice, or the id is at fault, pass fix=["tool_calls"] to wholestream.wrap().',
+    "tool_calls": "A call's arguments are repeated or empty, or it has no id of its own. "
+    'Pass fix=["tool_calls"] to wrap().',
     "line_separators": 'A raw U+2028, U+2029 or U+0085 breaks some readers. Pass fix=["line_separators"] to wrap().',
     "heartbeat": f"A heartbeat crashes the SDK or the loop over it. {_WRAP}",
     "byte_tokens": 'The text holds the names of byte tokens. Pass fix=["byte_tokens"] to wholestream.wrap().',

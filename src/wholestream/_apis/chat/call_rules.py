@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container
 
-from wholestream._apis.calls import has_broken_arguments, made_up_id
+from wholestream._apis.calls import has_broken_arguments, is_failed_call, made_up_id
 from wholestream._apis.channels import Channels
 from wholestream._apis.chat import slots
 from wholestream._apis.chat.calls import Call, Calls
@@ -19,12 +19,13 @@ _CUT_SHORT = ("length", "content_filter")  # after these, a call may well be inc
 class CallRules:
     """Follows every choice's calls, and gives each piece the index of its call."""
 
-    def __init__(self, channels: Channels, envelope: Envelope, *, makes_ids: bool) -> None:
+    def __init__(self, channels: Channels, envelope: Envelope, *, fixes: bool) -> None:
         self._channels = channels
         self._envelope = envelope
-        self._makes_ids = makes_ids
+        self._fixes = fixes  # the fix `tool_calls` is on
         self._calls: defaultdict[int, Calls] = defaultdict(Calls)  # by choice
         self._legacy_calls: dict[int, Call] = {}  # before `tool_calls` there was one `function_call`, with no id
+        self._failed: set[int] = set()  # the choices whose finish reason says that a call has failed
 
     def call_of(self, piece: Json, choice: int) -> Call:
         """The call of a piece that has been repaired."""
@@ -46,6 +47,28 @@ class CallRules:
         if function := obj(delta.get("function_call")):
             self._legacy_calls[choice].arguments.add(string(function.get("arguments")))
 
+    def finish(self, edit: Edit, choice: Json, index: int) -> None:
+        """Call this on a choice that has a finish reason, once its arguments are kept."""
+        reasons = choice["finish_reason"], choice.get("native_finish_reason")  # OpenRouter says `stop` in the first
+        if any(map(is_failed_call, reasons)):
+            self._failed.add(index)
+        elif self._fixes and choice["finish_reason"] in ("stop", "tool_calls"):
+            self._supply_arguments(edit, choice["delta"], index)
+
+    def _supply_arguments(self, edit: Edit, delta: Json, choice: int) -> None:
+        """A call without arguments is legal, but an app's `json.loads` fails on the empty text."""
+        in_chunk = {piece["index"]: piece for piece in objects(delta.get("tool_calls"))}
+        for call in self._calls[choice].all:
+            if not call.lacks_arguments:
+                continue
+            call.arguments.add("{}")
+            edit.note("tool_calls", slots.call_name(choice, call.index))
+            if piece := in_chunk.get(call.index):
+                edit.set(piece, "function", function_of(piece) | {"arguments": "{}"})
+            else:
+                piece = {"index": call.index, "function": {"arguments": "{}"}}
+                edit.before.append(self._envelope.chunk(choice, {"tool_calls": [piece]}))
+
     def stop_midway(self, finished: Container[int]) -> bool:
         """Whether a choice that has not finished has a call with half of its arguments."""
         calls = [(choice, call) for choice, calls in self._calls.items() for call in calls.all]
@@ -61,7 +84,7 @@ class CallRules:
         channels: list[str | None] = [slots.call_name(choice, call.index) for call in calls if call.is_broken]
         if legacy and has_broken_arguments(legacy.arguments):
             channels.append(slots.function_call_name(choice))
-        elif reason in ("tool_calls", "function_call") and not (calls or legacy):
+        elif choice in self._failed or (reason in ("tool_calls", "function_call") and not (calls or legacy)):
             channels.append(None)
         return [("broken_call", channel) for channel in channels]
 
@@ -82,14 +105,14 @@ class CallRules:
         else:
             edit.put_right(piece, "index", call.index)
         _name_once(edit, function, call)
-        if self._makes_ids:
+        if self._fixes:
             self._supply_id(edit, piece, call, choice, name)
 
     def _supply_id(self, edit: Edit, piece: Json, call: Call, choice: int, name: str) -> None:
-        """The app cannot answer a call without an id. One that the server sends later would be joined to ours."""
+        """The app cannot answer a call without an id of its own. A later one would be joined to ours."""
         if call.id_is_ours and string(piece.get("id")):
             edit.set(piece, "id", None)
-        elif not (call.has_id or call.id_is_ours):
+        elif not call.can_be_answered:
             call.id_is_ours = True
             edit.supply(piece, "id", made_up_id(self._envelope.fields, choice, call.index, name), "tool_calls")
 

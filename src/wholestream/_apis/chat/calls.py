@@ -19,11 +19,21 @@ class Call(msgspec.Struct, eq=False):
     pieces: int = 0
     name: int | None = None
     has_id: bool = False
+    shares_id: bool = False  # with an earlier call
     id_is_ours: bool = False
 
     @property
+    def can_be_answered(self) -> bool:
+        return self.id_is_ours or (self.has_id and not self.shares_id)
+
+    @property
+    def lacks_arguments(self) -> bool:
+        text = self.arguments.get()
+        return self.takes_json and text is not None and not text.strip()
+
+    @property
     def is_broken(self) -> bool:
-        is_named = (self.has_id or self.id_is_ours) and self.name is not None
+        is_named = self.can_be_answered and self.name is not None
         return not is_named or (self.takes_json and has_broken_arguments(self.arguments))
 
     @property
@@ -60,7 +70,7 @@ class Calls:
             self.all.append(call)
         call.pieces += 1
         if call_id and not call.has_id:
-            call.has_id = True
+            call.has_id, call.shares_id = True, (None, hash(call_id)) in self._by_id
             self._by_id[sent, hash(call_id)] = self._by_id[None, hash(call_id)] = call
         if sent is not None:
             if self._by_sent.get(sent, call) is not call:

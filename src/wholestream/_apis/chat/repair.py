@@ -25,7 +25,7 @@ class ChatRules(Rules):
         self._envelope = Envelope("delta")
         self._choices = Choices(options, request, self._envelope, slots.of_choice)
         self.channels = self._choices.channels
-        self._calls = CallRules(self.channels, self._envelope, makes_ids="tool_calls" in fix)
+        self._calls = CallRules(self.channels, self._envelope, fixes="tool_calls" in fix)
         self._streaming: set[int] = set()  # the choices that have sent text in a `delta`
         self._prefixes = Prefixes() if "parse_error" in fix else None
         self._shape = ChunkShape(self._envelope) if "chunk_shape" in fix else None
@@ -90,6 +90,8 @@ class ChatRules(Rules):
         is_plain = self._choices.advance(edit, choice, index, speaks=speaks)
         if has_more:
             self._calls.keep_arguments(delta, index)
+        if choice.get("finish_reason"):
+            self._calls.finish(edit, choice, index)
         if is_plain and not self._prefixes:
             edit.run = runs.run_of(choice, self._calls)
 

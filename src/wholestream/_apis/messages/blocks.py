@@ -17,14 +17,13 @@ class Block(msgspec.Struct):
     index: int
     family: str  # `text`, `thinking` or `TOOL`: which deltas it takes
     start: int | None  # a hash of its start event, until any other event for it comes
-    is_call: bool = False  # the app must run it
-    lacks_id_or_name: bool = False
+    starts_broken: bool = False  # it is a call, and its start event shows that the app cannot run or answer it
     arguments: KeptText | None = None
     removed: bool = False  # the server has marked it `incomplete`, which takes it out of the message
 
     @property
     def is_broken(self) -> bool:
-        return self.lacks_id_or_name or (self.arguments is not None and has_broken_arguments(self.arguments))
+        return self.starts_broken or (self.arguments is not None and has_broken_arguments(self.arguments))
 
 
 class Blocks(msgspec.Struct):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from wholestream._model.json import Json, obj, objects, string
 
+_OF_ONE_MODEL = ("thinking", "redacted_thinking", "connector_text")
 _REPLACING_DELTAS = ("signature_delta", "compaction_delta")  # the others add to their block
 
 
@@ -58,7 +59,20 @@ def history_of(events: Iterable[Json]) -> list[Json]:
         is_whole = block.is_stopped or message.get("stop_reason") or block is not blocks[-1]
         if fields.get("text") if fields.get("type") == "text" else is_whole:
             content.append(fields)
+    content = _without_declined(content)
     return [{"role": "assistant", "content": content}] if content else []
+
+
+def _without_declined(content: list[Json]) -> list[Json]:
+    """Before the last `fallback` block, the API refuses the thinking and every call that has no result."""
+    last = max((position for position, block in enumerate(content) if block.get("type") == "fallback"), default=0)
+    answered = {string(block.get("tool_use_id")) for block in content} - {""}
+
+    def is_kept(block: Json) -> bool:
+        kind = string(block.get("type"))
+        return string(block.get("id")) in answered if kind.endswith("tool_use") else kind not in _OF_ONE_MODEL
+
+    return [*filter(is_kept, content[:last]), *content[last:]]
 
 
 def _join(events: Iterable[Json]) -> tuple[Json, list[_Block]]:

@@ -4,7 +4,7 @@ The legal order is `message_start`, the blocks, `message_delta` and `message_sto
 and a stop, and its index is its position. The SDK needs no stop, so none is supplied.
 """
 
-from wholestream._apis.calls import made_up_id
+from wholestream._apis.calls import CallIds, has_broken_arguments, is_failed_call, made_up_id
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import EMPTY, FAILED_REASONS, gave_up
@@ -14,7 +14,7 @@ from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slo
 from wholestream._apis.repairer import Rules
 from wholestream._model.errors import MalformedError, TruncatedError
 from wholestream._model.events import Run
-from wholestream._model.json import Json, copy_fields, objects, string
+from wholestream._model.json import Json, copy_fields, objects, string, write
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 from wholestream._text.printable import quote
@@ -43,6 +43,8 @@ class MessagesRules(Rules):
         self._makes_ids = "tool_calls" in options["fix"]
         self._id: str | None = None
         self._blocks = Blocks()
+        self._calls: list[Block] = []  # those that the app must run
+        self._call_ids = CallIds()
         self._stop_reason: str | None = None
         self._stop: Json = {}  # the fields of the delta that gave that reason
         self._output_tokens = 0
@@ -137,6 +139,8 @@ class MessagesRules(Rules):
             self.channels.deliver(edit)
         if not self._ended and self._stop_reason in _NORMAL_REASONS:
             self._check_calls(edit)
+        elif not self._ended and is_failed_call(self._stop_reason):
+            edit.note("broken_call")
         self._ended = True
 
     def _check_calls(self, edit: Edit) -> None:
@@ -144,8 +148,8 @@ class MessagesRules(Rules):
         # After a call of the server's own tools, `tool_use` can also mean that the app must answer that.
         if self._stop_reason == "tool_use" and not any(block.family == TOOL for block in self._blocks.all):
             edit.note("broken_call")
-        for block in self._blocks.all:
-            if block.is_call and not block.removed and block.is_broken:
+        for block in self._calls:
+            if not block.removed and block.is_broken:
                 edit.note("broken_call", channel_name(block.index, "partial_json"))
 
     # Its blocks.
@@ -174,12 +178,20 @@ class MessagesRules(Rules):
             if not text_in(edit, content, block.family):
                 edit.put_right(content, block.family, "")
         elif kind == "tool_use":
-            text_in(edit, content, "name")
-            if self._makes_ids and not content.get("id"):
-                edit.supply(content, "id", made_up_id(self._id, block.index, content.get("name")), "tool_calls")
-            block.is_call, block.lacks_id_or_name = True, not (content.get("id") and content.get("name"))
-            block.arguments = self.channels.keep(channel_name(block.index, "partial_json"))
+            self._begin_call(edit, block, content)
+        elif kind == "fallback":  # the calls so far are not the app's to run
+            self._calls, self._call_ids = [], CallIds()
         return block
+
+    def _begin_call(self, edit: Edit, block: Block, content: Json) -> None:
+        name, has_own_id = text_in(edit, content, "name"), self._call_ids.claim(content.get("id"))
+        if self._makes_ids and not has_own_id:
+            edit.supply(content, "id", made_up_id(self._id, block.index, name), "tool_calls")
+        given = content.get("input") or {}  # the arguments, unless deltas follow
+        has_odd_input = type(given) is not dict and has_broken_arguments(string(given) or write(given))
+        block.starts_broken = has_odd_input or not (name and (has_own_id or self._makes_ids))
+        block.arguments = self.channels.keep(channel_name(block.index, "partial_json"))
+        self._calls.append(block)
 
     def _continue_block(self, edit: Edit) -> None:
         """The SDK's helper goes by a delta's `type`, and appends its text, so it needs both."""

@@ -24,7 +24,6 @@ class MessagesTranslator:
         self._count = 0  # of the calls
         self._inputs: dict[int, str] = {}  # arguments given at a block's start, unless deltas follow
         self._stopped: int | None = None  # the call that was stopped last, until the next block says why
-        self._was_incomplete = False  # whether that one was marked `incomplete`
         self._reason: int | None = None  # the hash of the stop reason, which may be repeated
         self._usage: Json = {}
 
@@ -71,10 +70,13 @@ class MessagesTranslator:
 
     def _start_block(self, index: int, block: Json) -> Translation:
         kind = block.get("type")
-        deltas = [] if self._stopped is None else self._settle_stopped(self._stopped, is_fallback=kind == "fallback")
+        # A limit also stops a block, so only the next block shows that a call was finished.
+        deltas: Translation = [] if self._stopped is None else [CallNote("finished", self._stopped)]
+        self._stopped = None
         self._calls.pop(index, None)  # an incomplete block gives up its index
         if kind == "fallback":
             self.identity.learn(obj(block.get("to")))
+            deltas += self._withdraw_calls()
         elif kind == "tool_use":
             call = self._calls[index] = self._count
             self._count += 1
@@ -86,15 +88,11 @@ class MessagesTranslator:
             deltas.append(ToolCallDelta(call, string(block.get("id")) or None, string(block.get("name")) or None))
         return deltas + _texts_in(block)
 
-    def _settle_stopped(self, call: int, *, is_fallback: bool) -> Translation:
-        """A limit also stops a block, so only the next block shows that a call was finished."""
-        self._stopped = None
-        if not is_fallback:
-            return [CallNote("finished", call)]
-        if self._was_incomplete and call == self._count - 1:
-            self._count -= 1
-            return [CallNote("withdrawn", call)]
-        return []
+    def _withdraw_calls(self) -> Translation:
+        """The model has declined, and another takes over. The API wants no result for the first one's calls."""
+        withdrawn: Translation = [CallNote("withdrawn", call) for call in range(self._count)]
+        self._calls, self._inputs, self._count = {}, {}, 0
+        return withdrawn
 
     def _continue_block(self, event: Json) -> Translation:
         delta = obj(event.get("delta"))
@@ -108,7 +106,6 @@ class MessagesTranslator:
         if index not in self._calls:
             return []
         call = self._stopped = self._calls[index]
-        self._was_incomplete = incomplete
         deltas: Translation = [ToolCallDelta(call, arguments=self._inputs.pop(index))] if index in self._inputs else []
         return [*deltas, CallNote("cut" if incomplete else "stopped", call)]
 

@@ -4,7 +4,7 @@ After them, every message and call has been closed, and the final `output` holds
 SDK's helper and most frameworks read only that `output`, while a loop reads only the events.
 """
 
-from wholestream._apis.calls import has_broken_arguments
+from wholestream._apis.calls import CallIds, has_broken_arguments
 from wholestream._apis.edit import Edit
 from wholestream._apis.responses import proof
 from wholestream._apis.responses.events import (
@@ -34,6 +34,7 @@ def close_item(state: State, edit: Edit, item: Item, fields: Json) -> None:
         proof.check_item(state, edit, item, fields)
     else:
         _fill_in_text(edit, item, fields)
+        _supply_arguments(state, edit, item, fields)
     keep_item_ids(state, edit, item, fields)
     item.is_closed = True
     state.keep_fields(edit, item, fields)
@@ -60,6 +61,17 @@ def _fill_in_text(edit: Edit, item: Item, fields: Json) -> None:
     for stem, text in said:
         if stem == CALL_TYPES.get(item.type):
             edit.put_right(fields, TEXTS[stem].key, text)
+
+
+def _supply_arguments(state: State, edit: Edit, item: Item, fields: Json) -> None:
+    """With the fix `tool_calls`. A call without arguments is legal, but an app's `json.loads` fails on it."""
+    is_whole = fields.get("status") != "incomplete" and not item.lacks_start and not state.channels.budget.is_spent
+    if state.fixes_calls and item.type == "function_call" and is_whole and not fields.get("arguments"):
+        edit.supply(fields, "arguments", "{}", "tool_calls")
+        if item.is_announced:
+            proof.deliver_text(state, edit, item, "function_call_arguments", 0, "{}")
+        else:
+            state.text_of(item, "function_call_arguments", 0).add("{}")
 
 
 def close_response(state: State, edit: Edit, response: Json) -> None:
@@ -163,8 +175,9 @@ def _restore_output(edit: Edit, response: Json, unstated: list[Item], unstreamed
 
 def check_calls(state: State, edit: Edit) -> None:
     """A call that the app cannot run or answer can only be reported."""
+    ids = CallIds()
     for item in state.items.by_index.values():
         if item.type == "function_call" and item.fields and item.is_closed:
-            is_named = item.fields.get("call_id") and item.fields.get("name")
+            is_named = ids.claim(item.fields.get("call_id")) and item.fields.get("name")
             if not is_named or has_broken_arguments(string(item.fields.get("arguments"))):
                 edit.note("broken_call", channel_name(item.index, "function_call_arguments", 0))

@@ -98,7 +98,7 @@ def add_item(state: State, edit: Edit, fields: Json) -> None:
         edit.require(fields, "content", [])
     elif item.type == "function_call":
         edit.require(fields, "arguments", "")
-        if state.makes_call_ids and not item.call_id:
+        if state.fixes_calls and not state.call_ids.claim(item.call_id):
             item.call_id = made_up_id(state.response_id, item.index, fields.get("name"))
             edit.supply(fields, "call_id", item.call_id, "tool_calls")
 

@@ -13,6 +13,7 @@ A rule is a function of the `State` and an `Edit`. It goes in the file for its j
 - `closing.py` closes the items and the response.
 """
 
+from wholestream._apis.calls import is_failed_call
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import as_error
 from wholestream._apis.repairer import Rules
@@ -114,4 +115,6 @@ def _repair_response_event(state: State, edit: Edit, step: str) -> None:
     elif status in ("completed", "done") and not state.has_ended:
         closing.close_response(state, edit, response)
         closing.check_calls(state, edit)
+    elif is_failed_call(obj(response.get("incomplete_details")).get("reason")):
+        edit.note("broken_call")
     state.has_ended = True

@@ -1,5 +1,6 @@
 """The protocol state of a Responses stream. The rules are functions over it, and `repair.py` calls them in order."""
 
+from wholestream._apis.calls import CallIds
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.responses.events import channel_name
@@ -18,7 +19,8 @@ class State:
         self.numbers = Numbers()
         self.strays = StrayNumbers()
         self.channels = Channels(options, self.numbers.events_for)
-        self.makes_call_ids = "tool_calls" in options["fix"]
+        self.fixes_calls = "tool_calls" in options["fix"]
+        self.call_ids = CallIds()  # of the calls that were added, for that fix
         self.may_be_joined = request.method != "POST"  # a POST starts a response, so it gets all of it
         self.provisional: dict[int, Edit] = {}  # by item, each `added` event that waits for the item's real call id
         self.response_id: str | None = None
