@@ -138,7 +138,8 @@ def create(client, api="chat", **request):
 def text_of(event, api="chat"):
     """The answer's text in one of the SDK's events, as an app would take it."""
     if api == "chat":
-        return "".join(choice.delta.content or "" for choice in event.choices if choice.index == 0)
+        contents = [choice.delta.content or "" for choice in event.choices if choice.index == 0]
+        return "".join(c if isinstance(c, str) else "".join(part["text"] for part in c) for c in contents)
     if api == "completions":
         return "".join(choice.text for choice in event.choices)
     if api == "responses":
@@ -192,3 +193,11 @@ def helper_summary(client, api, **request):
     else:
         calls = [item for item in final.output if item.type == "function_call"]
     return whole_text(final, api), [[call.name, json.loads(call.arguments or "{}")] for call in calls]
+
+
+def holds(ours, theirs):
+    if isinstance(theirs, dict) and theirs:
+        return all(holds((ours or {}).get(key), value) for key, value in theirs.items())
+    if isinstance(theirs, list) and theirs:
+        return len(ours) == len(theirs) and all(map(holds, ours, theirs))
+    return not theirs or ours == theirs

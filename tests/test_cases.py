@@ -13,6 +13,7 @@ from tests.support import (
     bytewise,
     create,
     helper_summary,
+    holds,
     read_loop,
     read_once,
     repaired,
@@ -76,6 +77,7 @@ def compare(case, error, repairs, **got):
 def test_the_iterators_read_the_reply(case, cut):
     seen = read_once(send(client_for(case, cut(case["body"])), case), **options_of(case))
     reply, texts = seen.reply, [reply.text for reply in seen.reader.replies]
+    assert "history" not in case or holds(reply.to_history(), case["history"])
     assert type(seen.error).__name__ == case.get("raises", "NoneType")
     compare(
         case,

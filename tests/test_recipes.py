@@ -61,26 +61,32 @@ def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
 
 
 @pytest.mark.slow
-def test_the_agent_sends_back_its_reasoning_and_its_call_in_every_api(server):
-    sealed = {
-        "chat": (b'"reasoning_content":"hm"', b'"reasoning_details":[{"type":"reasoning.encrypted","data":"SEAL"}]'),
-        "responses": (b'"type":"reasoning"', b'"type":"reasoning","encrypted_content":"SEAL"'),
-        "messages": (b'"signature":""', b'"signature":"SEAL"'),
+def test_the_agent_makes_two_tool_turns_with_a_server_that_wants_its_reasoning_and_signatures_back(server):
+    seals = {
+        "chat": (b'"type":"function"', b'"type":"function","provider_specific_fields":{"thought_signature":"%s"}'),
+        "responses": (b'"type":"reasoning"', b'"type":"reasoning","encrypted_content":"%s"'),
+        "messages": (b'"signature":""', b'"signature":"%s"'),
     }
 
     def script(exchange):
-        api, history = api_of_path(exchange.path).name, exchange.json.get("messages") or exchange.json["input"]
-        if len(history) == 1:
-            call = FakeStream("", api=api, reasoning="hm", tool_calls=[("weather", '{"city":"Seoul"}')])
-            exchange.reply([bytes(call).replace(*sealed[api])])
-        elif json.dumps(history).count("call_0") == 2 and "SEAL" in json.dumps(history[1]):
-            exchange.reply(FakeStream(f"{api} is clear", api=api))
-        else:
+        api, history = (
+            api_of_path(exchange.path).name,
+            json.dumps(exchange.json.get("messages") or exchange.json["input"]),
+        )
+        turns = history.count("sky")
+        if any(f"{word}_{turn}" not in history for turn in range(turns) for word in ("thought", "seal")):
             exchange.reply_json({"error": {"message": f"the history is not whole: {history}"}}, 400)
+        elif turns < 2:
+            call = FakeStream("", api=api, reasoning=f"thought_{turns}", tool_calls=[("weather", '{"city":"Seoul"}')])
+            old, new = seals[api]
+            exchange.reply([bytes(call).replace(old, new % f"seal_{turns}".encode())])
+        else:
+            exchange.reply(FakeStream(f"{api} is clear", api=api))
 
     server.script = script
     result = run_recipe(server, "agent.py")
     assert (result.stdout, result.stderr) == ("chat is clear\nresponses is clear\nmessages is clear\n", "")
+    assert len(server.requests) == 9
 
 
 @pytest.mark.slow

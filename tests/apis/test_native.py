@@ -8,7 +8,7 @@ from base64 import b64encode
 import pytest
 
 import wholestream
-from tests.support import APIS, STOP, chunk, data, read, read_once, replaying, sdk_helper, typed
+from tests.support import APIS, STOP, chunk, data, holds, read, read_once, replaying, sdk_helper, typed
 from tests.test_cases import CASES
 from wholestream.testing import FakeStream
 
@@ -17,14 +17,6 @@ CAPTURES = [
     for name, case in CASES.items()
     if name.startswith(("servers", "vllm")) and case["api"] in ("responses", "messages") and "raises" not in case
 ]
-
-
-def holds(ours, theirs):
-    if isinstance(theirs, dict) and theirs:
-        return all(holds((ours or {}).get(key), value) for key, value in theirs.items())
-    if isinstance(theirs, list) and theirs:
-        return len(ours) == len(theirs) and all(map(holds, ours, theirs))
-    return not theirs or ours == theirs
 
 
 def block(index, start, *deltas):

@@ -44,11 +44,15 @@ def test_a_healthy_capture_exits_0(inspect, case):
     assert (status, verdict["verdict"], verdict["faults"]) == (0, "healthy", [])
 
 
+ONLY_WITH_THE_REQUEST = ("choice-index-is-not-a-choice.sse", "only-closing-events.sse", "only-an-ending.sse")
+
+
 @cases(
     lambda case: (
         (case.get("reported") or "raises" in case)
         and case["body"]
         and "unterminated" not in case["name"]  # in a file, that is an editor's doing
+        and case["name"] not in ONLY_WITH_THE_REQUEST
         and not {"options", "status", "content_type"} & case.keys()
     )
 )
