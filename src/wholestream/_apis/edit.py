@@ -60,8 +60,9 @@ class Edit(msgspec.Struct):
 
     def is_empty(self) -> bool:
         """Whether the rules had nothing to do or to say."""
-        must_wait = self.too_early or self.waits
-        return not (self.changed or self.faults or self.before or self.failure or self.refusal or must_wait)
+        return not (
+            self.changed or self.faults or self.before or self.failure or self.refusal or self.too_early or self.waits
+        )
 
     def note(self, kind: str, channel: str | None = None) -> None:
         self.faults.append((kind, channel))

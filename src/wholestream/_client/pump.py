@@ -61,7 +61,11 @@ class Pump(BasePump):
                 except Exception as error:
                     events, self.has_ended = feeder.abort(error), True
                 else:
-                    events = feeder.feed(chunk if type(chunk) is bytes else _as_bytes(chunk))
+                    chunk = chunk if type(chunk) is bytes else _as_bytes(chunk)
+                    if more := feeder.take_more(chunk):
+                        yield [more] if self._tapped else more.raw
+                        continue
+                    events = feeder.feed(chunk)
                     self.has_ended = feeder.is_stopped
                 if self.has_ended:
                     self.close()
@@ -105,7 +109,10 @@ class AsyncPump(BasePump):
                 except Exception as error:
                     events, self.has_ended = feeder.abort(error), True
                 else:
-                    events = feeder.feed(chunk if type(chunk) is bytes else _as_bytes(chunk))
+                    chunk = chunk if type(chunk) is bytes else _as_bytes(chunk)
+                    if more := feeder.take_more(chunk):
+                        return [more] if self._tapped else more.raw
+                    events = feeder.feed(chunk)
                     self.has_ended = feeder.is_stopped
                 if self.has_ended:
                     await self.aclose()

@@ -42,6 +42,9 @@ class Watcher:
     def start_read(self) -> None:
         self._inner.start_read()
 
+    def take_more(self, chunk: bytes) -> None:
+        """Every read must be seen here."""
+
     def feed(self, chunk: bytes) -> Events:
         if not self._observes:
             return self._feed_decoded(chunk)
@@ -83,7 +86,8 @@ class Watcher:
         for piece in () if self._is_blind else self._decode(chunk) if self._decode else (chunk,):
             self._reporter.keep_read(piece)
             if not self._is_done:
-                events += self._inner.feed(piece)
+                more = self._inner.take_more(piece)
+                events += [more] if more else self._inner.feed(piece)
         return events
 
 

@@ -1,7 +1,7 @@
 """What the sync and async iterators share: everything but their loops."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, Literal
 
@@ -63,6 +63,8 @@ class Reading:
         self._raw = views.raw
         self._builder = Builder()
         self._transcript = Transcript()
+        self._make: Callable[[str], Delta] | None = None  # makes a delta of the run in hand
+        self._lengthen: Callable[[str], object] = len  # adds to that run in the transcript
 
         opened = open_source(source, options, is_async=is_async)
         self.pump, self._response, self._to_close = opened.pump, opened.response, opened.to_close
@@ -75,11 +77,15 @@ class Reading:
 
     def take(self, event: Event | MoreText) -> Iterable[Delta | RawEvent]:
         """What to hand out for an event."""
-        if type(event) is MoreText and self._raw:
-            event = self._translating.api.wire.in_full(event, self._translating.api.name)
         if type(event) is MoreText:
-            self._transcript.lengthen_last(event.text)
-            return self._hand_out(self._translating.deltas_of(event))
+            if not self._make:
+                return self._take_first_more(event)
+            delta, waiting = self._make(event.text), self._builder.waiting
+            self._lengthen(event.text)
+            waiting.append(delta)
+            if len(waiting) > _MOST_WAITING:
+                self._builder.join()
+            return (delta,)
         if event.kind != "event":
             self.is_over |= event.kind in ("done", "error")
             return ()
@@ -87,9 +93,21 @@ class Reading:
             deltas = self._translating.deltas_of(event)
         except RecursionError:
             raise errors.nested_too_deeply(len(self._transcript.entries) + 1) from None
-        self._transcript.add(event.data, event.run.text if event.run else "")
+        self._make = None
+        self._transcript.add(event)
         handed_out = self._hand_out(deltas) if deltas else ()
         return chain([RawEvent(json.loads(event.data))], handed_out) if self._raw else handed_out
+
+    def _take_first_more(self, event: MoreText) -> Iterable[Delta | RawEvent]:
+        """Most of a stream is runs of text. Unless an option needs more, the rest of this run takes the short way."""
+        translating = self._translating
+        if self._raw:
+            return self.take(translating.api.wire.in_full(event, translating.api.name))
+        self._lengthen = self._transcript.lengthener()
+        self._lengthen(event.text)
+        deltas = translating.deltas_of(event)
+        self._make = None if self._stages else translating.make_more
+        return self._hand_out(deltas)
 
     def take_rest(self) -> Iterable[Delta]:
         """What the stages still hold when the stream has ended."""

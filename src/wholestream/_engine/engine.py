@@ -29,7 +29,7 @@ from wholestream._engine.fast_path import Template, template_of
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
 from wholestream._engine.stall import Stall
-from wholestream._model.events import Event, Events
+from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json
 from wholestream._model.options import Options
@@ -41,7 +41,7 @@ _Args = TypeVarTuple("_Args")
 
 
 class Engine:
-    """Reads one response. Call `feed` with each read, and then `finish` or `abort`."""
+    """Reads one response. Give each read to `take_more` or else to `feed`, and then call `finish` or `abort`."""
 
     def __init__(self, options: Options, request: Request, guess: Guess | None = None, sdk: str = "") -> None:
         """Without a guess, the option `api` is taken as certain. `sdk` is the reader's package, if that is known."""
@@ -63,15 +63,19 @@ class Engine:
         if self._stall:
             self._stall.start_read()
 
-    def feed(self, chunk: bytes) -> Step:
-        # Most reads are exactly one event, and most events only add text.
-        may_be_one_event = self._is_between_events and len(chunk) <= self._limit
-        if may_be_one_event and self._template and (more := self._template.take(chunk)):
+    def take_more(self, chunk: bytes) -> MoreText | None:
+        """Most reads are exactly one event, and most events only add text. Any other read must go to `feed`."""
+        if not (self._template and self._is_between_events and len(chunk) <= self._limit):
+            return None
+        if more := self._template.take(chunk):
             self.output.number += 1
             if self._stall:
                 self._stall.start_over()
-            return [more], None
-        if may_be_one_event and (frame := self.wire.usual_frame(chunk)):
+        return more
+
+    def feed(self, chunk: bytes) -> Step:
+        """It takes any read, but for most of them `take_more` is much faster."""
+        if self._is_between_events and len(chunk) <= self._limit and (frame := self.wire.usual_frame(chunk)):
             self._take_frame(frame)
         elif self.detection.is_binary(chunk):
             self._fail(Failure(errors.binary()))

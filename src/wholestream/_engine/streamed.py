@@ -17,6 +17,7 @@ class Streamed:
         self.reporter = reporter
         self.options = engine.options
         self.wire = engine.wire
+        self.take_more = engine.take_more  # such an event has nothing to report
         self.is_stopped = False  # the source should be closed
         self.error_to_raise: Exception | None = None  # the source's, or a failure that no event can tell the reader of
 

@@ -25,20 +25,20 @@ class Translating:
         self.api = api
         self.translator = api.translator()
         self._latest: Translation = []
-        self._make: Callable[[str], Delta] | None = None  # makes the last of those again, with another text
+        self.make_more: Callable[[str], Delta] | None = None  # makes the last of those again, with another text
 
     def deltas_of(self, event: Event | MoreText) -> Translation:
         if type(event) is MoreText:
             if not self._latest:
                 return []
-            self._make = self._make or _maker_of(self._latest[-1])
-            return [self._make(event.text)] if self._make else []
+            self.make_more = self.make_more or _maker_of(self._latest[-1])
+            return [self.make_more(event.text)] if self.make_more else []
         if event.kind != "event":
             return []
         if event.api != self.api.name:
             self.api = APIS[event.api]
             self.translator = self.api.translator()
-        self._latest, self._make = self.translator.translate(event.value), None
+        self._latest, self.make_more = self.translator.translate(event.value), None
         return self._latest
 
 

@@ -15,7 +15,7 @@ from wholestream._engine.engine import Engine
 from wholestream._engine.rewrite import write_mended
 from wholestream._engine.streamed import Streamed
 from wholestream._model import payload
-from wholestream._model.events import Events, unread
+from wholestream._model.events import Events, MoreText, unread
 from wholestream._model.options import Options
 from wholestream._model.report import Fault, Reporter, repair_of
 from wholestream._model.request import Request
@@ -49,6 +49,9 @@ class Unstreamed:
     def start_read(self) -> None:
         if self._stream:
             self._stream.start_read()
+
+    def take_more(self, chunk: bytes) -> MoreText | None:
+        return self._stream.take_more(chunk) if self._stream else None
 
     def feed(self, chunk: bytes) -> Events:
         if self._stream:

@@ -22,15 +22,15 @@ def too_many(what: str) -> MalformedError:
 class Budget(msgspec.Struct, gc=False):
     """The bytes that one stream's checks may still keep. Once they are spent, the checks stop."""
 
-    _left: int
+    left: int
 
     @property
     def is_spent(self) -> bool:
-        return self._left < 0
+        return self.left < 0
 
     def spend(self, size: int) -> bool:
-        self._left -= size
-        return self._left >= 0
+        self.left -= size
+        return self.left >= 0
 
 
 class KeptText(msgspec.Struct, eq=False, gc=False):
@@ -42,7 +42,8 @@ class KeptText(msgspec.Struct, eq=False, gc=False):
     def add(self, text: str) -> None:
         if text and self._bytes is not None:
             data = text.encode("utf-8", "replace")
-            if self._budget.spend(len(data)):
+            self._budget.left -= len(data)
+            if self._budget.left >= 0:
                 self._bytes += data
             else:
                 self._bytes = None

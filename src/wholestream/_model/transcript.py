@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, final
 
 import msgspec
 
+from wholestream._model.events import Event, Run
 from wholestream._model.json import Json
 
 
@@ -37,18 +38,18 @@ class Transcript(msgspec.Struct, eq=False):
     """Holds each event's data unparsed. A run of text costs only its text."""
 
     entries: list[bytes | _LongEvent] = []
-    _run_text: str = ""
+    _run: Run | None = None  # of the last event
 
-    def add(self, data: bytes, run_text: str) -> None:
-        """`run_text` is the event's text, if `lengthen_last` may follow."""
-        self.entries.append(data)
-        self._run_text = run_text
+    def add(self, event: Event) -> None:
+        self.entries.append(event.data)
+        self._run = event.run
 
-    def lengthen_last(self, text: str) -> None:
+    def lengthener(self) -> Callable[[str], object]:
+        """A function that adds text to the last event's run."""
         last = self.entries[-1]
         if type(last) is not _LongEvent:
-            last = self.entries[-1] = _LongEvent(last, self._run_text, StringIO())
-        last.more.write(text)
+            last = self.entries[-1] = _LongEvent(last, self._run.text if self._run else "", StringIO())
+        return last.more.write
 
     def so_far(self, form: NativeForm) -> "Excerpt":
         last = self.entries[-1] if self.entries else None

@@ -120,7 +120,10 @@ class Resumer:
             if isinstance(chunk, bytes):
                 if attempt is self._first:
                     self._reporter.keep_read(chunk)
-                events, attempt.failure = engine.feed(chunk)
+                if more := engine.take_more(chunk):
+                    events: Events = [more]
+                else:
+                    events, attempt.failure = engine.feed(chunk)
             else:
                 events, attempt.failure = engine.finish() if chunk is None else engine.abort(chunk)
             has_ended = engine.ending.is_over or not isinstance(chunk, bytes)

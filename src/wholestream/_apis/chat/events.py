@@ -41,8 +41,8 @@ def function_of(call: Json) -> Json:
 
 def reasoning_in(delta: Json) -> dict[str, str]:
     """A delta's reasoning, by each field that holds it. Servers often repeat it under several."""
-    details = [
-        string(detail.get(key)) for detail in objects(delta.get("reasoning_details")) for key in TEXTS_OF_A_DETAIL
-    ]
-    texts = {key: string(delta.get(key)) for key in REASONING_FIELDS} | {"reasoning_details": "".join(details)}
-    return {key: text for key, text in texts.items() if text}
+    texts = {key: delta[key] for key in REASONING_FIELDS if key in delta and delta[key] and type(delta[key]) is str}
+    if details := delta.get("reasoning_details"):
+        pieces = [string(detail.get(key)) for detail in objects(details) for key in TEXTS_OF_A_DETAIL]
+        texts |= {"reasoning_details": "".join(pieces)} if any(pieces) else {}
+    return texts

@@ -69,7 +69,8 @@ class ChatRules(Rules):
         return [self._envelope.chunk(0, delta), self._envelope.chunk(0, {}, "stop")]
 
     def _repair_choice(self, edit: Edit, choice: Json, index: int) -> None:
-        edit.supply(choice, "index", index)  # the SDK's helper uses it as an index into a list
+        if choice.get("index") is not index:
+            edit.supply(choice, "index", index)  # the SDK's helper uses it as an index into a list
         delta = choice.get("delta")
         if type(delta) is not dict:
             delta = self._supply_delta(edit, choice, index)

@@ -57,6 +57,9 @@ class _Content:
 
     def _reasoning_once(self, delta: Json, choice: int) -> str:
         """The field that speaks first is the one that counts. Another may repeat it, at once or at the end."""
+        usual = delta.get("reasoning_content") or delta.get("reasoning")
+        if usual and self._reasoning_field.setdefault(choice, "reasoning") == "reasoning":
+            return string(usual)
         for key, text in reasoning_in(delta).items():
             field = "reasoning" if key in USUAL_REASONING_FIELDS else key
             if self._reasoning_field.setdefault(choice, field) == field:

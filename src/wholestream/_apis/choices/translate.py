@@ -5,7 +5,7 @@ from collections.abc import Callable
 from wholestream._apis.api import Identity
 from wholestream._apis.choices.events import index_of
 from wholestream._model.deltas import Counts, Finish, Translation
-from wholestream._model.json import Json, obj, string
+from wholestream._model.json import Json, obj
 
 
 class ChoicesTranslator:
@@ -31,8 +31,8 @@ class ChoicesTranslator:
             index = index_of(choice, position)
             deltas += self._deltas_of(choice, index)
             usage = usage or choice.get("usage")  # Moonshot puts it here
-            reason = string(choice.get("finish_reason"))
-            if reason and self._reasons.get(index) != hash(reason):
+            reason = choice.get("finish_reason")
+            if reason and type(reason) is str and self._reasons.get(index) != hash(reason):
                 self._reasons[index] = hash(reason)
                 deltas.append(Finish("tool_calls" if reason == "stop" and self._has_calls(index) else reason, index))
         if usage and type(usage) is dict:

@@ -131,7 +131,9 @@ def ids_in(item: Json) -> list[str]:
 
 
 def part_of(event: Json) -> int:
-    part = event.get("content_index", event.get("summary_index", event.get("command_index")))
+    part = (
+        event["content_index"] if "content_index" in event else event.get("summary_index", event.get("command_index"))
+    )
     return part if is_index(part) else 0
 
 
@@ -196,8 +198,9 @@ def _text_steps(holder: Json, address: Json, cut: Cut) -> Iterator[tuple[str, Js
 
 
 def _statement(holder: Json) -> Statement | None:
-    stem = STEMS.get(string(holder.get("type")))
-    if stem and isinstance(holder.get(key := TEXTS[stem].key), str):
+    kind = holder.get("type")
+    stem = STEMS.get(kind) if type(kind) is str else None
+    if stem and type(holder.get(key := TEXTS[stem].key)) is str:
         return holder, key, stem
     return None
 

@@ -8,6 +8,8 @@ from wholestream._model.json import Json, string
 
 def check_event(edit: Edit, stem: str, step: str) -> None:
     event = edit.event
+    if step == "delta" and type(event.get("delta")) is str:
+        return
     if stem in TEXTS:
         _check_text(edit, event, "delta" if step == "delta" else TEXTS[stem].key, stem)
     elif stem == "output_item":

@@ -49,4 +49,5 @@ class Numbers:
     def _advance(self, delta: str | None = None) -> None:
         """An event with the next number has gone by without the repairer."""
         if self.last is not None:
-            self.last, self._last_delta = self.last + 1, delta
+            self.last += 1
+            self._last_delta = delta

@@ -48,16 +48,17 @@ class ResponsesRules(Rules):
                 edit.too_early = True
                 return
             opening.open_response(state, edit)
-        elif (stem, step) == ("", "created"):
+        elif step == "created" and not stem:
             opening.refuse_second_response(state)
-        if (stem, step) == ("output_item", "added"):
+        if step == "added" and stem == "output_item":
             if fields := obj(event.get("item")):
                 opening.add_item(state, edit, fields)
         elif stem:
             _repair_item_event(state, edit, stem, step)
         elif step:
             _repair_response_event(state, edit, step)
-        edit.waits = bool(state.provisional) and not state.has_ended
+        if state.provisional:
+            edit.waits = not state.has_ended
 
     def repair_reply(self, edit: Edit) -> None:
         texts.end_all_texts(self.channels, edit, edit.event)
@@ -86,10 +87,11 @@ def _repair_item_event(state: State, edit: Edit, stem: str, step: str) -> None:
         edit.drop("event of a call that is not open")
         return
 
-    part = part_of(edit.event)
     if item and stem in _IN_CONTENT:
         position = placing.place_in_part(state, edit, item, stem, step)
         part = position if item.type == "message" else 0  # reasoning is one text, however its parts are numbered
+    else:
+        part = part_of(edit.event)
 
     if step == "delta":
         texts.take_delta(state, edit, item, stem, part)
