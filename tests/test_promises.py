@@ -48,7 +48,9 @@ def test_the_reply_is_whole_or_ends_in_an_error_after_its_text(api, data, points
 @given(st.data())
 def test_a_healthy_stream_passes_byte_for_byte_and_at_once(api, data):
     stream, *_ = data.draw(streams(api, faults=()))
-    assert list(wholestream.repair(stream, on_repair=pytest.fail)) == list(stream)
+    repairs = []
+    assert list(wholestream.repair(stream, on_repair=repairs.append)) == list(stream)
+    assert {repair.kind for repair in repairs} <= {"empty_reply"}
 
 
 @any_api

@@ -244,6 +244,7 @@ def tool_searches(added_id, done_id):
     return [*events, typed("response.completed", response={"id": "r", "output": done})]
 
 
+@pytest.mark.filterwarnings("ignore:Pydantic serializer")  # openai 1 does not know the item
 @pytest.mark.parametrize("provisional", ["call_tmp", None])
 def test_a_tool_search_gets_the_call_id_that_it_is_closed_with(provisional):
     events, real = tool_searches(provisional, "call_real"), ["call_real0", "call_real1"]

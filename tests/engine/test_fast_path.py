@@ -93,7 +93,7 @@ def test_a_replacement_in_reasoning_details_is_reported():
     def thought(detail):
         return chunk(reasoning="a", reasoning_details=[{"type": "reasoning.text", "text": detail}])
 
-    assert read_once([*[thought("a")] * 5, thought("\ufffd"), STOP]).kinds == {"server_replacement"}
+    assert read_once([*[thought("a")] * 5, thought("\ufffd"), chunk("b"), STOP]).kinds == {"server_replacement"}
 
 
 def test_a_call_id_decides_which_call_a_responses_delta_belongs_to():

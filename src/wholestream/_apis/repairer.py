@@ -32,6 +32,10 @@ class Rules(ABC):
     def has_ended(self) -> bool:
         """Whether the reply is whole, so that the stream may stop here."""
 
+    @abstractmethod
+    def stopped_normally(self) -> bool:
+        """Of a reply that has ended: whether the model chose to stop, and not a limit, a filter or a call."""
+
     def had_final_event(self) -> bool:
         """Whether an event has said that nothing more will come. A finish reason does not: usage may follow."""
         return False

@@ -19,6 +19,9 @@ ADVICE = {
     "text_mismatch": f"The deltas differ from the text in their closing event, so one of them is wrong. {_REPORT}",
     "broken_call": "A tool call is missing, has no name or no id of its own, or has arguments that are no JSON object. "
     'If they came twice, or the id is at fault, pass fix=["tool_calls"] to wholestream.wrap().',
+    "empty_reply": "The model stopped normally without an answer, which it may mean. "
+    'To ask again, pass reject=["empty_reply"] and resume to wrap().',
+    "rejected": "A relay that uses wholestream has rejected the reply.",
     "tool_calls": "A call's arguments are repeated or empty, or it has no id of its own. "
     'Pass fix=["tool_calls"] to wrap().',
     "line_separators": 'A raw U+2028, U+2029 or U+0085 breaks some readers. Pass fix=["line_separators"] to wrap().',

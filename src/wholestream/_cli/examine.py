@@ -55,7 +55,7 @@ class Examination:
     events: int = 0
     replies: list[Reply] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)  # the first 100, and the error
-    warnings: list[Fault] = field(default_factory=list)  # what is legal, but breaks the SDK's helper
+    warnings: list[Fault] = field(default_factory=list)  # what is legal, but may well do harm
     counts: Counter[str] = field(default_factory=Counter)
     repaired: bytes = b""
 
@@ -65,6 +65,9 @@ class Examination:
             self.faults.append(Fault(kind, event, channel, repaired, _around_fault(raw), ADVICE[kind]))
 
     def add_repair(self, repair: Repair, raw: bytes) -> None:
+        if repair.kind == "empty_reply":  # a model may mean it
+            self.warnings.append(Fault(repair.kind, repair.event, None, False, _around_fault(raw), ADVICE[repair.kind]))
+            return
         self.add(
             repair.kind,
             repair.event,
@@ -95,7 +98,7 @@ def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), s
         return _examine_stream(body, "other", fix)
     if result.api == "chat" and "chunk_shape" not in fix:
         shaped = _examine_stream(body, api, [*fix, "chunk_shape"])
-        result.warnings = [fault for fault in shaped.faults if fault.kind == "chunk_shape"]
+        result.warnings += [fault for fault in shaped.faults if fault.kind == "chunk_shape"]
     return result
 
 

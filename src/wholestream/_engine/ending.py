@@ -8,6 +8,7 @@ from time import monotonic
 
 from wholestream._apis.failures import EMPTY, as_error, calls_itself_error, message_of
 from wholestream._engine import errors
+from wholestream._engine.answer import Answer
 from wholestream._engine.classify import Item
 from wholestream._engine.failure import Failure
 from wholestream._engine.heartbeats import is_heartbeat
@@ -30,7 +31,7 @@ _PATIENCE = 0.25  # seconds
 class Ending:
     """Knows whether the stream is over, and has a rule for each thing that may end it."""
 
-    def __init__(self, options: Options, sender: Sender, output: Output) -> None:
+    def __init__(self, options: Options, sender: Sender, answer: Answer, output: Output) -> None:
         self.is_over = False  # by `[DONE]`, the server's error or our own
         self.is_stopped = False  # we have ended it, so the rest of the body is not even passed on
         self.drop: TruncatedError | None = None  # set once the source has raised
@@ -39,8 +40,8 @@ class Ending:
         self._late_heartbeats = 0
         self._requires_end = options["require_end"]
         self._sender = sender
+        self._answer = answer
         self._output = output
-        output.is_strict = options["strict"]
         self._owes_done = False  # a whole reply has become a stream, which still lacks its `[DONE]`
         self._oddity = (-1, b"")  # an event's number, and text from there that was not the API's; it may explain a cut
         self.doubtful: Item | None = None  # an item that may mean a failure, if no event has come since
@@ -98,7 +99,7 @@ class Ending:
             return failure
         if lacks_end and (lack := sender.rules.lack_at_done()):
             return Failure(errors.early_done(lack))
-        self._output.note(*sender.rules.faults_of_reply())
+        self._judge_reply()
         self._end()
         self._send_done(frame)
         return None
@@ -184,8 +185,15 @@ class Ending:
     def _end_reply(self) -> Failure | None:
         if failure := self._sender.flush():
             return failure
-        self._output.note(*self._sender.rules.faults_of_reply())
+        self._judge_reply()
         return None
+
+    def _judge_reply(self) -> None:
+        """Note what only the whole reply shows."""
+        faults = self._sender.rules.faults_of_reply()
+        self._output.note(*faults)
+        if not faults:
+            self._answer.judge()
 
     # Failing.
 
@@ -202,6 +210,12 @@ class Ending:
         servers_own = self._servers_notice(failure.told_by) if failure.told_by else None
         self._output.add(servers_own or self._own_notice(failure))
         self.is_stopped = not servers_own  # after the server's own error, its body passes to the end
+
+    def overrule(self, failure: Failure) -> None:
+        """End the stream with a stage's failure, which lies before whatever has come since."""
+        self._end()
+        self.is_stopped = failure.is_from_stage = True
+        failure.notice = [self._own_notice(failure)]
 
     def _servers_notice(self, item: Item) -> Event | None:
         """The server's error event, if the reader would raise on it with its cause."""

@@ -7,7 +7,8 @@ It holds these parts, and calls them in this order:
 3. The *detection* says which API the stream speaks, until that is certain.
 4. `classify.py` says what each value is: an event, a heartbeat, an error and so on.
 5. The *sender* takes an event through its API's repairer. The *ending* takes whatever may end the stream.
-6. The *output* collects the result as `Event`s, and the *stall* timer looks at those.
+6. The *output* collects the result as `Event`s, and the *stall* timer and the *answer* look at those.
+7. The *stages* that options ask for, such as `reject`, take those events in turn.
 
 Its invariants:
 
@@ -21,6 +22,7 @@ from time import monotonic
 from typing import TypeVarTuple
 
 from wholestream._engine import errors, heartbeats
+from wholestream._engine.answer import Answer
 from wholestream._engine.classify import Item, classify, classify_flawed
 from wholestream._engine.detect import Detection, Guess
 from wholestream._engine.ending import Ending
@@ -28,6 +30,7 @@ from wholestream._engine.failure import Failure, Step
 from wholestream._engine.fast_path import Template, template_of
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
+from wholestream._engine.stages import stages_for
 from wholestream._engine.stall import Stall
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.frame import Frame
@@ -51,10 +54,12 @@ class Engine:
         self.last_read = b""  # the bytes of the latest frame that was read in full
         self._sdk = sdk
         self._limit = options["max_event_bytes"]
-        self._template: Template | None = None  # any event that is read in full replaces this
-        self.output = Output()
+        self._template: Template | None = None  # it lasts until another event than a heartbeat is read in full
+        self.output = Output(is_strict=options["strict"])
         self.sender = Sender(options, request, sdk, self.output, self.detection.api)
-        self.ending = Ending(options, self.sender, self.output)
+        self.answer = Answer(self.sender, self.output)
+        self.ending = Ending(options, self.sender, self.answer, self.output)
+        self.stages = stages_for(options, self.sender, self.answer, self.output)
         self._is_between_events = False  # the framer holds nothing, so a read may go round it
         self._open_source(None)
 
@@ -64,8 +69,11 @@ class Engine:
             self._stall.start_read()
 
     def take_more(self, chunk: bytes) -> MoreText | None:
-        """Most reads are exactly one event, and most events only add text. Any other read must go to `feed`."""
-        if not (self._template and self._is_between_events and len(chunk) <= self._limit):
+        """Most reads are exactly one event, and most events only add text. Any other read must go to `feed`.
+
+        So must every read if there are stages, since those may hold an event back.
+        """
+        if self.stages or not (self._template and self._is_between_events and len(chunk) <= self._limit):
             return None
         if more := self._template.take(chunk):
             self.output.number += 1
@@ -75,7 +83,10 @@ class Engine:
 
     def feed(self, chunk: bytes) -> Step:
         """It takes any read, but for most of them `take_more` is much faster."""
-        if self._is_between_events and len(chunk) <= self._limit and (frame := self.wire.usual_frame(chunk)):
+        may_be_one_event = self._is_between_events and len(chunk) <= self._limit
+        if self.stages and may_be_one_event and self._template and (more := self._template.take(chunk)):
+            self.output.add_more(more)
+        elif may_be_one_event and (frame := self.wire.usual_frame(chunk)):
             self._take_frame(frame)
         elif self.detection.is_binary(chunk):
             self._fail(Failure(errors.binary()))
@@ -86,7 +97,7 @@ class Engine:
             is_filler = not chunk.strip() or self._framer.in_comment
             if stalled := self._stall.end_read(self.output.events, self.sender.api, is_filler=is_filler):
                 self._apply(self.ending.stall, stalled)
-        return self.output.take_step()
+        return self._through_stages(has_ended=False) if self.stages else self.output.take_step()
 
     def finish(self) -> Step:
         """The source has ended."""
@@ -96,19 +107,24 @@ class Engine:
             self._apply(self.ending.end_body)
         elif self.detection.refuses_foreign:
             self._refuse_foreign()
-        return self.output.take_step()
+        return self._through_stages(has_ended=True) if self.stages else self.output.take_step()
 
     def abort(self, cause: BaseException) -> Step:
         """The source has raised. If that fails the stream, the caller raises it again, in place of an error event."""
         self.ending.drop = errors.connection_lost(cause)
         self._take_frames(self._framer.finish())
         self._apply(self.ending.end_by_drop)
-        return self.output.take_step()
+        return self._through_stages(has_ended=True)
 
     def good_text(self, failure: Failure | None) -> Events:
         """Give up on the stream: all that must go out before a failure's notice. Nothing can be fed after this."""
+        if failure and failure.is_from_stage:
+            return failure.last_events
         self.sender.send_good_text(failure.unsent if failure else None)
-        return (failure.last_events if failure else []) + self.output.take()
+        events = (failure.last_events if failure else []) + self.output.take()
+        for stage in self.stages:
+            events = stage.release() + events
+        return events
 
     def for_another_attempt(self) -> "Engine":
         """An engine for another response to the same request. It shares no state with this one."""
@@ -116,7 +132,8 @@ class Engine:
 
     def rejoin(self, is_repeat: Callable[[Json], bool]) -> None:
         """Go on after a failure, from another source for the same response. It may repeat events that were read."""
-        self.ending = Ending(self.options, self.sender, self.output)
+        self.ending = Ending(self.options, self.sender, self.answer, self.output)
+        self.output.is_strict = self.options["strict"]
         self._is_between_events = False
         self._open_source(is_repeat)
 
@@ -129,6 +146,21 @@ class Engine:
     @property
     def _reads_events(self) -> bool:
         return not (self.ending.is_over or self.detection.is_foreign)
+
+    @property
+    def expects_no_more(self) -> bool:
+        """Whether the stream itself has said that the reply is over. Its body may still go on."""
+        return self.ending.is_over or self.sender.rules.had_final_event()
+
+    def _through_stages(self, *, has_ended: bool) -> Step:
+        events, failure = self.output.take_step()
+        is_last = has_ended or self.expects_no_more
+        for stage in self.stages:
+            events, own = stage.push(events, is_whole=is_last and not failure)
+            if own:
+                failure, self._template = own, None
+                self.ending.overrule(own)
+        return events, failure
 
     def _take_frames(self, frames: Iterable[Frame]) -> None:
         try:
@@ -200,6 +232,10 @@ class Engine:
             case "unreadable":
                 failure = self.ending.take_unreadable(item)
         self.ending.last_event_at = monotonic()
+        if not (self.answer.has_begun or failure):
+            self.answer.look(start)
+            if not self.answer.has_begun and self.sender.rules.had_final_event():
+                self.answer.judge()
         if failure:
             self._fail(failure, start)
         elif len(events) > start and type(last := events[-1]) is Event and last.run:
@@ -219,7 +255,7 @@ class Engine:
             self.output.add(stand_in)
         elif failure := self.output.pass_on("heartbeat", frame):
             return failure
-        if frame.raw:  # otherwise it is from inside another frame
+        if frame.raw:  # a comment between the lines of an event has no bytes of its own, and keeps nobody waiting
             self.ending.note_heartbeat()
         return None
 

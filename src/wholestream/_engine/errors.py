@@ -3,10 +3,16 @@
 from typing import Any
 
 from wholestream._apis.api import Api
-from wholestream._model.errors import EventTooLargeError, MalformedError, TruncatedError
+from wholestream._model.errors import EventTooLargeError, MalformedError, RejectedError, TruncatedError
 from wholestream._model.json import write
 from wholestream._model.report import Repair
 from wholestream._text.printable import quote
+
+_REJECTED = {
+    "empty_reply": "the model stopped without an answer",
+    "broken_call": "it has a tool call that cannot be run",
+    "loop": "the model is repeating itself",
+}
 
 
 def cut_off(api: Api, events: int, last_text: bytes) -> TruncatedError:
@@ -65,6 +71,10 @@ def character_lost(loss: Repair) -> MalformedError:
     return MalformedError(
         f"a character was lost in event {loss.event} ({loss.kind}); without strict=True it becomes U+FFFD"
     )
+
+
+def rejected(kind: str) -> RejectedError:
+    return RejectedError(f"the reply was rejected ({kind}): {_REJECTED[kind]}")
 
 
 def too_large(event: int, limit: int) -> EventTooLargeError:

@@ -15,6 +15,7 @@ class Failure(msgspec.Struct):
     unsent: Edit | None = None  # the edit of an event that cannot go out, but may have good text
     told_by: Item | None = None  # the server's error event
     is_declared: bool = False  # an event of the API says so, such as `response.failed`
+    is_from_stage: bool = False  # so what the engine has read since then does not count
     # The engine fills in the rest.
     number: int = 0  # of the event after which it came
     must_raise: bool = False  # no event tells the reader, so the pump has to

@@ -18,10 +18,10 @@ from wholestream._text.carry import well_formed
 class Output:
     """The events of the step in hand, and the faults that wait for an event to go with."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_strict: bool) -> None:
         self.number = 0  # of the latest event that came in
         self.events: Events = []
-        self.is_strict = False  # a lost character is a failure
+        self.is_strict = is_strict  # a lost character is a failure
         self.has_faults = False  # in the whole stream so far
         self._repairs: list[Repair] = []
         self._noted: set[Repair] = set()  # in the event with `_noted_number`

@@ -51,6 +51,17 @@ class EventTooLargeError(StreamError):
     """An event passed `max_event_bytes`."""
 
 
+class RejectedError(StreamError):
+    """The reply is of a kind that the option `reject` names."""
+
+    retryable = True
+
+    @property
+    def kind(self) -> str:
+        """What was rejected: `empty_reply`, `broken_call`, `leaked_call` or `loop`."""
+        return str(self).partition("(")[2].partition(")")[0]  # from the message, which is all that a relay passes on
+
+
 class BrokenCallError(StreamError, ValueError):
     """A tool call cannot be run or sent back: it is not complete, or its arguments are not JSON."""
 
@@ -63,6 +74,7 @@ _CODES: dict[type[StreamError], str] = {
     StalledError: "stalled",
     EventTooLargeError: "event_too_large",
     ServerError: "server_error",
+    RejectedError: "rejected",
 }
 
 

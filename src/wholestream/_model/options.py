@@ -9,6 +9,7 @@ from wholestream._model.report import Repair, Report
 
 ApiName = Literal["chat", "completions", "responses", "messages", "gemini", "other"]
 FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error", "chunk_shape", "tool_calls", "line_separators")
+REJECTS = ("empty_reply", "broken_call", "loop")
 
 
 class _Rule(NamedTuple):
@@ -28,6 +29,13 @@ def _function(purpose: str) -> _Rule:
         return value is None or (callable(value) and not inspect.iscoroutinefunction(value))
 
     return _Rule(None, allows, f"None or a plain (not async) callable {purpose}")
+
+
+def _names(names: tuple[str, ...]) -> _Rule:
+    def allows(value: object) -> bool:
+        return value is None or (isinstance(value, Collection) and all(name in names for name in value))
+
+    return _Rule(frozenset(), allows, f"a list of names from {', '.join(names)}")
 
 
 def _is_api_name(value: object) -> bool:
@@ -50,10 +58,6 @@ def _is_folder(value: object) -> bool:
     return value is None or isinstance(value, PathLike) or (isinstance(value, str) and value != "")
 
 
-def _names_fixes(value: object) -> bool:
-    return value is None or (isinstance(value, Collection) and all(name in FIXES for name in value))
-
-
 class Options(TypedDict, total=False):
     """The keywords that every entry point takes."""
 
@@ -63,7 +67,8 @@ class Options(TypedDict, total=False):
     require_end: Annotated[bool, _switch(default=True)]
     stall_timeout: Annotated[float | None, _Rule(None, _is_seconds, "None or seconds above 0")]
     max_event_bytes: Annotated[int, _Rule(64 * 1024 * 1024, _is_size, "a positive integer")]
-    fix: Annotated[Collection[str], _Rule(frozenset(), _names_fixes, f"a list of names from {', '.join(FIXES)}")]
+    fix: Annotated[Collection[str], _names(FIXES)]
+    reject: Annotated[Collection[str], _names(REJECTS)]
     token_bytes: Annotated[Callable[[int], bytes] | None, _function("from a token id to its bytes")]
     resume: Annotated[int, _Rule(0, _is_count, "a number of further attempts, 0 or more")]
     prefill: Annotated[bool, _switch(default=False)]
@@ -96,8 +101,9 @@ def checked(given: Mapping[str, Any]) -> Options:
         if not _RULES[name].allows(value):
             raise ValueError(f"{name} must be {_RULES[name].allowed}, not {value!r}")
     options = cast(Options, dict(given))
-    if "fix" in options:
-        options["fix"] = frozenset(options["fix"] or ())
+    for key in ("fix", "reject"):
+        if key in options:
+            options[key] = frozenset(options[key] or ())
     return options
 
 

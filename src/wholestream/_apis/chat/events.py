@@ -2,6 +2,7 @@
 
 from itertools import compress
 
+from wholestream._apis.api import OTHER_OUTPUT
 from wholestream._model.json import Json, obj, objects, string
 
 CHUNK = "chat.completion.chunk"
@@ -10,10 +11,29 @@ REASONING_FIELDS = (*USUAL_REASONING_FIELDS, "thinking", "reasoning_text")  # Ol
 TEXTS_OF_A_DETAIL = ("text", "summary")  # in an entry of `reasoning_details`
 STREAMED_IN_CALLS = ("name", "arguments", "input")
 TEXT_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning"})  # all that most deltas fill
+_OTHER_OUTPUT = ("refusal", "function_call", "audio", "image")  # and any list, such as `tool_calls` or `images`
+_REASONING_LISTS = ("reasoning_details", "thinking_blocks", "reasoning_items")
 
 
 def recognises(event: Json) -> bool:
     return any("delta" in choice or "message" in choice for choice in objects(event.get("choices")))
+
+
+def answer_in(event: Json) -> str:
+    answer = ""
+    for choice in event.get("choices", ()):
+        for key, value in choice["delta"].items():
+            if value and key == "content":
+                answer += value if type(value) is str else "".join(map(_answer_in_part, value))
+            elif value and (key in _OTHER_OUTPUT or (type(value) is list and key not in _REASONING_LISTS)):
+                return OTHER_OUTPUT
+    return answer
+
+
+def _answer_in_part(part: Json) -> str:
+    if part.get("type") in ("thinking", "reasoning") or "thinking" in part:
+        return ""
+    return string(part["text"]) if "text" in part else OTHER_OUTPUT
 
 
 def has_only_text_fields(delta: Json) -> bool:

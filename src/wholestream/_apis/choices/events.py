@@ -6,6 +6,7 @@ from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND, too_many
 
 ENDING = "[DONE] or a finish reason"
+NORMAL_REASONS = ("stop", "eos", "end_turn", "stop_sequence")
 
 
 def is_event(event: Json) -> bool:

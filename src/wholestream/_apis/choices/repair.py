@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from wholestream._apis.channels import Channels
 from wholestream._apis.choices.envelope import Envelope
-from wholestream._apis.choices.events import failure_of, index_of
+from wholestream._apis.choices.events import NORMAL_REASONS, failure_of, index_of
 from wholestream._apis.choices.recovery import Recovery
 from wholestream._apis.edit import Edit, Slot
 from wholestream._apis.failures import EMPTY, as_error
@@ -33,6 +33,9 @@ class Choices:
 
     def have_ended(self) -> bool:
         return bool(self.reasons) and len(self.reasons) == len(self.begun)
+
+    def stopped_normally(self) -> bool:
+        return self._has_reply and all(reason in NORMAL_REASONS for reason in self.reasons.values())
 
     def lack_at_done(self) -> str | None:
         """Real providers send `[DONE]` with no finish reason, so only a stream without any reply lacks something."""

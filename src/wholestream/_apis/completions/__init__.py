@@ -18,6 +18,7 @@ COMPLETIONS = Api(
         recognises=events.recognises,
         is_event=chunks.is_event,
         is_idle=chunks.is_idle,
+        answer_in=events.answer_in,
         is_reply=events.is_reply,
         reply_to_events=events.reply_to_events,
         ends_with_done=True,

@@ -33,6 +33,9 @@ class CompletionsRules(Rules):
     def has_ended(self) -> bool:
         return self._choices.have_ended()
 
+    def stopped_normally(self) -> bool:
+        return self._choices.stopped_normally()
+
     def holds_text(self) -> bool:
         return self._choices.hold_text()
 

@@ -21,6 +21,7 @@ GEMINI = Api(
         recognises=events.recognises,
         is_event=events.is_event,
         is_idle=events.is_idle,
+        answer_in=events.answer_in,
         is_reply=events.recognises,
         reply_to_events=lambda reply: [reply],
     ),

@@ -1,5 +1,6 @@
 """The shape of Gemini's events. An event and a whole reply look the same."""
 
+from wholestream._apis.api import OTHER_OUTPUT
 from wholestream._apis.choices.events import index_of
 from wholestream._apis.edit import Slot
 from wholestream._model.json import Json, obj, objects, string
@@ -17,6 +18,13 @@ def is_event(event: Json) -> bool:
 
 def is_idle(event: Json) -> bool:
     return not any(finish_reason(one) or any(map(says_something, parts_of(one))) for _, one in candidates_of(event))
+
+
+def answer_in(event: Json) -> str:
+    parts = [part for _, one in candidates_of(event) for part in parts_of(one) if not part.get("thought")]
+    if any(value for part in parts for key, value in part.items() if key not in ("text", "thoughtSignature")):
+        return OTHER_OUTPUT
+    return "".join(string(part.get("text")) for part in parts)
 
 
 def settings_of(request: Request) -> Json:

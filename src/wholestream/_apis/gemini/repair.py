@@ -24,6 +24,7 @@ class GeminiRules(Rules):
         self._request = request
         self._is_finished: dict[int, bool] = {}  # by candidate
         self._open = 0  # how many are not
+        self._reasons: set[str] = set()  # `STOP` and `other`
         self._is_blocked = False
         self._makes_ids = "tool_calls" in options["fix"]
         self._calls = 0
@@ -40,6 +41,8 @@ class GeminiRules(Rules):
             # Gemini says STOP before it runs code, and then goes on. So content opens the candidate again.
             speaks = any(value for part in parts for key, value in part.items() if key not in _ABOUT_A_PART)
             self._follow(index, is_finished=bool(reason) or (self._is_finished.get(index, False) and not speaks))
+            if reason:
+                self._reasons.add(reason if reason == "STOP" else "other")
             calls = [part["functionCall"] for part in parts if type(part.get("functionCall")) is dict]
             are_sound = [self._check_call(edit, call, index) for call in calls]
             if is_failed_call(reason) or not all(are_sound) or (reason == "STOP" and index in self._in_call):
@@ -48,6 +51,9 @@ class GeminiRules(Rules):
 
     def has_ended(self) -> bool:
         return not self._open if self._is_finished else self._is_blocked
+
+    def stopped_normally(self) -> bool:
+        return self._reasons == {"STOP"}
 
     def _follow(self, index: int, *, is_finished: bool) -> None:
         self._open += self._is_finished.get(index, True) - is_finished

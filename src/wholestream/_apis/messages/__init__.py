@@ -17,6 +17,7 @@ MESSAGES = Api(
         recognises=events.recognises,
         is_event=events.is_event,
         is_idle=events.is_idle,
+        answer_in=events.answer_in,
         is_reply=events.is_reply,
         reply_to_events=events.reply_to_events,
         event_name=events.event_name,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wholestream._apis.api import Cut, in_one_piece
+from wholestream._apis.api import OTHER_OUTPUT, Cut, in_one_piece
 from wholestream._apis.edit import Slot, TextKind
 from wholestream._model.json import Json, is_index, obj, string, write
 
@@ -29,6 +29,22 @@ def is_event(event: Json) -> bool:
 
 def is_idle(event: Json) -> bool:
     return not is_event(event)
+
+
+def answer_in(event: Json) -> str:
+    kind = event.get("type")
+    if kind == "content_block_delta":
+        return string(event["delta"].get("text"))
+    if kind == "content_block_start":
+        return _answer_in_block(event["content_block"])
+    content = kind == "message_start" and event["message"].get("content")
+    return "".join(map(_answer_in_block, content)) if content else ""
+
+
+def _answer_in_block(block: Json) -> str:
+    if block["type"] == "text":
+        return string(block.get("text"))
+    return "" if block["type"] in ("thinking", "redacted_thinking", "fallback") else OTHER_OUTPUT
 
 
 def is_reply(value: Json) -> bool:

@@ -85,6 +85,9 @@ class MessagesRules(Rules):
     def has_ended(self) -> bool:
         return self._ended
 
+    def stopped_normally(self) -> bool:
+        return self._ended and self._stop_reason in ("end_turn", "stop_sequence", None)
+
     def had_final_event(self) -> bool:
         return self._is_stopped
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from wholestream._apis.api import Cut, in_one_piece
+from wholestream._apis.api import OTHER_OUTPUT, Cut, in_one_piece
 from wholestream._apis.edit import TextKind
 from wholestream._model.json import Json, is_index, obj, objects, string
 
@@ -63,6 +63,26 @@ def is_event(event: Json) -> bool:
 
 def is_idle(event: Json) -> bool:
     return not is_event(event)
+
+
+def answer_in(event: Json) -> str:
+    kind = event.get("type")
+    if kind in ("response.output_text.delta", "response.refusal.delta"):
+        return string(event.get("delta"))
+    if kind in ("response.output_item.added", "response.output_item.done"):
+        return _answer_in_item(obj(event.get("item")))
+    if kind in ("response.completed", "response.done"):
+        return "".join(map(_answer_in_item, objects(obj(event.get("response")).get("output"))))
+    return OTHER_OUTPUT if kind == "response.audio.delta" else ""
+
+
+def _answer_in_item(item: Json) -> str:
+    if item.get("type") != "message":
+        return "" if item.get("type") in ("reasoning", None) else OTHER_OUTPUT
+    if not item.get("content"):
+        return ""
+    has_only_text = all(part.get("type") in MESSAGE_PARTS for part in objects(item["content"]))
+    return stated_text(item) if has_only_text else OTHER_OUTPUT
 
 
 def is_reply(value: Json) -> bool:

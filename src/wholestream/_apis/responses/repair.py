@@ -69,6 +69,9 @@ class ResponsesRules(Rules):
     def has_ended(self) -> bool:
         return self._state.has_ended
 
+    def stopped_normally(self) -> bool:
+        return self._state.is_completed and not self._state.is_joined
+
     def had_final_event(self) -> bool:
         return self._state.has_ended
 
@@ -115,6 +118,7 @@ def _repair_response_event(state: State, edit: Edit, step: str) -> None:
     if "failed" in (step, status):  # as with `error`, the SDK raises nothing
         edit.failure = as_error(response.get("error") or "the response failed")
     elif status in ("completed", "done") and not state.has_ended:
+        state.is_completed = True
         closing.close_response(state, edit, response)
         closing.check_calls(state, edit)
     elif is_failed_call(obj(response.get("incomplete_details")).get("reason")):

@@ -27,6 +27,7 @@ class State:
         self.is_open = False  # `response.created` has gone out
         self.is_joined = False  # the stream starts in the middle, as with `starting_after`, and so lacks nothing
         self.has_ended = False  # its final event has come
+        self.is_completed = False  # and has said that all went well
         self.ids_change = False  # a gateway has given the response or an item a second id
 
     def text_of(self, item: Item, stem: str, part: int) -> Text:

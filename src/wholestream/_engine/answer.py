@@ -1,0 +1,35 @@
+"""Notice when the answer begins. A model may stop normally without one, and an agent then stops too, with no error."""
+
+from wholestream._engine.output import Output
+from wholestream._engine.sender import Sender
+from wholestream._model.events import Event
+
+
+class Answer:
+    """Looks at each event that goes out, until one has more than white space and reasoning."""
+
+    def __init__(self, sender: Sender, output: Output) -> None:
+        self.has_begun = False
+        self._is_judged = False
+        self._sender = sender
+        self._output = output
+
+    def look(self, start: int) -> None:
+        """Look at the output's events from `start` on."""
+        for event in self._output.events[start:]:
+            if type(event) is Event and event.kind == "event":
+                text = self._sender.api.shape.answer_in(event.value)
+                if text.isspace():
+                    event.run = None  # or the fast path would take the first word past us
+                elif text:
+                    self.has_begun = True
+                    return
+
+    def judge(self) -> None:
+        """The reply has ended."""
+        if not self.has_begun:
+            self.look(0)  # text that was held back may have gone out just now
+        if not (self.has_begun or self._is_judged) and self._sender.rules.stopped_normally():
+            self._is_judged = True
+            self._output.note(("empty_reply", None))
+            self._output.add(Event("filler", b""))

@@ -1,0 +1,104 @@
+"""`reject`: fail a reply that is whole but useless.
+
+Events that would leave `resume` no way to try again wait for the verdict: those that end the reply, and for
+`empty_reply` those that come before it has said anything.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from wholestream._engine import errors
+from wholestream._engine.answer import Answer
+from wholestream._engine.failure import Failure, Step
+from wholestream._engine.output import Output
+from wholestream._engine.sender import Sender
+from wholestream._engine.translating import Translating
+from wholestream._model.deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
+from wholestream._model.events import Event, Events, MoreText
+from wholestream._model.options import Options
+from wholestream._model.report import Repair, repair_of
+from wholestream._text.loops import Loops
+
+
+class Rejecting:
+    """Most kinds are found by the rules, and come as an event's repairs. Only a loop is looked for here."""
+
+    def __init__(self, options: Options, sender: Sender, answer: Answer, output: Output) -> None:
+        self._kinds = options["reject"]
+        self._limit = options["max_event_bytes"]
+        self._sender = sender
+        self._answer = answer
+        self._output = output
+        self._loops = _ChannelLoops(sender) if "loop" in self._kinds else None
+        self._may_be_empty = "empty_reply" in self._kinds
+        self._is_ending = False
+        self._held: Events = []
+        self._held_bytes = 0
+
+    def push(self, events: Events, *, is_whole: bool) -> Step:
+        out: Events = []
+        for position, event in enumerate(events, 1):
+            if self._loops and self._loops.are_in(event):
+                return out, self._reject_loop(event, later=events[position:])
+            if type(event) is Event:
+                if rejected := [repair for repair in event.repairs if repair.kind in self._kinds]:
+                    return out, self._reject(event, rejected[0])
+                if self._must_wait(event):
+                    self._held.append(event)
+                    self._held_bytes += event.size
+                    continue
+            if self._held:
+                out += self.release()
+            out.append(event)
+        return out + self.release() if is_whole else out, None
+
+    def release(self) -> Events:
+        held, self._held, self._held_bytes, self._is_ending = self._held, [], 0, False
+        return held
+
+    def _must_wait(self, event: Event) -> bool:
+        if event.kind == "unread" or self._held_bytes > self._limit:
+            return False
+        if event.kind != "event":
+            return bool(self._held)
+        parts = self._sender.api.resuming.parts(event.value)
+        speaks = any(part.is_streamed and part.text.strip() for part in parts)
+        self._may_be_empty &= not (speaks or self._answer.has_begun)
+        self._is_ending = any(part.kind == "finish" for part in parts) or (self._is_ending and not speaks)
+        return self._may_be_empty or self._is_ending
+
+    def _reject(self, event: Event, repair: Repair) -> Failure:
+        """The reader would stop at `[DONE]`, and never see the error."""
+        last = event if event.kind == "event" else Event("filler", b"", repairs=event.repairs)
+        return Failure(errors.rejected(repair.kind), number=repair.event, last_events=[*self.release(), last])
+
+    def _reject_loop(self, event: Event | MoreText, later: Events) -> Failure:
+        number = self._output.number - sum(type(other) is MoreText or bool(other.data) for other in later)
+        repair = repair_of(("loop", None), number)
+        self._held.append(event)
+        return self._reject(Event("filler", b"", repairs=[repair]), repair)
+
+
+class _ChannelLoops:
+    """Watches each channel's text apart."""
+
+    def __init__(self, sender: Sender) -> None:
+        self._translating = Translating(sender.api)
+        self._channels: defaultdict[Hashable, Loops] = defaultdict(Loops)
+        self._latest: Loops | None = None  # that which `MoreText` goes to
+
+    def are_in(self, event: Event | MoreText) -> bool:
+        if type(event) is MoreText:
+            return self._latest is not None and self._latest.add(event.text)
+        if event.kind == "event":
+            self._latest = None
+        for delta in self._translating.deltas_of(event):
+            if isinstance(delta, TextDelta | ReasoningDelta | RefusalDelta):
+                self._latest, text = self._channels[delta.choice, type(delta)], delta.text
+            elif isinstance(delta, ToolCallDelta):
+                self._latest, text = self._channels[delta.choice, delta.index], delta.arguments
+            else:
+                continue
+            if self._latest.add(text):
+                return True
+        return False
