@@ -3,10 +3,12 @@
 import threading
 
 import anyio
+import openai
 import pytest
 
 import wholestream
 from tests.resume.script import OVERLOAD, Script, until
+from tests.server import PATIENCE
 from tests.support import SDK_APIS, create, helper_summary, library_of, sdk, sdk_loop, text_of
 from wholestream.testing import FakeServer, FakeStream
 
@@ -68,7 +70,7 @@ def test_a_close_from_another_thread_ends_the_wait(server):
     with wholestream.wrap(sdk(url=server.url), resume=9) as client:
         stream = create(client)
         threading.Timer(0.05, stream.response.close).start()
-        with pytest.raises(wholestream.TruncatedError):
+        with pytest.raises(wholestream.ServerError):
             list(wholestream.deltas(stream))
         assert server.all_closed()
     assert len(server.requests) == 1
@@ -104,3 +106,59 @@ def test_an_unstreamed_reply_is_not_resumed():
     script = Script({"choices": []}, library=library_of("chat"))
     assert create(wholestream.wrap(sdk(handler=script), resume=1), stream=False).choices == []
     assert len(script.requests) == 1
+
+
+@pytest.mark.parametrize("protect", ["wrap", "wrap twice", "wrap_all"])
+def test_closing_the_client_sends_nothing_more(protect, server):
+    server.serve_and_hang([until(FakeStream("a b"), "a")], b": ping\n\n")
+    client = sdk(url=server.url)
+    with wholestream.wrap_all(resume=3):
+        readers = [
+            wholestream.deltas(create(client if protect == "wrap_all" else wholestream.wrap(client, resume=3)))
+            for _ in range(1 + (protect == "wrap twice"))
+        ]
+        assert [next(reader.text()) for reader in readers] == ["a"] * len(readers)
+        client.close()
+        for reader in readers:
+            with pytest.raises(wholestream.TruncatedError):
+                list(reader)
+    assert len(server.requests) == len(readers)
+
+
+@pytest.mark.parametrize("during", ["a read", "a wait", "a request"])
+@pytest.mark.parametrize("closed", ["stream", "client"])
+@pytest.mark.anyio
+async def test_what_another_task_closes_raises(during, closed, server):
+    def script(exchange):
+        if len(server.requests) > 1:
+            exchange.hang()
+            return
+        exchange.start()
+        exchange.send(until(FakeStream("a b"), "a"), OVERLOAD * (during == "a wait"))
+        exchange.end() if during == "a request" else exchange.hang(b": ping\n\n")
+
+    async def close_soon():
+        await anyio.sleep(0.1)
+        await (stream if closed == "stream" else client).close()
+
+    server.script = script
+    async with wholestream.wrap(sdk(url=server.url, is_async=True), resume=9) as client:
+        stream = await create(client)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(close_soon)
+            with pytest.raises((openai.APIError, library_of("chat").TransportError)), anyio.fail_after(PATIENCE):
+                [_ async for _ in stream]
+    assert len(server.requests) == 1 + (during == "a request")
+
+
+@pytest.mark.anyio
+async def test_a_failure_is_reported_and_captured_if_the_caller_leaves_during_a_wait(server, tmp_path):
+    server.serve([OVERLOAD])
+    reports = []
+    options = {"resume": 9, "on_end": reports.append, "capture": tmp_path}
+    async with wholestream.wrap(sdk(url=server.url, is_async=True), **options) as client:
+        stream = await create(client)
+        with anyio.move_on_after(0.1):
+            await anext(stream)
+    assert [type(report.error) for report in reports] == [wholestream.ServerError]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [OVERLOAD]

@@ -1,6 +1,7 @@
 """A mock server that answers each request from a script, and ways to read it."""
 
 import json
+import re
 
 import wholestream
 from tests.support import LIBRARIES, REQUESTS, SSE, read_once, responder, typed
@@ -11,10 +12,14 @@ OVERLOAD = typed("error", error={"type": "overloaded_error", "message": "Overloa
 
 
 class Script:
-    """Each answer is a body, a body and the exception that follows it, a status, or a function of the request."""
+    """Each answer is a body, a body and the exception that follows it, a status, JSON, a response, an exception, or a
+    function of the request that gives one of these.
+    """
 
-    def __init__(self, *answers, library=LIBRARIES[-1]):
+    def __init__(self, *answers, library=LIBRARIES[-1], in_events=False):
+        self._in_events = in_events  # a read for each event, and not one for the body
         self.library, self.answers, self.requests = library, answers, []
+        self._options = self._transport = None
 
     @property
     def bodies(self):
@@ -24,28 +29,36 @@ class Script:
         self.requests.append(request)
         answer = self.answers[min(len(self.requests), len(self.answers)) - 1]
         answer = answer(request) if callable(answer) else answer
+        if isinstance(answer, self.library.Response):
+            return self.library.Response(answer.status_code, headers=answer.headers, content=answer.content)
+        if isinstance(answer, Exception):
+            raise answer
         if isinstance(answer, int | dict):
             status, body = (answer, {}) if isinstance(answer, int) else (200, answer)
             return self.library.Response(status, json=body, headers={"retry-after": "3"} if status == 429 else {})
         body, error = answer if isinstance(answer, tuple) else (answer, None)
 
         def reads():
-            yield bytes(body)
+            yield from events_of(bytes(body)) if self._in_events else [bytes(body)]
             if error:
                 raise getattr(self.library, error)("lost")
 
         return responder(self.library, reads(), headers=SSE)(request)
 
     def open(self, api, request=(), headers=None, **options):
-        transport = getattr(wholestream, self.library.__name__).Transport(
-            self.library.MockTransport(self), **{"resume": 3} | options
-        )
+        if self._options != options:  # with the same ones, it is the same client
+            binding, mock = getattr(wholestream, self.library.__name__), self.library.MockTransport(self)
+            self._options, self._transport = options, binding.Transport(mock, **{"resume": 3} | options)
         body = REQUESTS.get(api, {}) | {"stream": True, "messages": [{"role": "user", "content": "Go"}]} | dict(request)
         url = f"http://llm.invalid/v1/{PATHS[api]}"
-        return transport.handle_request(self.library.Request("POST", url, json=body, headers=headers))
+        return self._transport.handle_request(self.library.Request("POST", url, json=body, headers=headers))
 
-    def read(self, api, request=(), **options):
-        return read_once(self.open(api, request, **options))
+    def read(self, api, request=(), *, restarts=False, **options):
+        return read_once(self.open(api, request, **options), restarts=restarts)
+
+
+def events_of(body):
+    return list(filter(None, re.split(rb"(?<=\n\n)|(?<=\r\n\r\n)", body)))
 
 
 def summary(reply):

@@ -1,5 +1,4 @@
 import itertools
-import json
 import logging
 import sys
 from unittest.mock import patch
@@ -150,108 +149,6 @@ def test_what_cannot_send_a_request_refuses_the_option(read):
 def test_prefill_needs_resume():
     with pytest.raises(ValueError, match="needs resume"):
         Script().open("chat", resume=0, prefill=True)
-
-
-class Model:
-    """A server with a tokenizer of words, which continues a prefill with ` five six` unless it is told otherwise."""
-
-    def __init__(self, api, rest=" five six", *, starts_over=False, echoes=False, needs=None):
-        self.api, self.rest, self.starts_over, self.echoes, self.needs = api, rest, starts_over, echoes, needs
-
-    def __call__(self, request):
-        body = json.loads(request.content)
-        if self.api == "completions":
-            given = body["prompt"].removeprefix("Hi")
-        else:
-            given = body["messages"][-1]["content"] if body["messages"][-1]["role"] == "assistant" else ""
-        starts_over = self.starts_over or (self.needs and not body.get(self.needs))
-        text = given * (self.echoes is True or (self.echoes == "unstreamed" and not body["stream"])) + self.rest
-        if body["stream"]:
-            return FakeStream("Sure! one two" if starts_over else text, api=self.api)
-        tokens = 2 + (7 if starts_over else 1) * bool(given)
-        choice = {"text": text, "message": {"content": text}}
-        return {
-            "choices": [choice],
-            "content": [{"text": text}],
-            "usage": {"prompt_tokens": tokens, "input_tokens": tokens},
-        }
-
-
-@pytest.mark.parametrize("api", ["chat", "completions", "messages"])
-@pytest.mark.parametrize("echoes", [False, True, "unstreamed"])
-def test_prefill_continues_from_the_last_whole_word(api, echoes):
-    script = Script(until(FakeStream("one two three four fi", api=api), " fi"), Model(api, echoes=echoes))
-    seen = script.read(api, {"max_tokens": 50}, prefill=True)
-    assert (seen.text, seen.error, seen.reader.report.attempts) == (TEXT, None, 2)
-    assert (script.bodies[-1]["max_tokens"], [body["max_tokens"] for body in script.bodies[1:3]]) == (46, [1, 1])
-    assert 'one two three four"' in script.requests[-1].content.decode()
-
-
-def test_prefill_asks_in_the_form_that_the_server_needs():
-    script = Script(CUT, Model("chat", needs="continue_final_message"))
-    assert (script.read("chat", prefill=True).text, len(script.requests)) == (TEXT, 5)
-
-
-@pytest.mark.parametrize("model", [Model("chat", starts_over=True), Model("chat", "teen"), Model("chat", ""), 400])
-def test_a_seam_that_may_be_wrong_is_never_made(model):
-    seen = Script(CUT, model).read("chat", prefill=True)
-    assert (seen.text, type(seen.error)) == ("one two three four five", wholestream.TruncatedError)
-
-
-@pytest.mark.parametrize(
-    ("pieces", "prefilled", "rest"),
-    [
-        (["one", " two", " three", " four\n\n"], "one two three four", "\n\nfive"),
-        (["你", "好", "世", "界"], "你好世界", "！"),
-        (["one", " two", " three", " fo", "ur fi"], "one two three", " four five"),
-    ],
-)
-def test_what_follows_the_seam_is_owed(pieces, prefilled, rest):
-    script = Script(b"".join(map(chunk, pieces)), Model("chat", rest))
-    assert script.read("chat", prefill=True).text == prefilled + rest
-    assert script.bodies[-1]["messages"][-1]["content"] == prefilled
-
-
-@pytest.mark.parametrize(
-    ("request_fields", "headers"),
-    [
-        ({"n": 2}, None),
-        ({"logprobs": True}, None),
-        ({"response_format": {"type": "json_object"}}, None),
-        ({}, {"digest": "x"}),
-    ],
-)
-def test_there_is_no_prefill_for_some_requests(request_fields, headers):
-    script = Script(CUT, Model("chat"))
-    script.read("chat", request_fields, headers=headers, prefill=True)
-    assert len(script.requests) == 1
-
-
-@pytest.mark.parametrize("api", ["chat", "completions", "messages"])
-def test_with_no_tokens_left_the_reply_ends_at_its_limit(api):
-    script = Script(until(FakeStream(TEXT, api=api), " five"))
-    seen = script.read(api, {"max_tokens": 5}, prefill=True)
-    assert (summary(seen.reply), len(script.requests)) == (("", "one two three four five", [], "length"), 1)
-
-
-def test_after_a_prefill_the_usage_counts_the_prefilled_text_as_output():
-    def counting(request):
-        answer = Model("chat")(request)
-        usage = data({"choices": [], "usage": {"prompt_tokens": 14, "completion_tokens": 2}})
-        return answer if isinstance(answer, dict) else bytes(answer).replace(DONE, usage + DONE)
-
-    seen = Script(CUT, counting).read("chat", prefill=True)
-    assert (seen.text, seen.reply.usage.input_tokens, seen.reply.usage.output_tokens) == (TEXT, 10, 6)
-
-
-def test_an_idempotency_key_goes_only_with_the_body_that_it_was_made_for():
-    script = Script(CUT, Model("chat"))
-    script.read("chat", headers={"idempotency-key": "k"}, prefill=True)
-    assert [request.headers.get("idempotency-key") for request in script.requests] == ["k", None, None, None]
-
-    script = Script(b"", WHOLE)
-    script.read("chat", headers={"idempotency-key": "k"})
-    assert [request.headers.get("idempotency-key") for request in script.requests] == ["k", "k"]
 
 
 def test_a_rejoined_body_may_lack_its_last_blank_line():

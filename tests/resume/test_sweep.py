@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.resume.script import OVERLOAD, Script, summary
+from tests.resume.script import OVERLOAD, Script, events_of, summary
 from tests.support import APIS, read_once
 from wholestream.testing import FakeStream
 
@@ -41,7 +41,7 @@ def test_with_a_repeatable_server_the_result_is_the_uncut_reply(api):
 
 def test_a_background_response_is_rejoined_wherever_it_is_cut():
     body = reply_of("responses")
-    events, wanted = list(filter(None, re.split(rb"(?<=\n\n)", body))), summary(read_once([body]).reply)
+    events, wanted = events_of(body), summary(read_once([body]).reply)
 
     def rest(request):
         after = int(request.url.params.get("starting_after", -1))

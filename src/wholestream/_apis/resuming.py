@@ -39,6 +39,7 @@ class Resuming(ABC):
     """Reads an API's repaired events as parts, and fits a later attempt's events to the first one's."""
 
     can_replay = True
+    can_rejoin = False  # a background response
 
     def __init__(self, prefilling: "Prefilling | None" = None) -> None:
         self.prefilling = prefilling
@@ -49,6 +50,10 @@ class Resuming(ABC):
     @abstractmethod
     def runs_tools(self, request: Request) -> bool:
         """Whether the server may act on this request, so that sending it again could act twice."""
+
+    @abstractmethod
+    def shows_tool(self, event: Json) -> bool:
+        """Whether an event shows a tool of the server's at work. A gateway or a model may add one unasked."""
 
     def identity(self, event: Json) -> Json:
         """The fields by which an event names its response. A later attempt's events take those of the first."""
@@ -91,7 +96,3 @@ class Prefilling(ABC):
     @abstractmethod
     def count_as_output(self, event: Json, tokens: int) -> None:
         """Move the prefilled tokens from the prompt to the output, if the event has usage."""
-
-    @abstractmethod
-    def ending_at_limit(self, identity: Json, tokens: int) -> list[Json]:
-        """The events that end a reply which has used up its tokens."""

@@ -26,8 +26,11 @@ class BasePump:
         self._has_raised = False
         self._closed = False
 
-    def tap(self) -> Streamed:
-        """From now on, give lists of events and not bytes. A delta iterator learns of a failure from the report."""
+    def tap(self, *, restarts: bool = False) -> Streamed:
+        """From now on, give lists of events and not bytes. A delta iterator learns of a failure from the report.
+
+        Only a body that resumes can restart.
+        """
         self._write = list
         self._tapped = self.started = True
         return self._feeder.tap()

@@ -14,7 +14,8 @@ from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options
 from wholestream._model.report import Reporter
 from wholestream._model.request import Request
-from wholestream._resume.resumer import Resendable
+from wholestream._resume.memory import Client
+from wholestream._resume.request import Resendable
 from wholestream._wires.sse import SSE
 
 _SIGNATURES = (b"x-amz-content-sha256", b"content-digest", b"content-md5", b"digest", b"signature", b"x-signature")
@@ -69,13 +70,14 @@ def feeder_for(
     return Unstreamed(options, asked, reporter, api, if_events if media == SSE.media_type else None)
 
 
-def resendable(exchange: Exchange, engine: Engine) -> Resendable | None:
+def resendable(exchange: Exchange, engine: Engine, client: Client) -> Resendable | None:
     """A request can be sent again only if its body is still there."""
     request, headers = exchange.request, exchange.request_headers
     if engine.detection.is_foreign or request.method != "POST" or not exchange.asked:
         return None
     is_signed = any(name in headers for name in _SIGNATURES) or headers.get(b"authorization", b"").startswith(b"AWS4")
-    return Resendable(engine.sender.api, str(request.url), exchange.asked, is_signed)
+    host = request.url.netloc.decode("ascii")
+    return Resendable(engine.sender.api, str(request.url), host, exchange.asked, is_signed, client)
 
 
 def may_quote_reply(exchange: Exchange, options: Options) -> bool:

@@ -12,6 +12,7 @@ from wholestream._client.encodings import can_decode, decoder_for
 from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.overrides import with_overrides
 from wholestream._client.pump import AsyncPump, Pump
+from wholestream._client.resending import Resender
 from wholestream._client.resuming import AsyncResuming, Resuming
 from wholestream._client.routing import api_for, feeder_for, is_for_a_model, may_quote_reply, resendable
 from wholestream._client.sdks import Sdk
@@ -21,8 +22,8 @@ from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
 from wholestream._model.report import Reporter, repair_of
 from wholestream._model.request import Request
-from wholestream._resume.prefill import Probes
-from wholestream._resume.resumer import Resumer
+from wholestream._resume.memory import Client
+from wholestream._resume.resumer import Resumer, resumer_for
 
 REPORTER = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
@@ -56,7 +57,6 @@ class _Shell:
 
     def __init__(self, inner: Any = None, **options: Unpack[Options]) -> None:
         self._options = resolve(options)
-        self._probes: Probes = {}
         self._sdk: Sdk | None = None
         self._given = options
         self._is_for_everyone = False
@@ -67,6 +67,7 @@ class _Shell:
         # One of ours is replaced, unless something has patched it, as OpenTelemetry's instrument_client() does.
         is_ours = type(inner) is type(self) and self._handler not in vars(inner)
         self._inner: Any = inner._inner if is_ours else inner
+        self._client: Client = inner._client if is_ours else Client()
 
     @classmethod
     def _for_sdk(cls, inner: Any, options: Options, sdk: Sdk | None) -> Self:
@@ -77,12 +78,12 @@ class _Shell:
         return transport
 
     @classmethod
-    def _for_everyone(cls, inner: Any, options: Options, probes: Probes) -> Any:
+    def _for_everyone(cls, inner: Any, options: Options, client: Client) -> Any:
         """A transport for one request under `wrap_all`, unless the client has its own."""
         if isinstance(inner, _Shell):
             return inner
         transport = cls(inner)
-        transport._options, transport._probes, transport._is_for_everyone = options, probes, True
+        transport._options, transport._client, transport._is_for_everyone = options, client, True
         return transport
 
     def _sending(self, request: Any) -> _Sending | None:
@@ -98,6 +99,7 @@ class _Shell:
 
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
         sending.is_taken = True
+        self._client = self._client.in_use()
         exchange, options = Exchange(sending.request, sending.asked, response), sending.options
         reporter = new_reporter(options, exchange.report_maker(with_model=api_for(exchange, options) is not None))
         response.extensions = {**response.extensions, REPORTER: reporter}
@@ -134,10 +136,8 @@ class _Shell:
             response.stream = self._stream(watched(feeder, reporter, decode), response.stream, response.stream)
             return response
         if resumer := self._resumer(exchange, feeder):
-            send = getattr(self._inner, self._handler)
-            response = self._with_body(
-                response, self._resuming(resumer, self._library, send, exchange.request, response)
-            )
+            send = Resender(self._library, getattr(self._inner, self._handler), exchange.request)
+            response = self._with_body(response, self._resuming(resumer, send, response))
         elif not (is_compressed or response.is_stream_consumed):  # the usual case, which needs no new response
             response.stream = self._stream(watched(feeder, reporter), response.stream, response.stream)
             if b"content-length" in exchange.headers:
@@ -152,10 +152,7 @@ class _Shell:
     def _resumer(self, exchange: Exchange, feeder: Streamed | Unstreamed) -> Resumer | None:
         if not feeder.options["resume"] or feeder.options["observe"] or not isinstance(feeder, Streamed):
             return None
-        if not (request := resendable(exchange, feeder.engine)):
-            return None
-        resumer = Resumer(feeder, request, self._probes)
-        return resumer if resumer.can_help else None
+        return resumer_for(feeder, resendable(exchange, feeder.engine, self._client))
 
     def _with_body(self, inner: Any, body: object) -> Any:
         headers = _decoded_headers(inner)
@@ -195,9 +192,11 @@ class SyncShell(_Shell):
         return self
 
     def __exit__(self, *exc_info: Any, **named: Any) -> None:
+        self._client.note_closed()
         self._inner.__exit__(*exc_info, **named)
 
     def close(self) -> None:
+        self._client.note_closed()
         self._inner.close()
 
 
@@ -234,9 +233,11 @@ class AsyncShell(_Shell):
         return self
 
     async def __aexit__(self, *exc_info: Any, **named: Any) -> None:
+        self._client.note_closed()
         await self._inner.__aexit__(*exc_info, **named)
 
     async def aclose(self) -> None:
+        self._client.note_closed()
         await self._inner.aclose()
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self, Unpack
 
 from wholestream._client.wrap import LIBRARIES
 from wholestream._model.options import Options, resolve
-from wholestream._resume.prefill import Probes
+from wholestream._resume.memory import Client, Memory
 
 _lock = threading.Lock()
 _handles: list["WrappedAll"] = []  # the latest decides
@@ -23,7 +23,7 @@ class WrappedAll:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._probes: Probes = {}
+        self._memory = Memory()
 
     def undo(self) -> None:
         """Stop protecting new requests. Once no other `wrap_all` is in force, every patch is taken back."""
@@ -73,7 +73,9 @@ def _choosing(transport: Any) -> Callable[[Any], Any]:
     def patch(original: Any) -> Any:
         def transport_for_url(client: Any, url: Any) -> Any:
             inner, latest = original(client, url), _handles[-1:]
-            return transport._for_everyone(inner, latest[0]._options, latest[0]._probes) if latest else inner
+            if not latest:
+                return inner
+            return transport._for_everyone(inner, latest[0]._options, Client(latest[0]._memory, client))
 
         return transport_for_url
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack, 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.reading import Reading, Views
 from wholestream._deltas.sources import AsyncSource, SyncSource
-from wholestream._model.deltas import Delta, RawEvent, TextDelta
+from wholestream._model.deltas import Delta, RawEvent, Restart, TextDelta
 from wholestream._model.errors import StreamError
 from wholestream._model.options import Options
 from wholestream._model.reply import Reply
@@ -63,6 +63,11 @@ async def _aread(reading: Reading) -> AsyncGenerator[Any, None]:
     reading.raise_any_error()
 
 
+def _refuse_restarts(reading: Reading) -> None:
+    if reading.views.restarts:
+        raise TypeError("text() cannot say that the reply restarts; iterate over the deltas, or leave restarts out")
+
+
 class _Results:
     """What both iterators can say about the stream so far."""
 
@@ -100,6 +105,7 @@ class Deltas(_Results, Generic[_Yielded]):
 
     def text(self) -> Iterator[str]:
         """Only the answer's text, of choice 0. The other deltas still reach `reply`."""
+        _refuse_restarts(self._reading)
         return self._guarded(delta.text for delta in self._generator if type(delta) is TextDelta and not delta.choice)
 
     def close(self) -> None:
@@ -136,6 +142,7 @@ class AsyncDeltas(_Results, Generic[_Yielded]):
 
     def text(self) -> AsyncIterator[str]:
         """Only the answer's text, of choice 0. The other deltas still reach `reply`."""
+        _refuse_restarts(self._reading)
         return _AsyncText(self._deltas, self._reading)
 
     async def aclose(self) -> None:
@@ -174,6 +181,7 @@ def deltas(
     think_tags: bool | Literal["implicit"] = False,
     graphemes: bool = False,
     raw: Literal[False] = False,
+    restarts: Literal[False] = False,
     **options: Unpack[Options],
 ) -> Deltas[Delta]: ...
 @overload
@@ -183,16 +191,38 @@ def deltas(
     think_tags: bool | Literal["implicit"] = False,
     graphemes: bool = False,
     raw: bool,
+    restarts: Literal[False] = False,
     **options: Unpack[Options],
 ) -> Deltas[Delta | RawEvent]: ...
+@overload
+def deltas(
+    source: SyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: Literal[False] = False,
+    restarts: Literal[True],
+    **options: Unpack[Options],
+) -> Deltas[Delta | Restart]: ...
+@overload
 def deltas(
     source: SyncSource,
     *,
     think_tags: bool | Literal["implicit"] = False,
     graphemes: bool = False,
     raw: bool = False,
+    restarts: bool,
     **options: Unpack[Options],
-) -> Deltas[Delta | RawEvent]:
+) -> Deltas[Delta | RawEvent | Restart]: ...
+def deltas(
+    source: SyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: bool = False,
+    restarts: bool = False,
+    **options: Unpack[Options],
+) -> Deltas[Delta | RawEvent | Restart]:
     """Read a stream as typed deltas.
 
     Args:
@@ -200,9 +230,10 @@ def deltas(
         think_tags: Route a leading `<think>…</think>` to reasoning. With `"implicit"`, the reply starts inside it.
         graphemes: End no delta inside a user-perceived character.
         raw: Also yield each event as a `RawEvent`, ahead of its deltas.
+        restarts: Where `resume` cannot go on seamlessly, yield `Restart` and begin the reply again.
         **options: As for `wrap`. Over a wrapped client its options apply, and giving more is a `TypeError`.
     """
-    return Deltas(Reading(source, options, Views(think_tags, graphemes, raw), is_async=False))
+    return Deltas(Reading(source, options, Views(think_tags, graphemes, raw, restarts), is_async=False))
 
 
 @overload
@@ -212,6 +243,7 @@ def adeltas(
     think_tags: bool | Literal["implicit"] = False,
     graphemes: bool = False,
     raw: Literal[False] = False,
+    restarts: Literal[False] = False,
     **options: Unpack[Options],
 ) -> AsyncDeltas[Delta]: ...
 @overload
@@ -221,15 +253,37 @@ def adeltas(
     think_tags: bool | Literal["implicit"] = False,
     graphemes: bool = False,
     raw: bool,
+    restarts: Literal[False] = False,
     **options: Unpack[Options],
 ) -> AsyncDeltas[Delta | RawEvent]: ...
+@overload
+def adeltas(
+    source: AsyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: Literal[False] = False,
+    restarts: Literal[True],
+    **options: Unpack[Options],
+) -> AsyncDeltas[Delta | Restart]: ...
+@overload
 def adeltas(
     source: AsyncSource,
     *,
     think_tags: bool | Literal["implicit"] = False,
     graphemes: bool = False,
     raw: bool = False,
+    restarts: bool,
     **options: Unpack[Options],
-) -> AsyncDeltas[Delta | RawEvent]:
+) -> AsyncDeltas[Delta | RawEvent | Restart]: ...
+def adeltas(
+    source: AsyncSource,
+    *,
+    think_tags: bool | Literal["implicit"] = False,
+    graphemes: bool = False,
+    raw: bool = False,
+    restarts: bool = False,
+    **options: Unpack[Options],
+) -> AsyncDeltas[Delta | RawEvent | Restart]:
     """As `deltas`, for an async source. The call itself is not awaited."""
-    return AsyncDeltas(Reading(source, options, Views(think_tags, graphemes, raw), is_async=True))
+    return AsyncDeltas(Reading(source, options, Views(think_tags, graphemes, raw, restarts), is_async=True))

@@ -17,6 +17,7 @@ from wholestream._model.deltas import (
     CallNote,
     Delta,
     RawEvent,
+    Restart,
     Translation,
 )
 from wholestream._model.errors import StreamError
@@ -36,46 +37,49 @@ class Views(msgspec.Struct):
     think_tags: bool | Literal["implicit"]
     graphemes: bool
     raw: bool
+    restarts: bool
 
 
-def _stages_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
+def _regroupers_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
     if not (isinstance(views.think_tags, bool) or views.think_tags == "implicit"):
         raise ValueError(f'think_tags must be True or False, or "implicit", not {views.think_tags!r}')
-    for name, value in (("graphemes", views.graphemes), ("raw", views.raw)):
+    for name, value in (("graphemes", views.graphemes), ("raw", views.raw), ("restarts", views.restarts)):
         if not isinstance(value, bool):
             raise ValueError(f"{name} must be True or False, not {value!r}")
-    stages: list[ByThinkTags | ByGraphemes] = []
+    regroupers: list[ByThinkTags | ByGraphemes] = []
     if views.think_tags:
-        stages.append(ByThinkTags(implicit=views.think_tags == "implicit"))
+        regroupers.append(ByThinkTags(implicit=views.think_tags == "implicit"))
     if views.graphemes:
         splitter()  # fails now if the extra is missing
-        stages.append(ByGraphemes())
-    return stages
+        regroupers.append(ByGraphemes())
+    return regroupers
 
 
 class Reading:
-    """Turns the source's events into deltas, takes those through the optional stages, and joins them into the reply."""
+    """Turns the source's events into deltas, regroups those if asked, and joins them into the reply."""
 
     def __init__(self, source: Any, options: Options, views: Views, *, is_async: bool) -> None:
         self.is_over = False  # no more of the reply will come, though the body may go on
         self.settled = False  # the app has been told how the stream ended, or has closed it
-        self._stages = _stages_for(views)
-        self._raw = views.raw
+        self.views = views
+        self._begin_reply()
+        opened = open_source(source, options, is_async=is_async, restarts=views.restarts)
+        self.pump, self._response, self._to_close = opened.pump, opened.response, opened.to_close
+        self._reporter, self._clients_report = opened.streamed.reporter, opened.clients_report
+        self._translating = Translating(opened.streamed.engine.sender.api)
+
+    def _begin_reply(self) -> None:
+        self._regroupers = _regroupers_for(self.views)
         self._builder = Builder()
         self._transcript = Transcript()
         self._make: Callable[[str], Delta] | None = None  # makes a delta of the run in hand
         self._lengthen: Callable[[str], object] = len  # adds to that run in the transcript
 
-        opened = open_source(source, options, is_async=is_async)
-        self.pump, self._response, self._to_close = opened.pump, opened.response, opened.to_close
-        self._reporter, self._clients_report = opened.streamed.reporter, opened.clients_report
-        self._translating = Translating(opened.streamed.engine.sender.api)
-
     @property
     def report(self) -> Report:
         return self._clients_report or self._reporter.report
 
-    def take(self, event: Event | MoreText) -> Iterable[Delta | RawEvent]:
+    def take(self, event: Event | MoreText) -> Iterable[Delta | RawEvent | Restart]:
         """What to hand out for an event."""
         if type(event) is MoreText:
             if not self._make:
@@ -88,7 +92,7 @@ class Reading:
             return (delta,)
         if event.kind != "event":
             self.is_over |= event.kind in ("done", "error")
-            return ()
+            return self._restart(event.value) if event.kind == "restart" else ()
         try:
             deltas = self._translating.deltas_of(event)
         except RecursionError:
@@ -96,30 +100,36 @@ class Reading:
         self._make = None
         self._transcript.add(event)
         handed_out = self._hand_out(deltas) if deltas else ()
-        return chain([RawEvent(json.loads(event.data))], handed_out) if self._raw else handed_out
+        return chain([RawEvent(json.loads(event.data))], handed_out) if self.views.raw else handed_out
 
-    def _take_first_more(self, event: MoreText) -> Iterable[Delta | RawEvent]:
+    def _take_first_more(self, event: MoreText) -> Iterable[Delta | RawEvent | Restart]:
         """Most of a stream is runs of text. Unless an option needs more, the rest of this run takes the short way."""
         translating = self._translating
-        if self._raw:
+        if self.views.raw:
             return self.take(translating.api.wire.in_full(event, translating.api.name))
         self._lengthen = self._transcript.lengthener()
         self._lengthen(event.text)
         deltas = translating.deltas_of(event)
-        self._make = None if self._stages else translating.make_more
+        self._make = None if self._regroupers else translating.make_more
         return self._hand_out(deltas)
 
+    def _restart(self, error: StreamError) -> tuple[Restart]:
+        restart = Restart(self.with_reply(error))
+        self._begin_reply()
+        self._translating = Translating(self._translating.api)
+        return (restart,)
+
     def take_rest(self) -> Iterable[Delta]:
-        """What the stages still hold when the stream has ended."""
-        return self._hand_out([], last=True) if self._stages else ()
+        """What the regroupers still hold when the stream has ended."""
+        return self._hand_out([], last=True) if self._regroupers else ()
 
     def _hand_out(self, deltas: Translation, *, last: bool = False) -> Iterator[Delta]:
         """Each delta joins the reply as it is handed out, so that the app never sees one there ahead of time."""
         builder = self._builder
         if len(builder.waiting) > _MOST_WAITING:
             builder.join()
-        for stage in self._stages:
-            deltas = list(stage.push(deltas, last=last))
+        for regrouper in self._regroupers:
+            deltas = list(regrouper.push(deltas, last=last))
         for delta in deltas:
             builder.waiting.append(delta)
             if type(delta) is not CallNote:

@@ -21,7 +21,7 @@ from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import ServerError
 from wholestream._model.options import Options, refuse_resume, resolve
-from wholestream._model.report import Report, Reporter
+from wholestream._model.report import Report, Reporter, warn_once
 from wholestream._model.request import Request
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
@@ -57,11 +57,13 @@ class Source(msgspec.Struct):
     clients_report: Report | None = None  # that of another engine, which has already reported on this stream
 
 
-def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Source:
+def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restarts: bool) -> Source:
     options, response = resolve(given), response_of(source)
     refuse_resume(options, "an iterator")
     if options["observe"]:
         raise TypeError("an iterator always repairs, so it cannot observe; give observe to wrap() instead")
+    if restarts and not (response and response.extensions.get(OPTIONS, options)["resume"]):
+        warn_once("restarts=True does nothing here, since the stream's client was not wrapped with resume")
     if response is None:
         return _open(_checked_chunks(source, is_async=is_async), None, options, is_async=is_async)
     _check_response(response, is_async=is_async)
@@ -72,7 +74,7 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool) -> Sou
         raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
     if pump := _own_pump(response):
         response.is_stream_consumed = True
-        return Source(_tap(pump), pump, response, (pump, response, source))
+        return Source(_tap(pump, restarts=restarts), pump, response, (pump, response, source))
     # Something stands between our engine and the app, such as a filter. Its output is read again.
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
     return _open(source, response, options, is_async=is_async, report=response.extensions[REPORTER].report)
@@ -102,8 +104,8 @@ def _own_pump(response: Any) -> BasePump | BaseResuming | None:
     return stream if isinstance(stream, BasePump | BaseResuming) and not stream.started else None
 
 
-def _tap(pump: BasePump | BaseResuming) -> Streamed:
-    streamed = pump.tap()
+def _tap(pump: BasePump | BaseResuming, *, restarts: bool = False) -> Streamed:
+    streamed = pump.tap(restarts=restarts)
     if streamed.engine.detection.name == "other":
         raise ValueError(
             "deltas need an api of chat, completions, responses, messages or gemini; for other, use repair()"

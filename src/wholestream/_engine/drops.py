@@ -5,6 +5,16 @@ _CLASSES = frozenset(
     {"TransportError", "ClientConnectionError", "ClientPayloadError", "ProtocolError", "ReadTimeoutError"}
 )
 
+_NO_CONNECTION = frozenset({"ConnectError", "ConnectTimeout", "ConnectionRefusedError"})
+
 
 def is_drop(error: BaseException) -> bool:
-    return isinstance(error, OSError) or any(kind.__name__ in _CLASSES for kind in type(error).__mro__)
+    return isinstance(error, OSError) or _is_among(error, _CLASSES)
+
+
+def is_failure_to_connect(error: BaseException) -> bool:
+    return _is_among(error, _NO_CONNECTION)
+
+
+def _is_among(error: BaseException, classes: frozenset[str]) -> bool:
+    return any(kind.__name__ in classes for kind in type(error).__mro__)

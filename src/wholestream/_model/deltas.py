@@ -4,6 +4,8 @@ from typing import Any, Literal, final
 
 import msgspec
 
+from wholestream._model.errors import StreamError
+
 
 class TextDelta(msgspec.Struct, frozen=True, gc=False):
     """A piece of the answer.
@@ -85,6 +87,16 @@ class RawEvent(msgspec.Struct, frozen=True):
     data: dict[str, Any]
 
 
+class Restart(msgspec.Struct, frozen=True):
+    """Discard what you have shown, since the reply begins again. It comes only with `restarts=True`.
+
+    Attributes:
+        error: Why the reply so far could not go on. Its `reply` is what is discarded.
+    """
+
+    error: StreamError
+
+
 @final
 class CallNote(msgspec.Struct, frozen=True):
     """What a translator knows about a tool call beyond its deltas. It goes to the reply, never to the app.
@@ -100,7 +112,7 @@ class CallNote(msgspec.Struct, frozen=True):
 
 
 Delta = TextDelta | ReasoningDelta | RefusalDelta | ToolCallDelta | Finish | Usage
-"""Whatever an iterator yields, unless `raw=True`."""
+"""Whatever an iterator yields, unless `raw` or `restarts` asks for more."""
 
 Translation = list[Delta | CallNote]  # what a translator makes of one event
 TEXT_DELTAS: dict[str, type[TextDelta | ReasoningDelta | RefusalDelta]] = {

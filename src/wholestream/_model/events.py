@@ -18,6 +18,7 @@ EventKind = Literal[
     "muted",  # a heartbeat that the SDK would have crashed on
     "done",  # `[DONE]`, where that ends the stream
     "error",  # it tells the reader that the stream has failed
+    "restart",  # for an iterator that allows it: the reply begins again, and `value` is the error that ended it
     "unread",  # it is from a foreign stream, or came after the end
     "filler",  # it says nothing: the last byte of a frame, or repairs that have no event to go with
 ]

@@ -46,6 +46,10 @@ def _is_seconds(value: object) -> bool:
     return value is None or (isinstance(value, int | float) and not isinstance(value, bool) and value > 0)
 
 
+def _is_hold(value: object) -> bool:
+    return value in (None, "reply", "reasoning")
+
+
 def _is_size(value: object) -> bool:
     return isinstance(value, int) and not isinstance(value, bool) and value > 0
 
@@ -71,6 +75,8 @@ class Options(TypedDict, total=False):
     reject: Annotated[Collection[str], _names(REJECTS)]
     token_bytes: Annotated[Callable[[int], bytes] | None, _function("from a token id to its bytes")]
     resume: Annotated[int, _Rule(0, _is_count, "a number of further attempts, 0 or more")]
+    resume_within: Annotated[float | None, _Rule(None, _is_seconds, "None or seconds above 0")]
+    hold: Annotated[Literal["reply", "reasoning"] | None, _Rule(None, _is_hold, 'None, "reply" or "reasoning"')]
     prefill: Annotated[bool, _switch(default=False)]
     observe: Annotated[bool, _switch(default=False)]
     on_end: Annotated[Callable[[Report], object] | None, _function("that takes a Report")]
@@ -86,8 +92,9 @@ def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
     if not given:
         return base
     options = base | checked(given)
-    if options["prefill"] and not options["resume"]:
-        raise ValueError("prefill is a way to resume a reply, so it needs resume too, such as resume=3")
+    for name in ("prefill", "hold", "resume_within"):
+        if options.get(name) and not options["resume"]:
+            raise ValueError(f"{name} says how to resume a reply, so it needs resume too, such as resume=3")
     return options
 
 
@@ -96,7 +103,7 @@ def checked(given: Mapping[str, Any]) -> Options:
         if name not in _RULES:
             raise TypeError(
                 f"unknown option {name!r}; the options are {', '.join(_RULES)}, "
-                "and for deltas() and adeltas() also think_tags, graphemes and raw"
+                "and for deltas() and adeltas() also think_tags, graphemes, raw and restarts"
             )
         if not _RULES[name].allows(value):
             raise ValueError(f"{name} must be {_RULES[name].allowed}, not {value!r}")

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Protocol
 
 from wholestream._model.errors import StreamError
@@ -63,6 +64,11 @@ class Report:
     attempts: int = field(default=1, compare=False)
 
 
+@lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    logger.warning("%s", message)
+
+
 class Body(Protocol):
     """Keeps a response's body, in case it has a fault."""
 
@@ -84,6 +90,7 @@ class Reporter:
     ) -> None:
         """`new_report` is called when the report is first needed, which for a healthy stream may be never."""
         self.error: StreamError | None = None
+        self.why_not_resumed = ""  # for the log, if the stream fails
         self._new_report = new_report
         self._report: Report | None = None
         self._on_repair, self._on_end = options["on_repair"], options["on_end"]
@@ -111,8 +118,8 @@ class Reporter:
         if self._body:
             self._body.add(chunk)
 
-    def resumed(self, step: str, event: int, requests: int = 1) -> None:
-        self.report.attempts += requests
+    def resumed(self, step: str, event: int) -> None:
+        self.report.attempts += 1
         self._log(
             logging.INFO, "resuming the reply after %d events: %s (attempt %d)", event, step, self.report.attempts
         )
@@ -121,7 +128,8 @@ class Reporter:
 
     def fail(self, error: StreamError, events: int) -> None:
         self.error = self.report.error = error
-        self._log(logging.WARNING, "the stream failed after %d events: %s", events, type(error).__name__)
+        why = f"; resume gave up, since {self.why_not_resumed}" if self.why_not_resumed else ""
+        self._log(logging.WARNING, "the stream failed after %d events: %s%s", events, type(error).__name__, why)
 
     def announce(self, *, may_raise: bool = True) -> None:
         """Call `on_repair` with each repair that it has not had. An exception that must not be raised is logged."""

@@ -16,7 +16,7 @@ class Close:
 
 
 class Wait(NamedTuple):
-    """Sleep."""
+    """Sleep, unless the app closes the response or its client meanwhile."""
 
     seconds: float
 

@@ -15,13 +15,14 @@ class Delivered:
     """The text of each channel that has gone out to the app."""
 
     def __init__(self, limit: int) -> None:
+        self.limit = limit
         self._budget = Budget(limit)
         self._texts: dict[str, KeptText] = {}
         self._kinds: dict[str, str] = {}  # of each channel
         self._openings = 0
         self.is_empty = True
         self.identity: Json = {}
-        self.text_events = 0  # each holds at least one token
+        self.text_events = 0  # on most servers, each holds one token
         self.ends_between_words = False  # the text that came next began with white space
 
     @property

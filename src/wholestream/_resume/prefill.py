@@ -1,102 +1,64 @@
-"""Find out whether a server really continues a text that it is given, and build the request that asks it to."""
+"""Build the request that asks a server to continue the delivered text, if that is safe."""
 
 from collections.abc import Generator
-from typing import Any, NamedTuple
+from typing import Any
 
-from wholestream._apis.api import Api
-from wholestream._apis.failures import is_passing_status
 from wholestream._apis.resuming import Prefilling
-from wholestream._engine.detect import Guess
-from wholestream._engine.engine import Engine
-from wholestream._engine.translating import Translating
-from wholestream._model import payload
-from wholestream._model.deltas import TextDelta
-from wholestream._model.json import Json, write
-from wholestream._model.options import DEFAULTS
-from wholestream._model.request import Request
-from wholestream._resume.commands import CLOSE, READ, Command, Head, Send
-
-_THINKING = ("thinking", "reasoning", "reasoning_effort", "chat_template_kwargs", "enable_thinking", "think")
-_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
-_LARGEST_PROBE_REPLY = 1 << 20  # bytes
-_MOST_REMEMBERED = 256
+from wholestream._resume.commands import Command, Send
+from wholestream._resume.delivered import Debt, Delivered
+from wholestream._resume.memory import Support
+from wholestream._resume.probe import TOKEN_LIMITS, Prober
+from wholestream._resume.request import Resendable
+from wholestream._resume.splicer import Seam
+from wholestream._resume.words import seam_in
 
 
-class Support(NamedTuple):
-    """How a server continues a text."""
+class Prefill:
+    """For one stream, whose request allows it."""
 
-    form: Json  # the extra fields that it needs
-    echoes: bool  # its output begins with the text that it was given
+    def __init__(self, request: Resendable, prefilling: Prefilling) -> None:
+        self._request = request
+        self._prefilling = prefilling
+        self._prompt_tokens: int | None = None  # of the app's own request
 
-
-class Unavailable(Exception):
-    """The server did not answer a probe, so nothing is known yet."""
-
-    def __init__(self, head: Head | None) -> None:
-        self.head = head
-
-
-Probes = dict[str, Support | None]  # what is known of each server; `None` where it does not continue a text
-
-
-def support_of(
-    api: Api, prefilling: Prefilling, url: str, request: Request, known: Probes
-) -> Generator[Command, Any, Support | None]:
-    """Probe a server, unless that has been done for this URL, model and thinking settings."""
-    settings = {key: request[key] for key in ("model", "anthropic_version", *_THINKING) if key in request}
-    key = write([url, settings])
-    if key in known:
-        return known.get(key)
-    limit = next((name for name in _TOKEN_LIMITS if name in request), "max_tokens")
-    support = yield from _probe(api, prefilling, settings | prefilling.probe() | {limit: 1, "stream": False})
-    if len(known) >= _MOST_REMEMBERED:
-        known.clear()
-    known[key] = support
-    return support
-
-
-def tokens_left(request: Request, used: int) -> Json:
-    """The request's limits on tokens, less those that are used."""
-    return {
-        name: request[name] - used for name in _TOKEN_LIMITS if type(request.get(name)) is int and request[name] > 0
-    }
-
-
-def _probe(api: Api, prefilling: Prefilling, bare: Json) -> Generator[Command, Any, Support | None]:
-    """One word of prefill must add exactly one token to the prompt. A server that starts over adds a whole turn."""
-    before, _ = prefilling.read_probe(payload.first_object((yield from _ask(bare))))
-    if type(before) is not int or not 0 < before <= (prefilling.most_bare_tokens or before):
-        return None
-    for form in prefilling.forms:
-        request = prefilling.continuing(bare, prefilling.probe_word) | form
-        after, text = prefilling.read_probe(payload.first_object((yield from _ask(request))))
-        if type(after) is not int:
+    def plan(self, delivered: Delivered) -> Generator[Command, Any, tuple[Send, Seam] | None]:
+        """`None` means that this reply cannot be continued. It raises `Refused`."""
+        prober, body = Prober(self._request, self._prefilling), dict(self._request.body)
+        text, answer = text_to_prefill(delivered), delivered.only_answer()
+        if not (text and answer and (support := (yield from prober.support()))):
             return None
-        if after != before + 1:
-            continue
-        if text.startswith(prefilling.probe_word):  # llama.cpp echoes in a whole reply, but not in a stream
-            text = _streamed_text(api, (yield from _ask(request | {"stream": True}))) or text
-        return Support(form, echoes=text.startswith(prefilling.probe_word))
-    return None
+        channel, whole = answer
+        request = self._prefilling.continuing(body, text) | support.form
+        self._prompt_tokens = self._prompt_tokens or (yield from prober.count(body))[0]
+        longer, _ = yield from prober.count(request)
+        tokens = longer - self._prompt_tokens if longer and self._prompt_tokens else 0
+        events = delivered.text_events - (len(whole) - len(text))
+        if not (yield from self._is_all_there(tokens, text, events, prober, support)):
+            return None
+        limits = {name: body[name] - tokens for name in TOKEN_LIMITS if type(body.get(name)) is int and body[name] > 0}
+        if any(left <= 0 for left in limits.values()):  # only the server can say that the limit has ended the reply
+            return None
+        owed = delivered.texts() | {channel: whole if support.echoes else whole[len(text) :]}
+        debt = Debt(owed, needs_space=delivered.ends_between_words and text == whole)
+        return Send(request | limits), Seam(delivered, debt, holds_words=True, prefilled_tokens=tokens)
+
+    def _is_all_there(
+        self, tokens: int, text: str, events: int, prober: Prober, support: Support
+    ) -> Generator[Command, Any, bool]:
+        """Whether the prompt has grown by the text's tokens, and has lost nothing to make room for them.
+
+        Where both do not fit its context, Ollama drops the user's message, and continues the text without it.
+        """
+        if not len(text.split()) <= tokens <= len(text.encode()) + 1:
+            return False
+        if tokens >= events:
+            return True
+        # Either tokens are missing, or a gateway has cut each into several events. The text's own count tells.
+        alone, _ = yield from prober.count(self._prefilling.continuing(prober.bare, text) | support.form)
+        return alone is not None and abs(alone - support.bare_tokens - tokens) <= 1
 
 
-def _ask(body: Json) -> Generator[Command, Any, bytes]:
-    """The body of the reply to a request. It is empty if the request is refused."""
-    head = yield Send(body)
-    if not isinstance(head, Head):
-        raise Unavailable(None)
-    data, chunk = bytearray(), b""
-    while head.status == 200 and isinstance(chunk, bytes) and len(data) <= _LARGEST_PROBE_REPLY:
-        data += chunk
-        chunk = yield READ
-    yield CLOSE
-    if isinstance(chunk, Exception) or is_passing_status(head.status):
-        raise Unavailable(head)
-    return bytes(data)
-
-
-def _streamed_text(api: Api, body: bytes) -> str:
-    engine, translating = Engine(DEFAULTS, Request(), Guess(api, firm=True)), Translating(api)
-    events = engine.feed(body)[0] + engine.finish()[0]
-    deltas = [delta for event in events for delta in translating.deltas_of(event)]
-    return "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))
+def text_to_prefill(delivered: Delivered) -> str:
+    """It is empty unless all that was delivered is one run of the answer, with a whole word in it."""
+    _, text = delivered.only_answer() or ("", "")
+    return text and text[: seam_in(text, ends_between_words=delivered.ends_between_words)]

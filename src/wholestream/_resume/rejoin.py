@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from wholestream._apis.resuming import Resuming
+from wholestream._engine.failure import Step
 from wholestream._model.events import Events, MoreText
 from wholestream._model.json import Json
 
 
 class Rejoin:
-    """Knows the response's id and the number of the last event that went out."""
+    """A stage that changes nothing. It knows the response's id and the number of the last event."""
 
     def __init__(self, resuming: Resuming) -> None:
         self._point_of = resuming.rejoin_point
@@ -20,7 +21,7 @@ class Rejoin:
     def point(self) -> tuple[str, int] | None:
         return (self._id, self._number) if self._id and self._number is not None else None
 
-    def follow(self, events: Events) -> None:
+    def push(self, events: Events, *, is_whole: bool) -> Step:
         for event in events:
             if type(event) is MoreText:
                 if self._run_counts and self._number is not None:
@@ -30,6 +31,10 @@ class Rejoin:
                 self._id = self._id or response_id
                 self._number = self._number if number is None else number
                 self._run_counts = number is not None
+        return events, None
+
+    def release(self) -> Events:
+        return []
 
     def test_for_repeats(self) -> Callable[[Json], bool]:
         """A server may ignore `starting_after`, and send events that the app already has."""

@@ -1,292 +1,190 @@
-"""Read a reply over as many attempts as it takes, and decide which step comes next."""
+"""Read a reply over as many attempts as it takes.
 
-from collections.abc import Generator
-from typing import Any, NamedTuple
+The `Planner` chooses each attempt's step, the `Pace` says whether and when it may start, and the `Attempt` decides
+which of its events can go out. If every attempt fails, the app gets the good text of the best, and the first error.
+"""
 
-import msgspec
+from typing import NamedTuple
 
-from wholestream._apis.api import Api
-from wholestream._apis.failures import is_passing_status
 from wholestream._engine.drops import is_drop
-from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
-from wholestream._engine.output import own_done, own_event
 from wholestream._engine.streamed import Streamed
-from wholestream._model.errors import ServerError, StreamError
-from wholestream._model.events import Events
-from wholestream._model.request import Request
-from wholestream._resume.commands import CLOSE, READ, Command, Head, Send, Steps, Wait
-from wholestream._resume.delivered import Debt, Delivered, Mismatch
-from wholestream._resume.prefill import Probes, Unavailable, support_of, tokens_left
-from wholestream._resume.rejoin import Rejoin
-from wholestream._resume.splicer import Splicer
-from wholestream._resume.waits import wait_before
-from wholestream._resume.words import seam_in
-
-_STATEFUL = ("mcp_servers", "container", "conversation")  # with one of these, a second request could act twice
-_FEW_EVENTS = 3  # so short a start may well come again, even when it is sampled
+from wholestream._model.errors import ServerError
+from wholestream._model.events import Event, Events
+from wholestream._resume.asking import GiveUp, Refused, ask
+from wholestream._resume.attempt import Attempt
+from wholestream._resume.commands import CLOSE, READ, Steps, Wait
+from wholestream._resume.delivered import Mismatch
+from wholestream._resume.pace import Pace
+from wholestream._resume.planner import COULD_ACT_TWICE, Plan, Planner
+from wholestream._resume.request import Resendable
 
 
-class Resendable(NamedTuple):
-    """The app's request, as far as the decisions need it."""
+class _Setback(NamedTuple):
+    """The first failure of the reply that the app has, and what its source raised."""
 
-    api: Api
-    url: str
-    body: Request
-    is_signed: bool  # so its body cannot be changed
-
-
-class _Attempt(msgspec.Struct):
-    """One try at the reply."""
-
-    step: str
-    send: Send
-    engine: Engine
-    splicer: Splicer | None  # a background response needs none, since it is only ever rejoined
-    failure: Failure | None = None
+    failure: Failure
+    raised: Exception | None
 
 
 class Resumer:
     """Runs one response's attempts. `run` yields what a shell must do, and the events for the app."""
 
-    def __init__(self, first: Streamed, request: Resendable, probes: Probes) -> None:
+    def __init__(self, first: Streamed, request: Resendable) -> None:
         """`first` has the engine for the open response."""
         self.wire = first.wire
         self.error_to_raise: Exception | None = None  # once `run` has ended
         self._streamed = first
-        self._deliver = first.deliver
-        self._options = first.options
-        self._limit = first.options["max_event_bytes"]
         self._reporter = first.reporter
         self._request = request
-        self._probes = probes
-        self._delivered = Delivered(self._limit)
-
-        resuming, body = request.api.resuming, request.body
-        self._rejoin = Rejoin(resuming) if body.get("background") and not resuming.can_replay else None
-        self._may_resend = not (resuming.runs_tools(body) or any(map(body.get, _STATEFUL)))
-        self._may_replay = resuming.can_replay
-        self._prefilling = resuming.prefilling if first.options["prefill"] and not request.is_signed else None
-        self._may_prefill = self._prefilling is not None and self._prefilling.allows(body)
-        self._first = self._attempt("first", Send(), first.engine, Debt({}))
-        self._best = self._first  # the attempt whose unreleased events the app gets if no later one gets further
-        self._refusal: Head | None = None  # the latest answer, if it was not a stream
+        self._planner = Planner(first.engine, request)
+        self._best = (
+            self._planner.first
+        )  # the attempt whose unreleased events the app gets if no later one gets further
+        self._setback: _Setback | None = None
+        self._unmended: Failure | None = None  # that setback's, while nothing has gone out since
+        self._is_closed = False
 
     @property
-    def can_help(self) -> bool:
-        return self._may_resend or self._rejoin is not None
+    def is_closed(self) -> bool:
+        """Whether the app has closed the response, or its whole client. Then nothing more may be sent."""
+        return self._is_closed or self._request.client.is_closed
 
-    def tap(self) -> Streamed:
+    def tap(self, *, restarts: bool) -> Streamed:
+        self._planner.allows_restarts = restarts
         return self._streamed.tap()
 
     def run(self) -> Steps:
-        raised = yield from self._read(self._first)
-        if failure := self._first.failure:
-            if self._is_passing(failure.error) and (yield from self._try_again(failure.error)):
-                return
-            self._reporter.fail(failure.error, failure.number)
-            yield self._deliver(self._release_best() + failure.notice)
+        first = self._planner.first
+        yield from self._read(first, is_first_response=True)
+        if not first.failure:
+            self.error_to_raise = first.raised if first.raised and not is_drop(first.raised) else None
+            return
+        try:
+            yield from self._try_again(first)
+        except GiveUp as why:
+            assert self._setback
+            failure, raised = self._setback
+            self._fail(failure, str(why))
+            yield self._streamed.deliver(self._best.good_text() + failure.notice)
             self.error_to_raise = raised or (failure.error if failure.must_raise else None)
-        elif raised and not is_drop(raised):
-            self.error_to_raise = raised
+
+    def stop(self) -> None:
+        """Call this before the open response is closed, and `close` after that."""
+        self._is_closed = True
 
     def close(self) -> None:
+        if self._unmended:
+            self._fail(self._unmended, "the stream was closed")
         self._reporter.end()
 
-    def _is_passing(self, error: StreamError) -> bool:
-        """Whether another attempt may cure a failure."""
-        cause = error.__cause__
-        return error.retryable and not (isinstance(cause, Exception) and not is_drop(cause))
+    def _fail(self, failure: Failure, why: str) -> None:
+        self._unmended = None
+        if not self._reporter.error:
+            self._reporter.why_not_resumed = why
+            self._reporter.fail(failure.error, failure.number)
 
-    # One attempt.
-
-    def _attempt(self, step: str, send: Send, engine: Engine, debt: Debt, prefilled_tokens: int = 0) -> _Attempt:
-        splicer = Splicer(
-            self._request.api,
-            self._delivered,
-            debt,
-            self._limit,
-            holds_words=self._may_prefill,
-            prefilled_tokens=prefilled_tokens,
-        )
-        return _Attempt(step, send, engine, None if self._rejoin else splicer)
-
-    def _read(self, attempt: _Attempt) -> Generator[Command, Any, Exception | None]:
-        """Read the open response to its end, and close it. Returns what its source raised, if anything."""
+    def _read(self, attempt: Attempt, *, is_first_response: bool = False) -> Steps:
+        """Read the open response to its end, and close it."""
         engine = attempt.engine
+        is_timed, is_kept = engine.options["stall_timeout"], is_first_response and engine.options["capture"]
         while True:
-            engine.start_read()
+            if is_timed:
+                engine.start_read()
             chunk = yield READ
-            if isinstance(chunk, bytes):
-                if attempt is self._first:
+            if type(chunk) is bytes:
+                if is_kept:
                     self._reporter.keep_read(chunk)
-                if more := engine.take_more(chunk):
-                    events: Events = [more]
-                else:
-                    events, attempt.failure = engine.feed(chunk)
-            else:
-                events, attempt.failure = engine.finish() if chunk is None else engine.abort(chunk)
-            has_ended = engine.ending.is_over or not isinstance(chunk, bytes)
-            events = self._splice(attempt, events, is_final=has_ended and not attempt.failure)
-            if has_ended and not self._reads_on(attempt, chunk):
+                if not self._unmended and (events := attempt.take_more(chunk)) is not None:
+                    yield self._streamed.deliver(events) if engine.output.has_faults else events
+                    continue
+            events = self._note_progress(attempt, attempt.take(chunk))
+            # Only the first response is read past its `[DONE]`, where a reader can bound the wait for its end.
+            reads_on = is_first_response and type(chunk) is bytes and not (attempt.failure or engine.ending.is_stopped)
+            if attempt.has_ended and not reads_on:
                 yield CLOSE
-                yield self._deliver(events)
-                return chunk if isinstance(chunk, Exception) else None
-            yield self._deliver(events) if engine.output.has_faults else events
+                yield self._streamed.deliver(events)
+                return
+            yield self._streamed.deliver(events) if engine.output.has_faults else events
 
-    def _reads_on(self, attempt: _Attempt, chunk: object) -> bool:
-        """Only the first response is read past its `[DONE]`, where a reader can bound the wait for its end."""
-        is_open = isinstance(chunk, bytes) and not (attempt.failure or attempt.engine.ending.is_stopped)
-        return is_open and attempt is self._first
-
-    def _splice(self, attempt: _Attempt, events: Events, *, is_final: bool) -> Events:
-        if self._rejoin:
-            self._rejoin.follow(events)
-        if not (splicer := attempt.splicer):
-            return events
-        out = splicer.push(events)
-        if attempt.engine.detection.name != self._request.api.name:  # it cannot be compared with another attempt
-            self._may_resend, is_final = False, True
-        if is_final and not splicer.has_caught_up:
-            raise Mismatch
-        if splicer.has_released or (splicer.has_caught_up and not self._best_holds_output):
+    def _note_progress(self, attempt: Attempt, events: Events) -> Events:
+        """Returns the events for the app, with a restart before them if they begin another reply."""
+        is_another_reply = attempt.delivered is not self._best.delivered
+        if events and is_another_reply and self._setback:
+            events = [Event("restart", b"", value=self._setback.failure.error), *events]
+            self._setback = None
+        if events:
+            self._best, self._unmended = attempt, None
+        elif attempt is not self._best and attempt.has_caught_up and not (is_another_reply or self._best.holds_output):
             self._best = attempt
-        return out + splicer.release_all() if is_final else out
-
-    @property
-    def _best_holds_output(self) -> bool:
-        splicer = self._best.splicer
-        return splicer is not None and (splicer.holds_output or self._best.engine.sender.rules.holds_text())
-
-    # Further attempts.
-
-    def _try_again(self, error: StreamError) -> Generator[Command, Any, bool]:
-        """Returns whether the reply was finished."""
-        waits, at_once = 0, not isinstance(error, ServerError)
-        for _ in range(self._options["resume"]):
-            if not self._has_step():
-                return False
-            if self._has_used_its_tokens():
-                yield self._end_at_limit()
-                return True
-            if not at_once:
-                yield Wait(wait_before(waits, self._refusal))
-                waits += 1
-            at_once, self._refusal = False, None
-            try:
-                attempt = yield from self._next_attempt()
-            except Unavailable as unavailable:
-                self._refusal = unavailable.head
-                continue
-            outcome = (yield from self._make(attempt)) if attempt else False
-            if outcome is not None:
-                return outcome
-        return False
-
-    def _make(self, attempt: _Attempt) -> Generator[Command, Any, bool | None]:
-        """Returns true if the reply is whole, false if it is hopeless, and `None` if another attempt may do."""
-        self._reporter.resumed(attempt.step, self._best.engine.output.number)
-        head = yield attempt.send
-        if not isinstance(head, Head):
-            return None if is_drop(head) else False
-        if head.status != 200:
-            yield CLOSE
-            self._refusal = head
-            if is_passing_status(head.status):
-                return None
-            self._may_prefill = False
-            return None if attempt.step == "prefill" else False
-        if self._rejoin and attempt.step == "rejoin":
-            attempt.engine.rejoin(self._rejoin.test_for_repeats())
-            self._best = attempt
-        try:
-            yield from self._read(attempt)
-        except Mismatch:
-            yield CLOSE
-            self._may_replay &= attempt.step != "replay"
-            return None
         if attempt.failure:
-            return None if self._is_passing(attempt.failure.error) else False
-        return True
+            self._setback = self._setback or _Setback(attempt.failure, attempt.raised)
+            self._unmended = self._setback.failure
+        return events
 
-    def _has_step(self) -> bool:
-        if self._rejoin and self._rejoin.point:
-            return not self._response_has_failed
-        if (
-            not self._may_resend
-            or not self._delivered.is_known
-            or (self._rejoin and self._best.engine.sender.rules.has_opened())
-        ):
-            return False
-        return self._delivered.is_empty or self._can_replay() or self._prefill_text() is not None
+    def _try_again(self, failed: Attempt) -> Steps:
+        """Returns once the reply is whole. Otherwise it raises `GiveUp`."""
+        pace = Pace(self._streamed.options, self._request, at_once=not _server_has_failed(failed))
+        _check_is_curable(failed)
+        while True:
+            self._check_is_open()
+            self._planner.step_for(self._best.delivered)  # without one, there is no need to wait
+            if (seconds := pace.next_wait()) is not None:
+                yield Wait(seconds)
+                self._check_is_open()
+                pace.check()
+            plan = None
+            try:
+                plan = yield from self._planner.plan(self._best.delivered)
+                yield from self._make(plan)
+            except Refused as refused:
+                pace.note_refusal(refused)
+                self._take_refusal(refused, plan)
+            except Mismatch:
+                yield CLOSE
+                pace.note_attempt(was_served=True)
+                if plan and plan.step == "replay":
+                    self._planner.rule_out("replay")
+            else:
+                pace.note_attempt(was_served=not _server_has_failed(plan.attempt))
+                if not plan.attempt.failure:
+                    self._unmended = None
+                    return
+                _check_is_curable(plan.attempt)
 
-    @property
-    def _response_has_failed(self) -> bool:
-        """Joining again would only repeat the event that says so."""
-        return self._best.failure is not None and self._best.failure.is_declared
+    def _make(self, plan: Plan) -> Steps:
+        self._reporter.resumed(plan.step, self._best.engine.output.number)
+        yield from ask(plan.send)
+        if plan.step == "rejoin" and plan.attempt.rejoin:
+            plan.attempt.engine.rejoin(plan.attempt.rejoin.test_for_repeats())
+            plan.attempt.raised = None
+        yield from self._read(plan.attempt)
 
-    def _next_attempt(self) -> Generator[Command, Any, _Attempt | None]:
-        if self._rejoin and (point := self._rejoin.point):
-            return _Attempt("rejoin", Send(rejoin=point), self._best.engine, None)
-        engine = self._first.engine.for_another_attempt()
-        if self._delivered.is_empty:
-            attempt = self._attempt("retry", Send(), engine, Debt({}))
-            self._best = attempt if self._rejoin else self._best
-            return attempt
-        if prefill := (yield from self._prefill(engine)):
-            return prefill
-        return self._attempt("replay", Send(), engine, Debt(self._delivered.texts())) if self._can_replay() else None
+    def _take_refusal(self, refused: Refused, plan: Plan | None) -> None:
+        self._check_is_open()
+        if refused.is_about_the_request and plan and plan.step in ("prefill", "rejoin"):
+            self._planner.rule_out(plan.step)  # the app's own request may still do
+        elif not refused.may_pass:
+            raise GiveUp(refused.why)
 
-    def _can_replay(self) -> bool:
-        settings = self._request.api.resuming.settings(self._request.body)
-        repeats = settings.get("temperature") == 0 or settings.get("seed") is not None
-        return self._may_replay and (repeats or self._delivered.text_events <= _FEW_EVENTS)
+    def _check_is_open(self) -> None:
+        if self.is_closed:
+            raise GiveUp("the stream or its client was closed")
 
-    # Prefill.
 
-    def _prefill_text(self) -> str | None:
-        answer = self._delivered.only_answer() if self._may_prefill else None
-        if not answer:
-            return None
-        return answer[1][: seam_in(answer[1], ends_between_words=self._delivered.ends_between_words)] or None
+def resumer_for(first: Streamed, request: Resendable | None) -> Resumer | None:
+    """There is none if no attempt could ever be made. Nothing then needs to be held back."""
+    if request and (request.can_be_rejoined or not request.could_act_twice):
+        return Resumer(first, request)
+    first.reporter.why_not_resumed = COULD_ACT_TWICE if request else "the request cannot be sent again"
+    return None
 
-    def _prefill(self, engine: Engine) -> Generator[Command, Any, _Attempt | None]:
-        api, url, body, _ = self._request
-        text, answer = self._prefill_text(), self._delivered.only_answer()
-        if not (text and answer and self._prefilling):
-            return None
-        support = yield from support_of(api, self._prefilling, url, body, self._probes)
-        if not support:
-            self._may_prefill = False
-            return None
-        channel, delivered = answer
-        owed = self._delivered.texts() | {channel: delivered if support.echoes else delivered[len(text) :]}
-        debt = Debt(owed, needs_space=self._delivered.ends_between_words and text == delivered)
-        tokens = self._delivered.text_events
-        request = self._prefilling.continuing(dict(body), text) | support.form | tokens_left(body, tokens)
-        return self._attempt("prefill", Send(request), engine, debt, tokens)
 
-    def _has_used_its_tokens(self) -> bool:
-        splicer = self._best.splicer
-        if not splicer or self._prefill_text() is None or not splicer.holds_only_text:
-            return False
-        used = self._delivered.text_events + splicer.waiting_text_events
-        return any(left <= 0 for left in tokens_left(self._request.body, used).values())
+def _server_has_failed(attempt: Attempt) -> bool:
+    return attempt.failure is not None and isinstance(attempt.failure.error, ServerError)
 
-    # The two ways to end without the server.
 
-    def _end_at_limit(self) -> Events:
-        api, events = self._request.api, self._release_best()
-        assert self._prefilling  # or there would be no text to prefill
-        ending = self._prefilling.ending_at_limit(self._delivered.identity, self._delivered.text_events)
-        events += [own_event(event, api) for event in ending]
-        if api.shape.ends_with_done:
-            events.append(own_done())
-        self._reporter.resumed("end at the token limit", self._best.engine.output.number, requests=0)
-        return self._deliver(events)
-
-    def _release_best(self) -> Events:
-        """All the good text that has not gone out."""
-        best = self._best
-        events = best.engine.good_text(best.failure)
-        return best.splicer.push(events) + best.splicer.release_all() if best.splicer else events
+def _check_is_curable(attempt: Attempt) -> None:
+    assert attempt.failure
+    if not attempt.failure.error.retryable or (attempt.raised and not is_drop(attempt.raised)):
+        raise GiveUp(f"asking again does not cure this {type(attempt.raised or attempt.failure.error).__name__}")

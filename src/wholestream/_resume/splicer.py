@@ -24,21 +24,28 @@ class _Waiting(NamedTuple):
     parts: list[Part]
 
 
+class Seam(NamedTuple):
+    """Where an attempt meets the reply that the app has."""
+
+    delivered: Delivered
+    debt: Debt
+    holds_words: bool  # a later attempt may be prefilled, so the text must not stop inside a word
+    prefilled_tokens: int = 0
+
+    def anew(self) -> "Seam":
+        """For an attempt that begins the reply again."""
+        return Seam(Delivered(self.delivered.limit), Debt({}), self.holds_words)
+
+
 class Splicer:
     """Holds back the opening events, tool calls and perhaps the last word, and whatever the attempt still owes."""
 
-    def __init__(
-        self, api: Api, delivered: Delivered, debt: Debt, limit: int, *, holds_words: bool, prefilled_tokens: int = 0
-    ) -> None:
-        self.has_released = False
+    def __init__(self, api: Api, seam: Seam, limit: int) -> None:
         self.holds_output = False  # something more than an opening waits
         self._api = api
-        self._delivered = delivered
-        self._debt = debt
+        self._delivered, self._debt, self._holds_words, self._prefilled_tokens = seam
         self._limit = limit
-        self._holds_words = holds_words
-        self._prefilled_tokens = prefilled_tokens
-        self._continues = not delivered.is_empty  # an earlier attempt has begun the reply
+        self._continues = not seam.delivered.is_empty  # an earlier attempt has begun the reply
         self._is_first_new = self._continues
         self._has_output = self._continues
         self._open_calls: set[int] = set()  # the choices whose calls wait for their finish reason
@@ -49,18 +56,6 @@ class Splicer:
         self._waiting: list[_Waiting] = []
         self._waiting_bytes = 0
         self._out: Events = []
-
-    @property
-    def has_caught_up(self) -> bool:
-        return self._debt.is_settled
-
-    @property
-    def holds_only_text(self) -> bool:
-        return all(part.kind == "answer" for event in self._waiting for part in event.parts)
-
-    @property
-    def waiting_text_events(self) -> int:
-        return sum(any(part.is_streamed for part in event.parts) for event in self._waiting)
 
     def push(self, events: Events) -> Events:
         """Takes an engine's output, and returns what may go out now. It raises `Mismatch`."""
@@ -75,6 +70,13 @@ class Splicer:
             else:
                 self._add(event, [part.with_text(self._run_text, event.text) for part in self._run_parts])
         return self._take_out()
+
+    def push_more(self, more: MoreText) -> Events:
+        """The same as `push([more])`, and quicker."""
+        if self._run_flows and not self._waiting:
+            self._delivered.add_more(self._run_parts, more.text)
+            return [more]
+        return self.push([more])
 
     def release_all(self) -> Events:
         """The attempt has ended, and it is the one that the app gets."""
@@ -154,7 +156,6 @@ class Splicer:
             delivered.is_empty = False
             if not delivered.identity and type(event) is Event and event.kind == "event":
                 delivered.identity = self._api.resuming.identity(event.value)
-            self.has_released |= bool(parts)
         self._waiting, self._waiting_bytes, self._word, self.holds_output = [], 0, 0, False
 
     def _take_out(self) -> Events:

@@ -53,6 +53,3 @@ class ChatPrefilling(ChoicesPrefilling):
     def read_probe(self, reply: Json) -> tuple[Any, str]:
         message = next((obj(choice.get("message")) for choice in objects(reply.get("choices"))), {})
         return obj(reply.get("usage")).get("prompt_tokens"), string(message.get("content"))
-
-    def ending_at_limit(self, identity: Json, tokens: int) -> list[Json]:
-        return [identity | {"choices": [{"index": 0, "delta": {}, "finish_reason": "length"}]}]

@@ -8,7 +8,14 @@ from wholestream._model.json import Json, copy_fields, obj, objects
 from wholestream._model.request import Request
 
 # With one of these, the output is more than one run of plain text, or follows a grammar from its first token.
-_NO_PREFILL = ("logprobs", "echo", "suffix", "audio", "prediction", "grammar", "json_schema", "structured_outputs")
+_GRAMMARS = ("grammar", "json_schema", "structured_outputs", "regex", "ebnf", "structural_tag")
+_NO_PREFILL = ("logprobs", "echo", "suffix", "audio", "prediction", *_GRAMMARS)
+# OpenAI's, Groq's two and xAI's ways to ask for a tool of the server's outside `tools`.
+_SWITCH_TOOLS_ON = ("web_search_options", "compound_custom", "search_settings", "search_parameters")
+
+
+def _is_for_the_app(tool_or_call: Json) -> bool:
+    return tool_or_call.get("type") in ("function", "custom", "", None)
 
 
 class ChoicesResuming(Resuming):
@@ -27,8 +34,15 @@ class ChoicesResuming(Resuming):
         return parts
 
     def runs_tools(self, request: Request) -> bool:
-        kinds = [tool.get("type") for tool in objects(request.get("tools"))]
-        return "web_search_options" in request or any(kind not in ("function", "custom", None) for kind in kinds)
+        tools = [
+            tool for holder in (request, *objects(request.get("messages"))) for tool in objects(holder.get("tools"))
+        ]
+        return any(request.get(key) is not None for key in _SWITCH_TOOLS_ON) or not all(map(_is_for_the_app, tools))
+
+    def shows_tool(self, event: Json) -> bool:
+        deltas = [obj(choice.get("delta")) for choice in objects(event.get("choices"))]
+        calls = [call for delta in deltas for call in objects(delta.get("tool_calls"))]
+        return any(delta.get("executed_tools") for delta in deltas) or not all(map(_is_for_the_app, calls))
 
     def identity(self, event: Json) -> Json:
         return (

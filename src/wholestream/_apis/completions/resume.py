@@ -34,6 +34,3 @@ class CompletionsPrefilling(ChoicesPrefilling):
     def read_probe(self, reply: Json) -> tuple[Any, str]:
         text = next((string(choice.get("text")) for choice in objects(reply.get("choices"))), "")
         return obj(reply.get("usage")).get("prompt_tokens"), text
-
-    def ending_at_limit(self, identity: Json, tokens: int) -> list[Json]:
-        return [identity | {"choices": [{"index": 0, "text": "", "finish_reason": "length"}]}]

@@ -9,6 +9,7 @@ from wholestream._model.json import Json, copy_fields, objects
 from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = {"functionDeclarations", "function_declarations", "computerUse", "computer_use"}
+_RUN_BY_THE_SERVER = {"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}  # in a part
 
 
 class GeminiResuming(Resuming):
@@ -28,6 +29,11 @@ class GeminiResuming(Resuming):
 
     def runs_tools(self, request: Request) -> bool:
         return any(tool.keys() - _RUN_BY_THE_APP for tool in objects(request.get("tools")))
+
+    def shows_tool(self, event: Json) -> bool:
+        candidates = [candidate for _, candidate in candidates_of(event)]
+        has_searched = any(one.get("groundingMetadata") or one.get("urlContextMetadata") for one in candidates)
+        return has_searched or any(part.keys() & _RUN_BY_THE_SERVER for one in candidates for part in parts_of(one))
 
     def identity(self, event: Json) -> Json:
         return copy_fields(event, "responseId")

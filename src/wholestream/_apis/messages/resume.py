@@ -39,8 +39,16 @@ class MessagesResuming(Resuming):
         return []
 
     def runs_tools(self, request: Request) -> bool:
-        kinds = [string(tool.get("type")) or "custom" for tool in objects(request.get("tools"))]
+        """A block in the conversation may add a tool. One that only refers to a tool in `tools` adds nothing."""
+        blocks = [block for message in objects(request.get("messages")) for block in objects(message.get("content"))]
+        added = [obj(block.get("tool")) for block in blocks if block.get("type") == "tool_addition"]
+        new = [obj(tool.get("definition")) or tool for tool in added if tool.get("type") != "tool_reference"]
+        kinds = [string(tool.get("type")) or "custom" for tool in objects(request.get("tools")) + new]
         return any(not kind.startswith(_RUN_BY_THE_APP) for kind in kinds)
+
+    def shows_tool(self, event: Json) -> bool:
+        blocks = [obj(event.get("content_block")), *objects(obj(event.get("message")).get("content"))]
+        return any(string(block.get("type")).endswith(("_tool_use", "_tool_result")) for block in blocks)
 
 
 class MessagesPrefilling(Prefilling):
@@ -69,11 +77,3 @@ class MessagesPrefilling(Prefilling):
             usage["output_tokens"] += tokens
             for key in _PROMPT_TOKENS:  # the app has those of its own prompt, from the first `message_start`
                 usage.pop(key, None)
-
-    def ending_at_limit(self, identity: Json, tokens: int) -> list[Json]:
-        delta = {"stop_reason": "max_tokens", "stop_sequence": None}
-        return [
-            {"type": "content_block_stop", "index": 0},
-            {"type": "message_delta", "delta": delta, "usage": {"output_tokens": tokens}},
-            {"type": "message_stop"},
-        ]

@@ -13,6 +13,7 @@ class ResponsesResuming(Resuming):
     """Once an id is delivered, it names the response that was cut. So a reply is never replayed, only rejoined."""
 
     can_replay = False
+    can_rejoin = True
 
     def parts(self, event: Json) -> list[Part]:
         stem, step = stem_and_step(event)
@@ -25,7 +26,18 @@ class ResponsesResuming(Resuming):
         return [] if step in ("added", "in_progress") else [whole_part("other", 0, event, "type")]
 
     def runs_tools(self, request: Request) -> bool:
-        return not all(map(_is_run_by_the_app, objects(request.get("tools")))) or bool(request.get("prompt"))
+        """An item of the input may bring tools of its own, or approve a call. A stored prompt may have any."""
+        items = objects(request.get("input"))
+        tools = [tool for holder in (request, *items) for tool in objects(holder.get("tools"))]
+        approves = any(item.get("type") == "mcp_approval_response" for item in items)
+        return approves or bool(request.get("prompt")) or not all(map(_is_run_by_the_app, tools))
+
+    def shows_tool(self, event: Json) -> bool:
+        stem, _ = stem_and_step(event)
+        if stem != "output_item":
+            return stem.endswith("_call")  # such as `response.web_search_call.searching`
+        item = obj(event.get("item"))
+        return string(item.get("type")).endswith(("_call", "_output", "program")) and not is_for_the_app(item)
 
     def rejoin_point(self, event: Json) -> tuple[str | None, int | None]:
         number = event.get("sequence_number") if is_event(event) else None  # a `keepalive` does not count

@@ -1,0 +1,51 @@
+import logging
+
+import pytest
+
+from tests.resume.script import Script
+from tests.support import chunk, data, typed
+from wholestream.testing import FakeStream
+
+
+def added(tool):
+    return {"messages": [{"role": "system", "content": [{"type": "tool_addition", "tool": tool}]}]}
+
+
+@pytest.mark.parametrize(
+    ("api", "request_fields", "may_act"),
+    [
+        ("chat", {"compound_custom": {}}, True),
+        ("chat", {"tools": [{"type": "function"}]}, False),
+        ("responses", {"input": [{"type": "additional_tools", "tools": [{"type": "mcp"}]}]}, True),
+        ("responses", {"input": [{"type": "tool_search_output", "tools": [{"type": "mcp"}]}]}, True),
+        ("responses", {"input": [{"type": "additional_tools", "tools": [{"type": "function"}]}]}, False),
+        ("responses", {"input": [{"type": "mcp_approval_response"}]}, True),
+        ("messages", {"thread": {"type": "create"}}, True),
+        ("messages", added({"type": "tool_definition", "definition": {"type": "web_search_20250305"}}), True),
+        ("messages", added({"type": "mcp_toolset_reference"}), True),
+        ("messages", added({"type": "tool_definition", "definition": {"name": "f"}}), False),
+        ("messages", added({"type": "tool_reference", "name": "f"}), False),
+    ],
+)
+def test_a_request_that_can_act_is_not_sent_again(api, request_fields, may_act, caplog):
+    script = Script(b"", FakeStream("a", api=api))
+    with caplog.at_level(logging.WARNING, "wholestream"):
+        script.read(api, request_fields, hold="reply")
+    assert (len(script.requests), "could act twice" in caplog.text) == (2 - may_act, may_act)
+
+
+@pytest.mark.parametrize(
+    ("api", "event"),
+    [
+        ("chat", chunk(executed_tools=[{"type": "search"}])),
+        ("responses", typed("response.output_item.added", output_index=0, item={"type": "mcp_call", "id": "m"})),
+        ("messages", typed("content_block_start", index=0, content_block={"type": "server_tool_use", "id": "s"})),
+        ("gemini", data({"candidates": [{"content": {"parts": [{"executableCode": {"code": "1"}}]}}]})),
+    ],
+)
+@pytest.mark.parametrize("hold", [None, "reply"])
+@pytest.mark.parametrize("earlier", [[], [b""]], ids=["first", "second"])
+def test_nothing_is_sent_again_once_a_tool_of_the_servers_has_run(api, event, hold, earlier):
+    script = Script(*earlier, event, FakeStream("a", api=api))
+    assert script.read(api, {"seed": 1}, hold=hold, restarts=True).error
+    assert len(script.requests) == len(earlier) + 1

@@ -1,0 +1,76 @@
+import logging
+
+import pytest
+
+import wholestream
+from tests.resume.script import OVERLOAD, Script, summary, until
+from tests.support import APIS, read_once
+from wholestream import Restart, TextDelta
+from wholestream._model.report import warn_once
+from wholestream.testing import FakeStream
+
+FIRST, SECOND = "one two three four five six", "one two and another text"
+
+
+def restarts_in(seen):
+    return [delta for delta in seen.deltas if isinstance(delta, Restart)]
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(
+    "request_fields", [{}, {"seed": 1, "generationConfig": {"seed": 1}}], ids=["sampled", "replayed"]
+)
+def test_the_deltas_and_the_reply_begin_again_with_no_further_request(api, request_fields):
+    second = bytes(FakeStream(SECOND, api=api)).replace(b"fake-1", b"fake-2")
+    script = Script(until(FakeStream(FIRST, api=api), " five"), second, in_events=True)
+    seen, alone = script.read(api, request_fields, restarts=True), read_once([second])
+    [restart] = restarts_in(seen)
+    assert (type(restart.error), restart.error.reply.text) == (wholestream.TruncatedError, FIRST[:-4])
+    assert seen.deltas[seen.deltas.index(restart) + 1 :] == alone.deltas
+    assert (seen.reply.native, seen.reply.id, seen.error, len(script.requests)) == (
+        alone.reply.native,
+        "fake-2",
+        None,
+        2,
+    )
+
+
+def test_a_seamless_step_comes_first():
+    seen = Script(until(FakeStream(FIRST), " five"), FakeStream(FIRST)).read("chat", {"seed": 1}, restarts=True)
+    assert (seen.text, restarts_in(seen)) == (FIRST, [])
+
+
+def test_a_replay_that_ends_early_is_a_restart():
+    seen = Script(until(FakeStream(FIRST), " five"), FakeStream("one")).read("chat", {"seed": 1}, restarts=True)
+    assert (summary(seen.reply), len(restarts_in(seen))) == (("", "one", [], "stop"), 1)
+
+
+def test_the_screen_is_not_cleared_until_there_is_something_to_put_on_it():
+    opening = next(iter(FakeStream(SECOND)))
+    seen = Script(until(FakeStream(FIRST), " five"), 503, opening).read("chat", restarts=True)
+    assert (seen.text, restarts_in(seen), type(seen.error)) == (FIRST[:-4], [], wholestream.TruncatedError)
+
+
+def test_the_last_error_is_that_of_the_reply_on_the_screen():
+    script = Script(until(FakeStream(FIRST), " five"), until(FakeStream(SECOND), " text") + OVERLOAD, 503)
+    seen = script.read("chat", restarts=True)
+    assert (seen.error.reply.text, type(seen.error)) == (SECOND, wholestream.ServerError)
+
+
+def test_think_tags_begin_again_too():
+    script = Script(until(FakeStream("<think>a b c d e"), " e"), FakeStream("<think>x</think>y"))
+    seen = read_once(script.open("chat"), restarts=True, think_tags=True)
+    assert (seen.reply.reasoning, seen.text) == ("x", "y")
+
+
+def test_there_is_no_restart_unless_it_is_asked_for():
+    script = Script(until(FakeStream(FIRST), " five"), FakeStream(SECOND))
+    assert ({type(delta) for delta in script.read("chat").deltas}, len(script.requests)) == ({TextDelta}, 1)
+
+
+@pytest.mark.parametrize("iterator", [wholestream.deltas, wholestream.adeltas])
+def test_text_refuses_it_and_a_source_that_cannot_restart_gets_a_warning(iterator, caplog):
+    warn_once.cache_clear()
+    with caplog.at_level(logging.WARNING, "wholestream"), pytest.raises(TypeError, match="cannot say"):
+        iterator(FakeStream("a"), restarts=True).text()
+    assert "not wrapped with resume" in caplog.text
