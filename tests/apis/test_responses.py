@@ -278,3 +278,28 @@ def test_commentary_is_shown_but_not_parsed():
     reply = read_messages(("Let me see. ", {"phase": "commentary"}), ('{"a":1}', {"phase": "final_answer"}))
     assert (reply.text, reply.parse()) == ('Let me see. {"a":1}', {"a": 1})
     assert read_messages(("Let me see.", {"phase": "commentary"})).parse(partial=True) == {}
+
+
+def call_stated(deltas, closed, final):
+    def item(arguments):
+        return {"type": "function_call", "id": "f", "call_id": "c", "name": "go", "arguments": arguments}
+
+    events = [
+        typed("response.created", response={"id": "r", "output": []}),
+        typed("response.output_item.added", output_index=0, item=item("")),
+        *(typed("response.function_call_arguments.delta", output_index=0, item_id="f", delta=one) for one in deltas),
+        typed("response.output_item.done", output_index=0, item=item(closed) | {"status": "completed"}),
+        typed("response.completed", response={"id": "r", "output": [item(final)]}),
+    ]
+    return read(b"".join(events), api="responses")
+
+
+@pytest.mark.parametrize(("closed", "final"), [('{"a":2}', '{"a":2}'), ('{"a":1}', '{"a":2}')])
+def test_a_call_whose_arguments_are_stated_in_two_ways_cannot_be_run(closed, final):
+    seen = call_stated(['{"a":1}'], closed, final)
+    assert (seen.kinds, seen.reply.tool_calls[0].complete) == ({"text_mismatch"}, False)
+
+
+@pytest.mark.parametrize(("deltas", "closed"), [([], ""), (['{"a":2}'], '{"a":2}')])
+def test_arguments_may_come_only_in_the_final_event_or_be_written_anew_there(deltas, closed):
+    assert call_stated(deltas, closed, '{"a": 2}').reply.tool_calls[0].parse() == {"a": 2}

@@ -4,7 +4,7 @@ import pytest
 
 import wholestream
 from tests.resume.script import Script
-from tests.support import APIS, DONE, SDK_APIS, create, read_once, sdk, sdk_loop, typed
+from tests.support import APIS, DONE, SDK_APIS, create, read, read_once, sdk, sdk_loop, typed
 from wholestream._engine import ending, engine
 from wholestream.testing import FakeStream
 
@@ -59,3 +59,9 @@ def test_the_sdks_loop_ends_though_the_server_goes_on_with_heartbeats(api, resum
         assert sdk_loop(client, api) == ("a", None)
         assert read_once(create(client, api)).error is None
     assert not server.outwaited
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+def test_junk_after_the_final_event_is_no_failure(api):
+    seen = read(bytes(FakeStream("a", api=api)) + b"data: {bye\n\n", api=api)
+    assert (seen.text, seen.error, seen.kinds) == ("a", None, {"framing"})

@@ -20,7 +20,7 @@ from wholestream._model.json import Json
 from wholestream._model.reply import Reply
 from wholestream._model.tool_call import ToolCall
 from wholestream._model.transcript import Excerpt, NativeForm
-from wholestream._text.arguments import is_json
+from wholestream._text.arguments import is_json, say_the_same
 
 _ENDS_WHOLE = ("stop", "tool_calls", "function_call", "eos", "end_turn")  # finish reasons
 _ENDS_EARLY = ("length", "content_filter", "cancelled", "server_timeout", *FAILED_REASONS)
@@ -110,7 +110,9 @@ class _Choice:
                 call.stop()
             case "finished":
                 call.complete = not call.is_cut
-            case "cut":
+            case "stated" if say_the_same(call.arguments.get(), note.value):
+                pass
+            case "cut" | "stated":
                 call.complete, call.is_cut = False, True
             case "withdrawn":
                 del self.calls[note.index]

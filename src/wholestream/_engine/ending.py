@@ -1,7 +1,10 @@
 """Decide whether a stream has ended well, and tell the reader if it has not. No SDK notices a stream that just stops.
 
 - Held text goes out before whatever ends the stream.
-- A stream fails at most once. After its end, nothing is a failure any more.
+- A stream fails at most once.
+
+A reply is *whole* once nothing of it is missing. Its stream is *over* after `[DONE]` or an error, and from there on
+nothing is a failure any more. It is *stopped* if its body is not even passed on to the end.
 """
 
 from time import monotonic
@@ -138,7 +141,7 @@ class Ending:
         number, shape = self._output.number, self._sender.api.shape
         if number == 1 and item.frame.bare and any(map(shape.recognises, objects(item.value))):
             return Failure(errors.json_array())
-        if not item.frame.cut:
+        if not (item.frame.cut or self._sender.rules.had_final_event()):
             return Failure(errors.unreadable(number, item.value))
         if not self._is_whole:
             return Failure(errors.cut_inside(number, item.value))

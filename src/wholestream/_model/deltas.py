@@ -103,9 +103,10 @@ class CallNote(msgspec.Struct, frozen=True):
 
     A call is `finished` or `cut` if the server says so, and `stopped` if it only sends no more of it.
     One that is `withdrawn` leaves the reply, and the next call takes its index. Its `fields` are for its native form.
+    If its arguments are `stated` whole, and differ from its deltas, they are not known.
     """
 
-    what: Literal["type", "namespace", "fields", "stopped", "finished", "cut", "withdrawn"]
+    what: Literal["type", "namespace", "fields", "stated", "stopped", "finished", "cut", "withdrawn"]
     index: int
     choice: int = 0
     value: Any = None

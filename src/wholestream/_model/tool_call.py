@@ -43,6 +43,10 @@ class ToolCall:
         try:
             return (parse_start if partial else parse)(self.arguments if self.arguments.strip() else "{}")
         except ValueError as error:
+            if self.type in ("custom", "custom_tool_call"):
+                raise BrokenCallError(
+                    f"tool call {self.name!r} takes free text, not JSON; use its arguments"
+                ) from error
             raise BrokenCallError(
                 f"the arguments of tool call {self.name!r} (id {self.id!r}) are incomplete or invalid JSON; "
                 "leave the call out of the history, or ask again"

@@ -43,6 +43,14 @@ def is_json(text: str) -> bool:
     return True
 
 
+def say_the_same(first: str, second: str) -> bool:
+    """A server may write arguments anew, with other white space."""
+    try:
+        return first == second or json.loads(first or "{}") == json.loads(second or "{}")
+    except (ValueError, RecursionError):
+        return False
+
+
 def is_unfinished(text: str) -> bool:
     """Whether arguments have begun, and hold no whole JSON value yet."""
     return bool(text.strip()) and not _first_value(text.lstrip(), 0)

@@ -75,11 +75,14 @@ def _supply_arguments(state: State, edit: Edit, item: Item, fields: Json) -> Non
 
 
 def close_response(state: State, edit: Edit, response: Json) -> None:
-    """Make the items that were streamed and the final `output` agree."""
+    """Make the items that were streamed and the final `output` agree.
+
+    An item is *stated* if that `output` has it. One that is only there is *unstreamed*.
+    """
     if state.is_joined or state.channels.budget.is_spent:
         return
     output, streamed = objects(response.get("output")), list(state.items.by_index.values())
-    if output == [item.is_closed and item.fields for item in streamed]:
+    if output == [item.fields if item.is_closed else None for item in streamed]:  # as it should be
         return
     stated, unstreamed = _match(state, output)
     for item in streamed:
@@ -128,6 +131,8 @@ def _agree_with_closed(state: State, edit: Edit, item: Item, stated: Json) -> No
         keep_item_ids(state, edit, item, stated)
     if not stated_text(stated):
         _fill_in_text(edit, item, stated)
+    elif item.is_for_the_reply:
+        proof.check_closed_item(edit, item, stated)
 
 
 def _missed_by_a_loop(unstreamed: list[Json], streamed: list[Item], unstated: list[Item]) -> list[Json]:

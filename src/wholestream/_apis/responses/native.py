@@ -11,7 +11,7 @@ from wholestream._model.json import Json, obj, objects, string
 
 
 class _Item:
-    """One item that is still open, and the pieces of its texts."""
+    """One item, and while it is open, the pieces of its texts."""
 
     def __init__(self, fields: Json, *, is_closed: bool = False) -> None:
         self.fields = fields

@@ -6,11 +6,13 @@ API in which a lost or repeated delta can be proved. No SDK looks.
 
 from wholestream._apis.edit import Edit
 from wholestream._apis.responses.events import (
+    CALL_TYPES,
     CHECKED,
     MESSAGE_PARTS,
     TEXTS,
     Statement,
     channel_name,
+    stated_text,
     statements,
     statements_in,
 )
@@ -20,6 +22,7 @@ from wholestream._apis.responses.placing import open_part
 from wholestream._apis.responses.state import State
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json
+from wholestream._text.arguments import say_the_same
 
 
 def check_text(state: State, edit: Edit, item: Item, stem: str, part: int) -> None:
@@ -42,6 +45,17 @@ def check_item(state: State, edit: Edit, item: Item, fields: Json) -> None:
         said = [item.texts[stem, part].kept.get() for part in parts]
         if whole and None not in said:
             _compare(state, edit, item, stem, parts[-1] if parts else None, "".join(filter(None, said)), whole)
+
+
+def check_closed_item(edit: Edit, item: Item, fields: Json) -> None:
+    """Check the final event's item against that of `output_item.done`. It is too late for a delta."""
+    if (
+        item.fields
+        and not item.differs
+        and not say_the_same(stated_text(item.fields).strip(), stated_text(fields).strip())
+    ):
+        item.differs = True
+        edit.note("text_mismatch", channel_name(item.index, CALL_TYPES.get(item.type, "output_text"), 0))
 
 
 def _checked(item: Item, stated: list[Statement]) -> list[Statement]:

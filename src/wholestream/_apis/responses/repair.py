@@ -11,6 +11,9 @@ A rule is a function of the `State` and an `Edit`. It goes in the file for its j
 - `texts.py` repairs characters.
 - `proof.py` holds the deltas against the closing texts.
 - `closing.py` closes the items and the response.
+
+A rule refuses an event by raising `MalformedError`, which the `Repairer` catches. If the event itself says that the
+reply has failed, the rule sets `edit.failure`, and the event goes out first.
 """
 
 from wholestream._apis.calls import is_failed_call

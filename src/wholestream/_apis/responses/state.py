@@ -37,7 +37,8 @@ class State:
 
     def keep_fields(self, edit: Edit, item: Item, fields: Json) -> None:
         """Remember how an item was stated, for as long as the budget lasts."""
-        size = 0 if "response" in edit.event else edit.size  # such an event holds every item, and comes only twice
+        # The first and the final event hold all items, and would be charged once for each.
+        size = 0 if "response" in edit.event else edit.size
         item.fields = fields if self.channels.budget.spend(size) else None
 
     def own_event(self, step: str, fields: Json) -> Json:

@@ -43,7 +43,8 @@ def _slots_of(event: Json, stem: str, group: int, part: int) -> list[Slot]:
         return Slot(obj(delta), key, "input", group, f"{name}.{key}", lambda text: address | {"delta": {key: text}})
 
     keys = [key for key, value in obj(delta).items() if isinstance(value, str)]
-    return [nested(key) for key in keys if key.isascii() and key.isidentifier() and len(key) < 80]  # it is logged
+    # A key becomes part of a channel's name, which goes into the log.
+    return [nested(key) for key in keys if key.isascii() and key.isidentifier() and len(key) < 80]
 
 
 def end_texts(state: State, edit: Edit, stem: str, part: int) -> None:

@@ -12,6 +12,7 @@ from wholestream._apis.responses.events import (
     MESSAGE_PARTS,
     is_from_root,
     part_of,
+    stated_text,
     statements,
     status_of,
     stem_and_step,
@@ -35,8 +36,11 @@ class ResponsesTranslator:
         self._joined = True  # until `response.created` comes
         self._added: set[int] = set()
         self._of_subagents: set[int] = set()  # messages
-        self._given: dict[tuple[int, str], float] = {}  # by item and kind of text, the last part that was given
+        self._given: dict[
+            tuple[int, str], float
+        ] = {}  # by item and kind, the last part that was given, or `inf` for all
         self._calls: dict[int, int] = {}  # item to call index
+        self._call_ids: dict[int, int] = {}  # item to the hash of its call id
         self._open_calls: set[int] = set()  # by item
         self._last_call: tuple[int, str] | None = None  # its item and its id
 
@@ -77,6 +81,8 @@ class ResponsesTranslator:
             deltas += _notes_on(call, item)
             if item.get("type") not in CALL_TYPES:
                 deltas.append(ToolCallDelta(call, arguments=arguments_of(item)))
+            elif stated := stated_text(item):
+                deltas.append(CallNote("stated", call, value=stated))
             deltas.append(CallNote(_CALL_ENDINGS.get(string(status), "stopped"), call))
         return deltas
 
@@ -85,10 +91,18 @@ class ResponsesTranslator:
         check_room(self._calls, "tool calls")
         call = self._calls[number] = len(self._calls)
         self._open_calls.add(number)
+        self._call_ids[number] = hash(call_id)
         self._last_call = number, call_id
         name = string(item.get("name")) or (None if kind in CALL_TYPES else kind)
         notes = _notes_on(call, item) + ([] if kind == "function_call" else [CallNote("type", call, value=kind)])
         return [*notes, ToolCallDelta(call, call_id or None, name)]
+
+    def _restate_call(self, number: int, item: Json) -> Translation:
+        """The final event may be the first to have a call's arguments."""
+        if number not in self._calls or not (stated := stated_text(item)):
+            return []
+        call, late = self._calls[number], self._give_statements({"item": item}, "output_item", number, -1)
+        return [*late, CallNote("stated", call, value=stated), *[CallNote("finished", call)] * bool(late)]
 
     def _withdraw_answered(self, item: Json) -> Translation:
         """If the server itself sends a call's output, the call was not for the app after all."""
@@ -113,7 +127,8 @@ class ResponsesTranslator:
         """The repairer has put all of the answer into deltas. What a joined stream missed is not given either."""
         if stem in MESSAGE_PARTS or (self._joined and number not in self._added and number not in self._calls):
             return False
-        return self._given.get((number, KINDS[stem]), -2) < part
+        given = self._given.get((number, KINDS[stem]))
+        return given is None or given < part
 
     def _give(self, stem: str, number: int, text: str, part: float = inf) -> Translation:
         kind = KINDS.get(stem)
@@ -132,6 +147,8 @@ class ResponsesTranslator:
         for number, item in enumerate(objects(response.get("output"))):
             if nothing_came or (is_whole and number in self._open_calls):
                 deltas += self._translate_item(number, item, is_done=True)
+            elif is_whole and self._call_ids.get(number, -1) == hash(string(item.get("call_id"))):
+                deltas += self._restate_call(number, item)
         if is_whole:
             deltas.append(Finish("tool_calls" if self._calls else "stop"))
         else:
