@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENVS ?= .venvs
 LLAMA ?= $(HOME)/.cache/wholestream/llama-9222
+OLLAMA ?= $(HOME)/.cache/wholestream/ollama-0.24
 FUZZ_SECONDS ?= 600
 MATRIX = test-oldest test-openai2 test-openai3
 
@@ -28,8 +29,9 @@ $(MATRIX): test-%: $(VENVS)/%/ready
 	$(<D)/bin/pytest -q
 
 # The frameworks leave their sockets to the garbage collector, which pytest would count as a failure.
-test-live: $(VENVS)/live/ready $(LLAMA)/bin/llama-server chromium
-	LLAMA_SERVER=$(LLAMA)/bin/llama-server $(<D)/bin/pytest -q -p no:unraisableexception tests/live
+test-live: $(VENVS)/live/ready $(LLAMA)/bin/llama-server $(OLLAMA)/bin/ollama chromium
+	LLAMA_SERVER=$(LLAMA)/bin/llama-server OLLAMA=$(OLLAMA)/bin/ollama \
+		$(<D)/bin/pytest -q -p no:unraisableexception tests/live
 
 test-install:
 	PYTHON=$(PYTHON) bash .ci/install-check
@@ -53,6 +55,10 @@ $(VENVS)/%/ready: requirements/%.txt requirements/common.txt pyproject.toml
 $(LLAMA)/bin/llama-server:
 	@command -v micromamba >/dev/null || { echo "make test-live needs micromamba, to install llama.cpp"; exit 1; }
 	micromamba create --yes --quiet --prefix $(LLAMA) --channel conda-forge 'llama.cpp=9222=cpu*'
+
+$(OLLAMA)/bin/ollama:
+	@command -v micromamba >/dev/null || { echo "make test-live needs micromamba, to install Ollama"; exit 1; }
+	micromamba create --yes --quiet --prefix $(OLLAMA) --channel conda-forge 'ollama=0.24.*=cpu*'
 
 chromium:
 	@command -v chromium >/dev/null || { apt-get update -qq && apt-get install -qq chromium; } \

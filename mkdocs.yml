@@ -11,7 +11,7 @@ nav:
   - SDKs and frameworks: sdks.md
   - Delta iterators: deltas.md
   - Tool calls and history: replies.md
-  - Finish a cut reply: resume.md
+  - Finish any reply: resume.md
   - Run it in production: production.md
   - Options and limits: options.md
   - What no client can do: limits.md

@@ -1,5 +1,6 @@
 """A real HTTP/1.1 server on loopback, which a test scripts, and which counts its connections."""
 
+import copy
 import json
 import select
 import socket
@@ -33,7 +34,7 @@ class Exchange(BaseHTTPRequestHandler):
         with suppress(ValueError):
             self.json = json.loads(body)
         if self.server.requests is not None:
-            self.server.requests.append(self)
+            self.server.requests.append(copy.copy(self))  # it serves all requests of its connection
         self.server.script(self)
 
     do_GET = do_POST

@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse, Response, StreamingResponse
 import wholestream
 
 app = FastAPI()
-client = wholestream.wrap(openai.AsyncOpenAI())
+client = wholestream.wrap(openai.AsyncOpenAI(), resume=2)
 
 
 def event(name, text=""):
@@ -24,9 +24,13 @@ async def relay(prompt):
             model="my-model", messages=[{"role": "user", "content": prompt}], stream=True
         )
         # Closing the tab cancels this generator, and the `with` block closes the upstream request.
-        async with wholestream.adeltas(stream) as deltas:
-            async for text in deltas.text():
-                yield event("text", text)
+        async with wholestream.adeltas(stream, restarts=True) as deltas:
+            async for delta in deltas:
+                match delta:
+                    case wholestream.TextDelta(text):
+                        yield event("text", text)
+                    case wholestream.Restart():
+                        yield event("restart")
     except (openai.APIError, wholestream.StreamError) as error:
         yield event("failed", type(error).__name__)  # the message is for your log, not for visitors
     else:

@@ -11,6 +11,7 @@ def test_the_demo_shows_the_stock_sdk_failing_and_the_wrapped_one_not():
         assert (symptom in stock, symptom in wrapped) == (True, False)
     assert (wrapped.count('"héllo 😀"'), "cut off" in stock, "cut off" in wrapped) == (3, False, True)
     assert ("15 mg" in stock, "15 mg" in wrapped) == (False, True)
+    assert ("Each day" in stock, "Each day" in wrapped, wrapped.count("15 mg")) == (True, False, 2)
     assert "2 split_character" in out
 
 

@@ -1,3 +1,5 @@
+import os
+import signal
 import socket
 import subprocess
 import time
@@ -5,20 +7,29 @@ from contextlib import contextmanager, suppress
 from urllib.request import urlopen
 
 
-@contextmanager
-def serving(command, ready_path, port=0, **popen):
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def serving(command, ready_path, port=None, **popen):
     """Start a server on a free loopback port, wait until it answers, and stop it afterwards."""
-    with socket.create_server(("127.0.0.1", port)) as probe:
-        port = probe.getsockname()[1]
-    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **popen) as process:
+    port = port or free_port()
+    return running([*command, "--host", "127.0.0.1", "--port", str(port)], ready_path, port, **popen)
+
+
+@contextmanager
+def running(command, ready_path, port, **popen):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, start_new_session=True, **quiet | popen) as process:
         process.port = port
         process.url = f"http://127.0.0.1:{port}"
         try:
             _wait_for(process, ready_path)
             yield process
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # with the processes that it has started
 
 
 def _wait_for(process, path):

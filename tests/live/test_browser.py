@@ -1,12 +1,14 @@
 import os
 import shutil
 import sys
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.examples import RECIPES, TEXT, environment, faulty
 from tests.live.processes import serving
+from tests.server import PATIENCE
 from tests.support import chunk
 from wholestream.testing import FakeStream
 
@@ -60,6 +62,23 @@ def test_closing_the_tab_closes_the_upstream_request(server, ask):
     assert server.all_closed()
 
 
+def test_a_cut_reply_begins_again_on_a_cleared_screen(server, ask):
+    is_shown = threading.Event()
+
+    def script(exchange):
+        if len(server.requests) == 1:
+            exchange.reply(FakeStream("one two three four five", faults=["cut"]))
+        elif is_shown.wait(PATIENCE):
+            exchange.reply(FakeStream("Quite another text."))
+
+    server.script = script
+    page = ask()
+    expect(page.locator("#reply")).to_have_text("one two three four five")
+    is_shown.set()
+    expect(page.get_by_role("status")).to_have_text("Done.")
+    assert page.text_content("#reply") == "Quite another text."
+
+
 @pytest.mark.parametrize(("fault", "error"), [("cut", "TruncatedError"), ("error", "ServerError")])
 def test_an_error_is_shown_and_the_prompt_is_not_run_again(server, ask, fault, error):
     server.serve(FakeStream("so far", faults=[fault]))
@@ -67,4 +86,4 @@ def test_an_error_is_shown_and_the_prompt_is_not_run_again(server, ask, fault, e
     expect(page.get_by_role("status")).to_have_text(f"Failed: {error}")
     assert page.evaluate("source.readyState === EventSource.CLOSED")
     assert page.request.get(f"{page.url}reply?prompt=Hi", headers={"last-event-id": "1"}).status == 204
-    assert (page.text_content("#reply"), len(server.requests)) == ("so far", 1)
+    assert (page.text_content("#reply"), len(server.requests)) == ("so far", 3)  # the relay's attempts

@@ -1,12 +1,10 @@
-"""`resume` on a real llama.cpp server, with a small model that really talks, behind a proxy that cuts."""
+"""`resume` on real llama.cpp and Ollama servers, with a small model that really talks, behind a proxy that cuts."""
 
 import json
 import os
-import subprocess
-import sys
 import threading
+import time
 from contextlib import ExitStack
-from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pytest
@@ -20,11 +18,9 @@ CUT_AFTER = 14  # events
 
 
 @pytest.fixture(scope="module")
-def command(tmp_path_factory):
-    model = tmp_path_factory.mktemp("model") / "smol.gguf"
-    subprocess.run([sys.executable, Path(__file__).parent / "model/smol_model.py", model], check=True)
+def command(smol_model):
     options = ["-t", "1", "-c", "1024", "-np", "1", "--offline", "--no-webui", "--jinja", "--no-cache-prompt"]
-    return [os.environ["LLAMA_SERVER"], "-m", str(model), *options]
+    return [os.environ["LLAMA_SERVER"], "-m", str(smol_model), *options]
 
 
 @pytest.fixture(scope="module")
@@ -33,14 +29,14 @@ def llama(command):
         yield process.url
 
 
-def cut_first_stream(server, upstream):
+def cut_first_stream(server, upstream, after=CUT_AFTER):
     def script(exchange):
         request = Request(
             upstream + exchange.path, json.dumps(exchange.json).encode(), {"content-type": "application/json"}
         )
         with urlopen(request, timeout=120) as response:
             events = response.read().split(b"\n\n")
-        kept = [*events[:CUT_AFTER], b""] if len(server.requests) == 1 else events
+        kept = [*events[:after], b""] if len(server.requests) == 1 else events
         exchange.reply([b"\n\n".join(kept)], headers={"content-type": response.headers["content-type"]})
 
     server.script = script
@@ -63,7 +59,7 @@ def test_a_replay_at_temperature_0_gives_the_uncut_text(llama, server, api):
 def test_prefill_finishes_sampled_text(llama, server, api):
     cut_first_stream(server, llama)
     with wholestream.wrap(sdk(api, url=server.url), resume=6, prefill=True) as client:
-        seen = read_once(ask(client, api, temperature=0.8, seed=3))
+        seen = read_once(ask(client, api, temperature=0.8, top_k=2))
     last = server.requests[-1].json
     given = last["prompt"].removeprefix("The sea is") if api == "completions" else last["messages"][-1]["content"]
     assert (seen.error, seen.text.startswith(given), seen.text.count(given)) == (None, True, 1)
@@ -96,3 +92,44 @@ def test_a_server_that_is_killed_and_started_again_finishes_the_reply(command):
         text = start + "".join(reader.text())
         restart.join()
     assert (text, reader.report.attempts > 1) == (uncut, True)
+
+
+def test_with_hold_a_sampled_reply_is_whole_although_its_server_is_killed(command):
+    def kill_and_restart():
+        while not is_generating(process.url):
+            time.sleep(0.02)
+        process.kill()
+        process.wait()
+        time.sleep(3)  # longer than `resume=2` would wait by itself
+        stack.enter_context(serving(command, "/health", port=process.port))
+
+    with ExitStack() as stack:
+        process = stack.enter_context(serving(command, "/health"))
+        client = stack.enter_context(wholestream.wrap(sdk(url=process.url), resume=2, resume_within=60, hold="reply"))
+        stream = ask(client, "chat", temperature=0.8, ignore_eos=True)
+        restart = threading.Thread(target=kill_and_restart)
+        restart.start()
+        chunks = list(stream)
+        restart.join()
+    assert ({chunk.id for chunk in chunks}, chunks[-1].choices[0].finish_reason) == ({chunks[0].id}, "length")
+    assert (chunks[-1].timings["predicted_n"], wholestream.report_of(stream).attempts > 3) == (40, True)
+
+
+def is_generating(url):
+    with urlopen(f"{url}/slots") as response:
+        return any(token["n_decoded"] > 2 for slot in json.load(response) for token in slot.get("next_token", []))
+
+
+@pytest.mark.parametrize(("model", "fits"), [("m", True), ("small", False)])
+def test_ollama_is_prefilled_only_while_the_question_stays_in_its_context(ollama_server, server, model, fits):
+    question = "The sea is deep and wide, and full of fish. " * 8 + "Now write a long story about it."
+    request = {"model": model, "messages": [{"role": "user", "content": question}], "max_tokens": 60}
+    cut_first_stream(server, ollama_server.url, after=30)
+    with wholestream.wrap(sdk(url=server.url), resume=4, prefill=True) as client:
+        seen = read_once(create(client, **request, temperature=0.01, stream_options={"include_usage": True}))
+    prefills = [request.json for request in server.requests[1:] if request.json["max_tokens"] > 1]
+    counts = [
+        request for request in server.requests if request.json["max_tokens"] == 1 and question in str(request.json)
+    ]
+    assert (bool(prefills), seen.error is None, len(counts) >= 2) == (fits, fits, True)
+    assert not fits or seen.reply.usage.output_tokens == 60

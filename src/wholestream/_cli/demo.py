@@ -12,6 +12,7 @@ import msgspec
 
 from wholestream._cli.output import Unable, shown
 from wholestream._client.wrap import wrap
+from wholestream._model.options import Options
 from wholestream._model.report import Repair
 from wholestream._testing.fake import FakeStream
 from wholestream._text.printable import quote
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import openai
 
 _RESUMED = "A reply is cut, and resume=1 finishes it"
+_HELD = 'A sampled reply is cut, and with hold="reply" the app sees only the next one'
+_OPTIONS: dict[str, Options] = {_RESUMED: {"resume": 1}, _HELD: {"resume": 1, "hold": "reply"}}
 _WHOLE = FakeStream("The dose is 15 mg a day.")
 _REPLIES = {
     "A healthy reply, cut inside characters between reads": FakeStream("héllo 😀", faults=["split_reads"]),
@@ -31,6 +34,7 @@ _REPLIES = {
     "The server shuts down, and says so only in the finish reason": FakeStream("Take two of", faults=["aborted"]),
     "Every chunk repeats the role, and the SDK's helper reads them": FakeStream("Hi there", faults=["repeated_role"]),
     _RESUMED: FakeStream("The dose is 1", faults=["cut"]),
+    _HELD: FakeStream("Each day you should take 1", faults=["cut"]),
 }
 
 
@@ -77,7 +81,7 @@ def run(args: Namespace) -> int:
     with _serving() as url, client(url) as stock, client(url) as wrapped:
         print(f"A faulty server is at {url}. Each reply is read by openai {openai.__version__}, twice.")
         for title in _REPLIES:
-            wrap(wrapped, on_repair=repairs.append, resume=int(title == _RESUMED))
+            wrap(wrapped, **_OPTIONS.get(title, Options()) | Options(on_repair=repairs.append))
             print(f"\n{title}\n  stock:    {_read(stock, title)}\n  wrapped:  {_read(wrapped, title)}")
             counts = Counter(repair.kind for repair in repairs)
             print(f"  repairs:  {', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'}")
