@@ -257,7 +257,7 @@ def test_a_tool_search_gets_the_call_id_that_it_is_closed_with(provisional):
 def test_a_tool_search_whose_call_id_stays_passes_unchanged():
     events = tool_searches("call", "call")
     assert repaired(b"".join(events), api="responses") == b"".join(events)
-    assert repaired(b"".join(events[:2]), api="responses").startswith(b"".join(events[:2]))
+    assert list(wholestream.repair(events, api="responses")) == events
 
 
 def read_messages(*messages):

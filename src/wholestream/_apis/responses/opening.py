@@ -67,7 +67,7 @@ def keep_item_ids(state: State, edit: Edit, item: Item, fields: Json) -> None:
 def _take_real_call_id(state: State, item: Item, fields: Json) -> None:
     """OpenAI adds a tool search under a provisional call id, and closes it under the one that the app must answer.
 
-    The helper raises on that too. So the `added` event has waited, and gets the real id.
+    The helper raises on that too. So where it may be reading, the `added` event has waited, and gets the real id.
     """
     item.call_id = string(fields.get("call_id")) or item.call_id
     added = state.provisional.pop(item.index, None)
@@ -90,7 +90,11 @@ def add_item(state: State, edit: Edit, fields: Json) -> None:
     item.is_announced = True
     edit.supply(edit.event, "output_index", item.index)
 
-    if item.type == "tool_search_call" and (item.call_id or fields.get("execution") == "client"):
+    if (
+        item.type == "tool_search_call"
+        and state.may_reach_helper
+        and (item.call_id or fields.get("execution") == "client")
+    ):
         state.provisional[item.index] = edit
 
     # The helper appends to these two fields.

@@ -22,6 +22,7 @@ class State:
         self.fixes_calls = "tool_calls" in options["fix"]
         self.call_ids = CallIds()  # of the calls that were added, for that fix
         self.may_be_joined = request.method != "POST"  # a POST starts a response, so it gets all of it
+        self.may_reach_helper = bool(request.method)  # bare bytes are a relay's, where no event should wait
         self.provisional: dict[int, Edit] = {}  # by item, each `added` event that waits for the item's real call id
         self.response_id: str | None = None
         self.is_open = False  # `response.created` has gone out

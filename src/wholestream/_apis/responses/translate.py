@@ -69,7 +69,8 @@ class ResponsesTranslator:
                 self._of_subagents.add(number)
             return []
         deltas = self._withdraw_answered(item)
-        if number not in self._calls and is_for_the_app(item):
+        has_its_id = is_done or item.get("type") != "tool_search_call"  # until then, that one's is provisional
+        if number not in self._calls and is_for_the_app(item) and has_its_id:
             deltas += self._begin_call(number, item)
         if not is_done:
             self._added.add(number)
