@@ -22,3 +22,5 @@ class Frame(msgspec.Struct, gc=False):
     flawed: bool = False  # the SDK would not find this data as it was sent
     bare: bool = False  # the data is JSON that came without the wire's framing
     cut: bool = False  # the body ended inside it
+    is_binary: bool = False  # only its data is text
+    is_failure: bool = False  # the wire itself says that the stream has failed, whatever API it carries

@@ -42,10 +42,10 @@ class Glue(NamedTuple):
     end_of_scalar: re.Pattern[str]
 
 
-_WHITE_SPACE = Glue(re.compile(r"\s*+"), re.compile(r"[ \t]*(?:\n|\Z)"))
+WHITE_SPACE = Glue(re.compile(r"\s*+"), re.compile(r"[ \t]*(?:\n|\Z)"))
 
 
-def read(data: bytes, glue: Glue = _WHITE_SPACE) -> Payload:
+def read(data: bytes, glue: Glue = WHITE_SPACE) -> Payload:
     """Parse data that may hold glued values or raw control characters."""
     if data == _DONE:
         return Payload([DONE], len(data), is_sound=True)

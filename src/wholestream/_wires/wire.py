@@ -17,6 +17,14 @@ class TooLarge(Exception):
     """A frame has passed the limit."""
 
 
+class Damaged(Exception):
+    """The bytes cannot be a frame, and no later frame can be found. The message says why."""
+
+
+class CutShort(Exception):
+    """The body has ended inside a frame, of which nothing can be read."""
+
+
 class Framer(Protocol):
     """Cuts one body into frames. Where its reads end makes no difference, and it holds at most its limit."""
 
@@ -29,22 +37,22 @@ class Framer(Protocol):
         """Whether what it holds is the start of a heartbeat."""
 
     def feed(self, chunk: bytes) -> Iterable[Frame]:
-        """The frames that a read completes. Iterating over them may raise `TooLarge`."""
+        """The frames that a read completes. Iterating over them may raise `TooLarge` or `Damaged`."""
 
     def finish(self) -> Iterable[Frame]:
-        """The body has ended: give up what is held."""
+        """The body has ended: give up what is held. Iterating may raise `CutShort`."""
 
 
-class Wire(msgspec.Struct, frozen=True):
+class Wire(msgspec.Struct, frozen=True, eq=False):
     """One way to put events in a body. It holds no state."""
 
     media_type: str
     framer: Callable[[int, Judge, Judge], Framer]  # takes a limit, `stands_alone` and `is_json_line`
     frame_of: Callable[[bytes], Frame]  # for bytes that are known to be one frame
     usual_frame: Callable[[bytes], Frame | None]  # a shortcut for a read that is one frame of the commonest form
-    glue: Glue
     write_anew: Callable[[Event], bytes]
     allows_template: Callable[[bytes], bool]  # whether a frame with another text in it would be a whole frame too
+    glue: Glue = payload.WHITE_SPACE
 
     def write(self, events: Events) -> bytes:
         if len(events) == 1 and events[0].raw:
