@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from wholestream._apis import api_of_path
+from tests.support import api_at
 from wholestream.testing import FakeStream
 
 ROOT = Path(__file__).parents[1]
@@ -15,7 +15,7 @@ TEXT = "héllo 😀 삼성"
 
 def faulty(exchange):
     if exchange.json.get("stream"):
-        api = api_of_path(exchange.path.partition("?")[0]).name
+        api = api_at(exchange.path)
         exchange.reply(FakeStream(TEXT, api=api, faults=["split_bytes", "split_surrogates", "heartbeats"]))
     else:
         exchange.reply_json({"choices": [{"index": 0, "message": {"content": TEXT}, "finish_reason": "stop"}]})

@@ -35,9 +35,9 @@ def check(body, points, **options):
     reads = cut_at(body, points)
     repairs = []
     pieces = list(wholestream.repair(reads, on_repair=repairs.append, **options))
-    for piece in pieces:
-        piece.decode()
     out = b"".join(pieces)
+    for piece in () if out.startswith(b"\0") else pieces:  # Amazon's frames are not text
+        piece.decode()
     # When an event that ends in CR stops the stream, the LF after it may or may not have been read.
     whole = b"".join(wholestream.repair([body], **options))
     assert out.replace(b"\r\n", b"\r") == whole.replace(b"\r\n", b"\r"), "the cuts matter"
@@ -46,7 +46,9 @@ def check(body, points, **options):
         assert outcome(reads, **options) == outcome([body], **options), "the cuts matter to the iterators"
     # A second pass cannot tell our U+FFFD from a server's, and weighs it against the token bytes beside it.
     new_evidence = b'"bytes"' in body and any(repair.kind in ("invalid_bytes", "lone_surrogate") for repair in repairs)
-    looks_binary = out.startswith(b"\0")  # a stray line has gone out ahead of an event that had to wait
+    looks_binary = out.startswith(b"\0") and not body.startswith(
+        b"\0"
+    )  # a stray line has gone out ahead of an event that had to wait
     # A stream that contradicts itself has no right form, and each pass can only choose one. We have told the app so.
     is_called_broken = b'"malformed"' in out or any(r.kind in ("broken_call", "text_mismatch") for r in repairs)
     if options.keys() == {"api"} and options["api"] and not (new_evidence or looks_binary or is_called_broken):

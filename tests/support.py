@@ -1,6 +1,7 @@
 """Ways to write an event by hand, and to read a body through each entry point."""
 
 import json
+import re
 from importlib import import_module
 from importlib.util import find_spec
 from types import SimpleNamespace
@@ -9,10 +10,14 @@ import anthropic
 import openai
 
 import wholestream
+from wholestream._apis import matches_of
+from wholestream._wires.amazon import named_frame
 
 LIBRARIES = [import_module(name) for name in ("httpx", "httpx2") if find_spec(name)]
 SDK_APIS = ["chat", "completions", "responses", "messages"]  # those that the openai and anthropic packages speak
-APIS = [*SDK_APIS, "gemini"]
+DESCRIBED_APIS = ["ollama", "converse", "cohere", "interactions"]
+APIS = [*SDK_APIS, "gemini", *DESCRIBED_APIS]
+SSE_APIS = [api for api in APIS if api not in ("ollama", "converse")]
 REQUESTS = {
     "chat": {"model": "m", "messages": []},
     "completions": {"model": "m", "prompt": ""},
@@ -45,6 +50,24 @@ def chunk(content=None, *, index=0, finish=None, extra=None, **delta):
 
 
 STOP = chunk(finish="stop") + DONE
+
+
+def replaced(frame, old, new):
+    """A frame of any wire with a change in its data. Amazon's gets new lengths and checksums."""
+    if not frame.startswith(b"\0"):
+        return frame.replace(old, new)
+    name = re.search(rb":event-type\x07..([a-zA-Z]+)", frame, re.DOTALL)[1].decode()
+    return named_frame(name, frame[12 + int.from_bytes(frame[4:8]) : -4].replace(old, new))
+
+
+def headers_at(path):
+    """Those of a stream that is asked for there."""
+    matches = matches_of(path.partition("?")[0])
+    return {"content-type": matches[-1].route.wire.media_type} if matches else SSE
+
+
+def api_at(path):
+    return matches_of(path.partition("?")[0])[-1].api.name
 
 
 def bytewise(body):

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants
-from tests.support import APIS, DONE, create, helper_summary, read_once, replaying, sdk_loop
+from tests.support import APIS, DONE, SSE_APIS, create, helper_summary, read_once, replaying, sdk_loop
 from wholestream.testing import FakeStream
 
 WORDS = st.lists(st.sampled_from(["the", "ferry", "é😀", "ha", "ha"]), max_size=4).map(" ".join)
 CALLS = st.lists(st.sampled_from([("f", '{"a": 1, "b": "x y"}'), ("g", "{}")]), max_size=2)
 DAMAGE = st.tuples(st.sampled_from(["drop", "repeat", "cut", "cut and end"]), st.integers(0, 99))
 HOLDS_TEXT = re.compile(
-    rb'"(?:content|reasoning_content|text|thinking|partial_json|arguments)":"[^"]|summary_text.delta'
+    rb'"(?:content|reasoning_content|text|thinking|partial_json|arguments|input)":"[^"]|summary_text.delta'
 )
 
 
@@ -26,11 +26,11 @@ def replies(draw, api):
     return FakeStream(draw(WORDS), api=api, **more)
 
 
-def damaged(events, how, at):
+def damaged(events, how, at, done=DONE):
     at %= len(events)
     before, event, after = events[:at], events[at], events[at + 1 :]
     reads = {"drop": before + after, "repeat": [*before, event, event, *after], "cut": before}
-    return reads.get(how, [*before, DONE]), event
+    return reads.get(how, [*before, done]), event
 
 
 def leaves_no_proof(api, how, event):
@@ -39,8 +39,8 @@ def leaves_no_proof(api, how, event):
         return api in ("chat", "completions")
     if how == "cut":
         return False
-    if api == "gemini":
-        return b"functionCall" in event or bool(HOLDS_TEXT.search(event))
+    if api in ("gemini", "ollama"):  # a call is one event
+        return b"functionCall" in event or b"tool_calls" in event or bool(HOLDS_TEXT.search(event))
     return b"summary_text.delta" in event if api == "responses" else bool(HOLDS_TEXT.search(event))
 
 
@@ -53,7 +53,7 @@ def summary(reply):
 @given(st.data(), DAMAGE)
 def test_damage_gives_the_right_reply_a_report_or_an_error(api, data, damage):
     events = list(data.draw(replies(api)))
-    reads, event = damaged(events, *damage)
+    reads, event = damaged(events, *damage, done=DONE * (api in SSE_APIS))
     seen = read_once(reads, api=api)
     is_flagged = seen.error or seen.kinds & {"text_mismatch", "broken_call"}
     is_right = summary(seen.reply) == summary(read_once(events, api=api).reply)

@@ -9,8 +9,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from docs.recipes import aiohttp_worker
 from tests.examples import RECIPES, ROOT, TEXT, faulty, run_python, run_recipe
-from tests.support import STOP, chunk, replaying, sdk_loop
-from wholestream._apis import api_of_path
+from tests.support import STOP, api_at, chunk, replaying, sdk_loop
 from wholestream.testing import FakeStream
 
 
@@ -70,7 +69,7 @@ def test_the_agent_makes_two_tool_turns_with_a_server_that_wants_its_reasoning_a
 
     def script(exchange):
         api, history = (
-            api_of_path(exchange.path).name,
+            api_at(exchange.path),
             json.dumps(exchange.json.get("messages") or exchange.json["input"]),
         )
         turns = history.count("sky")

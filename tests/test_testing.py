@@ -30,7 +30,7 @@ def test_split_reads_are_single_bytes():
 @pytest.mark.parametrize(
     ("arguments", "accepted"),
     [
-        ({"api": "cohere"}, "chat, completions"),
+        ({"api": "telnet"}, "chat, completions"),
         ({"faults": "cut"}, "split_reads"),
         ({"api": "completions", "reasoning": "x"}, "no reasoning"),
     ],

@@ -1,7 +1,7 @@
 import pytest
 
 import wholestream
-from tests.support import APIS, DONE, chunk, data, read, replaying, sdk_helper, typed
+from tests.support import DONE, SSE_APIS, chunk, data, read, replaying, sdk_helper, typed
 from wholestream.testing import FakeStream
 
 
@@ -54,12 +54,12 @@ def test_a_full_context_is_not_worth_asking_again_whatever_its_code(message):
     assert (error.retryable, message in str(error)) == (False, True)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SSE_APIS)
 def test_done_with_no_reply_says_that_the_reply_was_empty(api):
     assert "the reply was empty" in str(read(DONE, api=api).error)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SSE_APIS)
 def test_success_false_is_a_servers_error(api):
     first, *_ = FakeStream("a", api=api)
     error = read(first + data({"success": False, "why": "quota spent"}) + DONE, api=api).error

@@ -1,12 +1,26 @@
 """Whichever field is given another type, no text or argument is lost or made up in silence."""
 
 import json
-import re
 
 import pytest
 
 import wholestream
-from tests.support import APIS, DONE, STOP, chunk, data, helper_summary, read, read_once, repaired, replaying
+from tests.support import (
+    APIS,
+    DONE,
+    SSE_APIS,
+    STOP,
+    chunk,
+    data,
+    helper_summary,
+    read,
+    read_once,
+    repaired,
+    replaced,
+    replaying,
+)
+from wholestream._apis import APIS as ALL_APIS
+from wholestream._testing.writing import frame_of
 from wholestream.testing import FakeStream
 
 CALL = ("f", '{"a": 1, "b": "x y"}')
@@ -20,7 +34,13 @@ def reply_of(api):
 
 
 def events_of(stream):
-    return [json.loads(found) for found in re.findall(rb"^data: (\{.*)", bytes(stream), re.MULTILINE)]
+    return [item.data for item in wholestream.deltas(stream, raw=True) if isinstance(item, wholestream.RawEvent)]
+
+
+def framed(events, names, api):
+    if api in SSE_APIS:
+        return [*map(data, events, names), DONE]
+    return [frame_of(event, ALL_APIS[api].wire) for event in events]
 
 
 def places(holder):
@@ -41,12 +61,16 @@ def test_a_field_of_another_type_gives_the_same_reply_a_report_or_an_error(api):
     names = [event.get("type") for event in events]
     for holder, key in [place for event in events for place in places(event)]:
         sent = holder[key]
-        if api == "gemini" and key in ("a", "b", "thought"):  # in arguments any type is legal, and a flag is no text
+        if api in ("gemini", "ollama") and key in (
+            "a",
+            "b",
+            "thought",
+        ):  # in arguments any type is legal, and a flag is no text
             continue
         for value in [*OTHER_VALUES, [sent], json.dumps(sent)]:
             if type(value) is not type(sent):
                 holder[key] = value
-                seen = read_once([*map(data, events, names), DONE], api=api)
+                seen = read_once(framed(events, names, api), api=api)
                 assert summary(seen.reply) == right or seen.error or seen.kinds, (holder, key)
         holder[key] = sent
 
@@ -66,7 +90,8 @@ def test_text_whose_meaning_is_certain_reaches_the_helper(api, sent):
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("sent", [b"true", b'{"n":2}', b"[2]"])
 def test_text_whose_meaning_is_not_certain_is_malformed_after_the_good_text(api, sent):
-    seen = read(bytes(FakeStream("one 2 three", api=api)).replace(b'" 2"', sent), api=api)
+    reads = FakeStream("one 2 three", api=api)
+    seen = read(b"".join(replaced(frame, b'" 2"', sent) for frame in reads), api=api)
     assert (seen.text, type(seen.error)) == ("one", wholestream.MalformedError)
     assert sent.decode() in str(seen.error)
 

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
-from tests.support import STOP, chunk, data
+from tests.support import DESCRIBED_APIS, STOP, chunk, data
 from tests.test_cases import cases
 from wholestream._cli import main
+from wholestream._wires.amazon import chunk_frame
 from wholestream.testing import FakeStream
 
 FAULTY = chunk("a") + chunk(b"\xc3") + chunk(b"\xa9\xff") + STOP
@@ -41,7 +42,8 @@ def test_each_fault_is_shown_with_its_place_and_what_to_do(inspect):
 @cases(lambda case: case.get("untouched") and case.get("reported") is False and "status" not in case)
 def test_a_healthy_capture_exits_0(inspect, case):
     status, verdict = inspect(case["body"], "--json")
-    assert (status, verdict["verdict"], verdict["faults"]) == (0, "healthy", [])
+    wanted = (2, "unknown") if case["api"] == "other" else (0, "healthy")
+    assert (status, verdict["verdict"], verdict["faults"]) == (*wanted, [])
 
 
 ONLY_WITH_THE_REQUEST = ("choice-index-is-not-a-choice.sse", "only-closing-events.sse", "only-an-ending.sse")
@@ -148,3 +150,27 @@ def test_a_legal_shape_that_breaks_the_helper_is_a_warning(tmp_path, capsys):
     (tmp_path / "capture.sse").write_bytes(bytes(FakeStream("a b", faults=["repeated_role"])))
     assert main(["inspect", str(tmp_path / "capture.sse")]) == 0
     assert "chunk_shape: a warning" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("api", DESCRIBED_APIS)
+@pytest.mark.parametrize("head", [b"", HEAD])
+def test_a_capture_of_any_wire_is_read(inspect, api, head):
+    status, verdict = inspect(head + bytes(FakeStream("a b", api=api)), "--json")
+    assert (status, verdict["api"], verdict["replies"][0]["text"]) == (0, api, "a b")
+    status, verdict = inspect(head + bytes(FakeStream("é", api=api, faults=["split_bytes", "cut"])), "--json")
+    assert (status, verdict["counts"]) == (1, {"split_character": 1, "truncated": 1})
+
+
+def test_one_line_of_ollamas_is_a_stream_that_was_cut(inspect):
+    assert inspect(next(iter(FakeStream("a", api="ollama"))), "--json")[1]["counts"] == {"truncated": 1}
+
+
+@pytest.mark.parametrize("body", [data({"response": "a"}), chunk_frame(b'{"outputText":"a"}')])
+def test_an_unknown_format_is_not_called_healthy(inspect, body):
+    status, out = inspect(body)
+    assert (status, "Unknown: wholestream cannot read this format" in out, "Healthy" in out) == (2, True, False)
+
+
+def test_a_cut_inside_an_unknown_models_frame_is_a_fault(inspect):
+    status, verdict = inspect((chunk_frame(b'{"outputText":"a"}') * 2)[:-1], "--json")
+    assert (status, verdict["counts"]) == (1, {"truncated": 1})

@@ -57,8 +57,8 @@ def test_a_clients_own_wrap_wins_and_nothing_is_repaired_twice(library, hidden):
     [
         ("POST", "/v1/messages", {"to": "a", "stream": True}),
         ("POST", "/v1/messages", {"jsonrpc": "2.0", "method": "ping"}),
-        ("POST", "/api/chat", {"model": "m", "messages": [], "stream": True}),
-        ("POST", "/v2/chat", {"model": "m", "messages": [], "stream": True}),
+        ("POST", "/api/chat", {"messages": [], "stream": True}),
+        ("POST", "/v1/chat", {"model": "m", "messages": [], "stream": True}),
         ("POST", "/v1/chat/completions", None),
         ("GET", "/events", None),
     ],

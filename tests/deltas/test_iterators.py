@@ -227,12 +227,6 @@ def test_raw_gives_each_repaired_event_ahead_of_its_deltas(api):
     assert "é" in json.dumps(items[items.index(TextDelta("é")) - 1].data, ensure_ascii=False)
 
 
-def test_a_binary_stream_is_refused_by_name():
-    body = b'\0\0\1\2\0\0\0K\x0b:event-type\7\0\5chunk{"bytes":"e30="}'
-    with pytest.raises(wholestream.MalformedError, match=r"binary.*Bedrock"):
-        list(wholestream.deltas([body]))
-
-
 @pytest.mark.parametrize("ending", ["", "\n\n"])
 def test_geminis_stream_without_alt_sse_is_refused_by_name(ending):
     events = [{"candidates": [{"content": {"parts": [{"text": text}]}}]} for text in "ab"]

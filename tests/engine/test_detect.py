@@ -4,9 +4,9 @@ import pytest
 
 import wholestream
 from tests.support import (
-    APIS,
     DONE,
     SSE,
+    SSE_APIS,
     STOP,
     chunk,
     data,
@@ -52,7 +52,7 @@ def test_the_sdk_gets_llama_cpps_own_completions_as_they_are():
     assert [event.content for event in stream] == [" ping", "noop", ""]
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SSE_APIS)
 def test_an_unknown_first_event_hides_no_later_cut(api):
     reads = [typed("vendor"), *FakeStream("a", api=api, faults=["cut"])]
     assert b'"truncated"' in b"".join(wholestream.repair(reads))
@@ -71,7 +71,7 @@ def test_a_vendors_first_event_goes_out_after_the_opening_one(api):
     assert repaired(b"".join([typed("vendor"), opening, *rest]), api=api) == b"".join([opening, typed("vendor"), *rest])
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SSE_APIS)
 def test_a_side_event_that_looks_like_an_error_neither_ends_the_stream_nor_is_dropped(api):
     first, *rest = FakeStream("a b", api=api)
     body = b"".join([first, PROGRESS, *rest])
@@ -90,19 +90,13 @@ def test_repairing_twice_moves_no_comment_past_an_event_that_waits():
     assert repaired(once, api="responses") == once
 
 
-def test_a_binary_body_is_refused_where_the_api_is_certain_and_otherwise_passes():
-    body = b"\0\0\1\2:event-type"
-    assert b"the body is binary" in repaired(body, api="messages")
-    assert repaired(body, api=None) == body
-
-
 def test_a_comment_inside_an_event_that_is_written_anew_stays_inside_it():
     once = repaired(typed("vendor") + b'data: {"a":"\xff"}\n: c\n\n', api="messages")
     assert repaired(once, api="messages") == once
     assert b"}\n: c\n\n" in once
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SSE_APIS)
 def test_a_side_event_that_is_named_like_an_error_is_one_only_if_the_stream_stops_there(api):
     first, *rest = FakeStream("a b", api=api)
     side = typed("mcp_tool_error", message="boom")
@@ -112,7 +106,7 @@ def test_a_side_event_that_is_named_like_an_error_is_one_only_if_the_stream_stop
     )
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", SSE_APIS)
 @pytest.mark.parametrize("kind", ["server_error", "upstream_error", "overloaded_error"])
 def test_an_error_of_the_reply_itself_ends_the_stream_whatever_follows(api, kind):
     first, *rest = FakeStream("a b", api=api)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import wholestream
-from tests.support import APIS, DONE, SDK_APIS, STOP, chunk, data, read, repaired, replaying, sdk_loop, typed
+from tests.support import APIS, DONE, SDK_APIS, SSE_APIS, STOP, chunk, data, read, repaired, replaying, sdk_loop, typed
 from wholestream import MalformedError, ServerError, TruncatedError
 from wholestream.testing import FakeStream
 
@@ -144,7 +144,9 @@ def test_strict_delivers_the_text_before_a_loss_wherever_it_is_cut(pieces):
 @pytest.mark.parametrize("api", APIS)
 def test_the_api_is_told_from_the_events(api):
     filtered = data({"choices": [], "prompt_filter_results": []}) * (api in ("chat", "completions"))
-    comment = b": hello\n\n" * (api != "gemini")  # it is left out for Gemini's SDK, but only once the API is known
+    comment = b": hello\n\n" * (
+        api in SSE_APIS and api != "gemini"
+    )  # it is left out for Gemini's SDK, but only once the API is known
     body = comment + filtered + bytes(FakeStream("é", api=api, faults=["split_bytes", "cut"]))
     assert repaired(body, api=None) == repaired(body, api=api)
 

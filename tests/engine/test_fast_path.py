@@ -84,7 +84,7 @@ def test_both_paths_agree_on_any_stream(name, random):
 
 
 def test_a_fault_that_is_in_every_event_stays_on_the_fast_path():
-    reads = list(FakeStream('a, "b" é\u2028 ' * 50, reasoning="hm " * 50, faults=["repeated_role"]))
+    reads = list(FakeStream('a, "b" é ' * 50, reasoning="hm " * 50, faults=["repeated_role"]))
     assert frames_read_in_full(reads, fix=["chunk_shape"]) < 20
     assert_both_paths_agree(reads, fix=["chunk_shape"])
 

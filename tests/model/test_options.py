@@ -27,7 +27,7 @@ def test_an_unknown_option_is_refused_with_the_known_ones(call):
 @pytest.mark.parametrize(
     ("option", "value", "accepted"),
     [
-        ("api", "cohere", "chat, completions"),
+        ("api", "telnet", "chat, completions"),
         ("on_repair", 1, "callable"),
         ("on_repair", coroutine_function, "not async"),
         ("strict", "yes", "True or False"),

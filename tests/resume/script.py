@@ -4,10 +4,11 @@ import json
 import re
 
 import wholestream
-from tests.support import LIBRARIES, REQUESTS, SSE, read_once, responder, typed
+from tests.support import LIBRARIES, REQUESTS, headers_at, read_once, responder, typed
 
 PATHS = {"chat": "chat/completions", "completions": "completions", "responses": "responses", "messages": "messages"}
-PATHS["gemini"] = "models/m:streamGenerateContent"
+PATHS |= {"gemini": "models/m:streamGenerateContent", "ollama": "api/chat", "converse": "model/m/converse-stream"}
+PATHS |= {"cohere": "v2/chat", "interactions": "interactions"}
 OVERLOAD = typed("error", error={"type": "overloaded_error", "message": "Overloaded"})
 
 
@@ -43,13 +44,17 @@ class Script:
             if error:
                 raise getattr(self.library, error)("lost")
 
-        return responder(self.library, reads(), headers=SSE)(request)
+        return responder(self.library, reads(), headers=headers_at(request.url.path))(request)
 
     def open(self, api, request=(), headers=None, **options):
         if self._options != options:  # with the same ones, it is the same client
             binding, mock = getattr(wholestream, self.library.__name__), self.library.MockTransport(self)
             self._options, self._transport = options, binding.Transport(mock, **{"resume": 3} | options)
-        body = REQUESTS.get(api, {}) | {"stream": True, "messages": [{"role": "user", "content": "Go"}]} | dict(request)
+        body = (
+            REQUESTS.get(api, {"model": "m"})
+            | {"stream": True, "messages": [{"role": "user", "content": "Go"}]}
+            | dict(request)
+        )
         url = f"http://llm.invalid/v1/{PATHS[api]}"
         return self._transport.handle_request(self.library.Request("POST", url, json=body, headers=headers))
 
@@ -58,6 +63,11 @@ class Script:
 
 
 def events_of(body):
+    if body.startswith(b"\0"):
+        length = int.from_bytes(body[:4]) or len(body)
+        return [body[:length], *events_of(body[length:])]
+    if body.startswith(b'{"model":"fake"'):
+        return body.splitlines(keepends=True)
     return list(filter(None, re.split(rb"(?<=\n\n)|(?<=\r\n\r\n)", body)))
 
 

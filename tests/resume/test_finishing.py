@@ -4,7 +4,7 @@ import pytest
 
 import wholestream
 from tests.resume.script import PATHS, events_of, summary
-from tests.support import APIS, LIBRARIES, REQUESTS, read_once, responder
+from tests.support import APIS, LIBRARIES, REQUESTS, headers_at, read_once, responder
 from tests.test_cases import CASES
 from wholestream import Restart, TextDelta
 from wholestream.testing import FakeStream
@@ -35,9 +35,11 @@ def cuts(api):
 def arguments(api, first, is_async, **options):
     """A client that gets the cut reply and then the other, and the request to send with it."""
     second = bytes(FakeStream(OTHER, api=api))
-    answers = iter([responder(HTTP, first), responder(HTTP, events_of(second))])
+    answers = iter(
+        [responder(HTTP, reads, headers=headers_at(f"/{PATHS[api]}")) for reads in (first, events_of(second))]
+    )
     client = (HTTP.AsyncClient if is_async else HTTP.Client)(transport=HTTP.MockTransport(lambda r: next(answers)(r)))
-    body = REQUESTS.get(api, {}) | {"stream": True, "n": 2}
+    body = REQUESTS.get(api, {"model": "m"}) | {"stream": True, "n": 2}
     return (
         wholestream.wrap(client, resume=1, **options),
         {"url": f"http://llm.invalid/{PATHS[api]}", "json": body},

@@ -4,12 +4,16 @@ import pytest
 
 import wholestream
 from tests.resume.script import OVERLOAD, Script, summary, until
-from tests.support import APIS, read_once
+from tests.support import APIS, SDK_APIS, create, library_of, read_once, sdk
 from wholestream import Restart, TextDelta
 from wholestream._model.report import warn_once
 from wholestream.testing import FakeStream
 
 FIRST, SECOND = "one two three four five six", "one two and another text"
+
+SEEDED = {"seed": 1} | {
+    key: {"seed": 1} for key in ("generationConfig", "options", "inferenceConfig", "generation_config")
+}
 
 
 def restarts_in(seen):
@@ -17,9 +21,7 @@ def restarts_in(seen):
 
 
 @pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize(
-    "request_fields", [{}, {"seed": 1, "generationConfig": {"seed": 1}}], ids=["sampled", "replayed"]
-)
+@pytest.mark.parametrize("request_fields", [{}, SEEDED], ids=["sampled", "replayed"])
 def test_the_deltas_and_the_reply_begin_again_with_no_further_request(api, request_fields):
     second = bytes(FakeStream(SECOND, api=api)).replace(b"fake-1", b"fake-2")
     script = Script(until(FakeStream(FIRST, api=api), " five"), second, in_events=True)
@@ -29,7 +31,7 @@ def test_the_deltas_and_the_reply_begin_again_with_no_further_request(api, reque
     assert seen.deltas[seen.deltas.index(restart) + 1 :] == alone.deltas
     assert (seen.reply.native, seen.reply.id, seen.error, len(script.requests)) == (
         alone.reply.native,
-        "fake-2",
+        alone.reply.id,
         None,
         2,
     )
@@ -74,3 +76,10 @@ def test_text_refuses_it_and_a_source_that_cannot_restart_gets_a_warning(iterato
     with caplog.at_level(logging.WARNING, "wholestream"), pytest.raises(TypeError, match="cannot say"):
         iterator(FakeStream("a"), restarts=True).text()
     assert "not wrapped with resume" in caplog.text
+
+
+@pytest.mark.parametrize("api", SDK_APIS)
+def test_a_reply_restarts_under_the_real_sdks(api):
+    script = Script(until(FakeStream(FIRST, api=api), " five"), FakeStream(SECOND, api=api), library=library_of(api))
+    seen = read_once(create(wholestream.wrap(sdk(api, handler=script), resume=1), api), restarts=True)
+    assert (len(restarts_in(seen)), seen.text, seen.error) == (1, SECOND, None)

@@ -7,7 +7,7 @@ import pytest
 
 import wholestream
 from tests.resume.script import OVERLOAD, Script, summary, until
-from tests.support import APIS, DONE, SDK_APIS, STOP, chunk, create, data, read_once, replaying, typed
+from tests.support import APIS, DONE, SDK_APIS, SSE_APIS, STOP, chunk, create, data, read_once, replaying, typed
 from wholestream._model import payload
 from wholestream.testing import FakeStream
 
@@ -21,7 +21,8 @@ GREEDY = {"temperature": 0}
 @pytest.mark.parametrize("prefill", [False, True])
 def test_without_a_fault_the_bytes_are_the_same(api, prefill):
     more = {} if api == "completions" else {"reasoning": "hm", "tool_calls": [("f", "{}")]}
-    body = b": hi\r\n\r\n" + b": ping\n\n".join(FakeStream(TEXT, api=api, **more))
+    first, between = (b": hi\r\n\r\n", b": ping\n\n") if api in SSE_APIS else (b"", b"")
+    body = first + between.join(FakeStream(TEXT, api=api, **more))
     out = Script(body).open(api, prefill=prefill).read()
     assert out == Script(body).open(api, resume=0).read()
     assert out == body or api == "gemini"  # its SDK cannot read a comment
@@ -40,7 +41,7 @@ def test_only_opening_events_and_calls_wait():
 
 
 def test_a_retry_gives_the_ids_of_the_attempt_that_speaks():
-    for api in APIS:
+    for api in SSE_APIS:
         opening = until(FakeStream("a", api=api), "a").rpartition(b"data:")[0].rpartition(b"\n\n")[0]
         seen = Script(opening, bytes(FakeStream("a", api=api)).replace(b"fake-1", b"fake-2")).read(api)
         assert (seen.text, seen.reply.id) == ("a", "fake-2")

@@ -1,16 +1,16 @@
 """Cut a reply everywhere, in every way. The app gets that reply, or a true start of one and then the error."""
 
 import itertools
-import re
 
 import pytest
 
 from tests.resume.script import OVERLOAD, Script, events_of, summary
-from tests.support import APIS, read_once
+from tests.support import APIS, DESCRIBED_APIS, read_once, replaced
 from wholestream.testing import FakeStream
 
 pytestmark = pytest.mark.slow
 
+GREEDY = {"temperature": 0} | {key: {"temperature": 0} for key in ("options", "inferenceConfig", "generation_config")}
 WAYS = [None, "ReadError", "ReadTimeout"]
 
 
@@ -23,18 +23,19 @@ def cuts(body):
     """Inside an event the ways take turns, since there they differ only in the error. Between events, all are tried."""
     ways = itertools.cycle(WAYS)
     yield from ((body[:end], next(ways)) for end in range(len(body)))
-    for end in [0, *(found.end() for found in re.finditer(rb"\n\n", body))][:-2]:
+    for end in [0, *itertools.accumulate(map(len, events_of(body)))][:-2]:
         yield from ((body[:end], way) for way in WAYS)
-        yield body[:end] + OVERLOAD, None
+        if b"data: " in body:
+            yield body[:end] + OVERLOAD, None
 
 
-@pytest.mark.parametrize("api", ["chat", "completions", "messages"])
+@pytest.mark.parametrize("api", ["chat", "completions", "messages", *DESCRIBED_APIS])
 def test_with_a_repeatable_server_the_result_is_the_uncut_reply(api):
     body = reply_of(api)
     wanted = summary(read_once([body]).reply)
     for cut in cuts(body):
         script = Script(cut, body.replace(b"fake-1", b"fake-2"))
-        seen = script.read(api, {"temperature": 0})
+        seen = script.read(api, GREEDY)
         assert (summary(seen.reply), seen.error) == (wanted, None), cut
         assert seen.reader.report.attempts == len(script.requests) <= 2
 
@@ -58,7 +59,10 @@ def test_a_background_response_is_rejoined_wherever_it_is_cut():
 
 @pytest.mark.parametrize("api", APIS)
 def test_with_a_server_that_answers_differently_the_app_gets_one_reply_or_its_start(api):
-    first, second = reply_of(api), reply_of(api, "a x b").replace(b"call_0", b"call_9")
+    first, second = (
+        reply_of(api),
+        b"".join(replaced(e, b"call_0", b"call_9") for e in events_of(reply_of(api, "a x b"))),
+    )
     replies = [summary(read_once([body]).reply) for body in (first, second)]
     for cut in itertools.islice(cuts(first), 0, None, 5):
         script = Script(cut, second)

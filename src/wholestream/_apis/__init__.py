@@ -1,26 +1,53 @@
-"""The APIs, a folder each, and how to tell which one a stream speaks."""
+"""The APIs, a folder each, and how to tell which one a request asks for and a stream speaks."""
 
+import re
 from functools import lru_cache
+from typing import NamedTuple
 
-from wholestream._apis.api import Api
+from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import CHAT
+from wholestream._apis.cohere import COHERE
 from wholestream._apis.completions import COMPLETIONS
+from wholestream._apis.converse import CONVERSE
 from wholestream._apis.gemini import GEMINI
+from wholestream._apis.interactions import INTERACTIONS
 from wholestream._apis.messages import MESSAGES
+from wholestream._apis.ollama import OLLAMA
 from wholestream._apis.responses import RESPONSES
 from wholestream._model.json import Json
+from wholestream._model.request import Request
 
-# Chat comes before completions, since its path ends in theirs.
-APIS = {api.name: api for api in (CHAT, COMPLETIONS, RESPONSES, MESSAGES, GEMINI)}
+APIS = {
+    api.name: api for api in (CHAT, COMPLETIONS, RESPONSES, MESSAGES, GEMINI, OLLAMA, CONVERSE, COHERE, INTERACTIONS)
+}
+
+
+class Match(NamedTuple):
+    """An API that a path may ask for."""
+
+    api: Api
+    route: Route
+    model: str | None  # if the path names it
 
 
 @lru_cache(maxsize=64)
-def api_of_path(path: str) -> Api | None:
-    path = path.rstrip("/")
+def matches_of(path: str) -> tuple[Match, ...]:
+    """A cloud has one path for the models of several makers, each with an API of its own."""
+    matches = []
     for api in APIS.values():
-        if path.endswith(api.route.paths):
-            return api
-    return None
+        for route in api.routes:
+            if found := re.search(rf"(?:{route.path})/*\Z", path):
+                matches.append(Match(api, route, next(filter(None, found.groups()), None)))
+    return tuple(matches)
+
+
+def match_for(path: str, asked: Request) -> Match | None:
+    """Where a path fits several APIs, the request's fields decide."""
+    matches = matches_of(path)
+    for match in matches[:-1]:
+        if all(name in asked for name in match.route.fields):
+            return match
+    return matches[-1] if matches else None
 
 
 def api_of_event(event: Json) -> Api | None:

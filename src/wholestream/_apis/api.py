@@ -1,7 +1,7 @@
 """What the engine needs from an API. Each folder beside this file makes one `Api`."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -13,6 +13,7 @@ from wholestream._model.json import Json, string
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 from wholestream._model.transcript import NativeForm
+from wholestream._wires.sse import SSE
 from wholestream._wires.wire import Wire
 
 Cut = Callable[[str], Iterable[str]]  # divides a text into deltas
@@ -45,11 +46,13 @@ class Translator(Protocol):
 
 
 class Route(NamedTuple):
-    """How to tell that a request is for an API."""
+    """One way to ask for an API, and the wire that its stream then comes on."""
 
-    paths: tuple[str, ...]  # how the path ends
+    path: str  # a pattern for how the path ends; a group in it is the model's name
     fields: tuple[str, ...]  # a request that names no model must have these
-    streaming_paths: tuple[str, ...] = ()  # where the path asks for a stream, and not the body
+    wire: Wire = SSE
+    streams: Literal["if asked", "by default", "always", "never"] = "if asked"
+    is_shared: bool = False  # even an SDK may get another format here, which must pass untouched
 
 
 class Shape(msgspec.Struct, frozen=True):
@@ -70,11 +73,17 @@ class Api(msgspec.Struct, frozen=True):
     """The parts of one API. It holds no state."""
 
     name: str
-    route: Route
+    routes: tuple[Route, ...]  # its own comes first
     shape: Shape
-    wire: Wire
     reader: Reader  # that of its own SDK
     rules: Callable[[Options, Request], Rules]
     translator: Callable[[], Translator]
     native: NativeForm
     resuming: Resuming
+
+    @property
+    def wire(self) -> Wire:
+        return self.routes[0].wire
+
+    def comes_on(self, wire: Wire) -> bool:
+        return any(route.wire is wire for route in self.routes)

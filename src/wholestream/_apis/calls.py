@@ -6,7 +6,7 @@ from wholestream._model.json import write
 from wholestream._model.limits import KeptText, check_room
 from wholestream._text.arguments import is_json
 
-_FAILED_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
+_FAILED_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_TOOL_USE")
 
 
 class CallIds:
@@ -32,7 +32,7 @@ def has_broken_arguments(arguments: KeptText | str) -> bool:
 
 
 def is_failed_call(reason: object) -> bool:
-    """Whether a finish reason is Gemini's for a call that the model got wrong. Routers pass it on in every API."""
+    """Whether a finish reason is Gemini's or Bedrock's for a call that the model got wrong. Routers pass it on."""
     return type(reason) is str and reason.upper() in _FAILED_CALLS
 
 

@@ -16,10 +16,12 @@ EMPTY = "before any reply, so the reply was empty"  # how a message says when an
 
 _STATUS_KEYS = ("code", "status", "status_code", "statusCode")
 _STATUS = re.compile(r"[45][0-9][0-9]")
-_LASTING = re.compile(r"quota|billing|invalid|authentication|permission|not_found|context|policy|filter", re.IGNORECASE)
+_LASTING = re.compile(
+    r"quota|billing|invalid|validation|authentication|permission|not_found|context|policy|filter", re.IGNORECASE
+)
 _PASSING = re.compile(
     r"overload|rate.?limit|too many requests|server.?error|api_error|internal|unavailable|timeout|timed out|capacity"
-    r"|resource.?exhausted|slow_down|try again",
+    r"|resource.?exhausted|slow_down|try again|throttl|modelStreamError|unexpected EOF",
     re.IGNORECASE,
 )
 _FULL_CONTEXT = re.compile(  # llama.cpp and some gateways send it as a 500
@@ -94,7 +96,7 @@ def as_error(cause: Any) -> StreamError:
     if raw := obj((obj(event.get("error")) or event).get("metadata")).get("raw"):
         message += f": {string(raw) or write(raw)}"
     message = quote(message, 2000)
-    if relayed := class_of(event.get("error")):
+    if relayed := class_of(event.get("error")) or class_of(event):
         return relayed(message)
     error = ServerError(f"the server reported an error: {message or 'it gave no message'}")
     error.body = obj(event.get("error")) or event or None

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from wholestream._model.errors import StreamError, as_event
 from wholestream._model.frame import Frame
-from wholestream._model.json import Json, obj
+from wholestream._model.json import Json, obj, string
+from wholestream._wires.amazon import CHUNKS, NAMED
+from wholestream._wires.wire import Wire
 
 _SKIPPED_NAMES = (b"", b"ping")
 
@@ -23,12 +25,11 @@ class Reader(msgspec.Struct, frozen=True):
     error_event: Callable[[StreamError], Json] = as_event
     # With `event`, it also gets the server's own error event. With `raised`, the pump raises from the stream of bytes.
     errors: Literal["event", "unnamed event", "raised"] = "event"
+    yields_errors: bool = False  # it only yields an error event, so an app gets the server's own and then an exception
     needs_names: bool = False  # it skips an event that has no name, or the name `ping`
     reads_only_json: bool = False  # it parses every line, and so fails on a name, a comment or `[DONE]`
     passes_typed_events: bool = False  # once the reply has opened, it lets any object with a `type` go by
-    retry_field: str | None = (
-        None  # with this in a request, it asks again if nothing comes, unless we send an error event
-    )
+    retry_field: str | None = None  # with this in a request, it asks again if nothing comes, not even an error
     fix: frozenset[str] = frozenset()  # the opt-in fixes that it always needs
 
     def skips(self, name: bytes) -> bool:
@@ -88,10 +89,40 @@ def _as_googles_error(error: StreamError) -> Json:
     return {"error": {**fields, "code": 502, "status": "UNAVAILABLE", "reason": fields["code"]}}
 
 
+def _is_ollamas_error(value: Any, name: bytes) -> bool:
+    return bool(string(obj(value).get("error")))
+
+
+def _as_ollamas_error(error: StreamError) -> Json:
+    """`error` must be a string, so our own fields stand beside it."""
+    fields = as_event(error)["error"]
+    return {"error": fields.pop("message"), **fields}
+
+
+def _is_coheres_end(value: Any, name: bytes) -> bool:
+    return obj(value).get("type") == "message-end"
+
+
+def _as_coheres_end(error: StreamError) -> Json:
+    return as_event(error) | {"type": "message-end", "delta": {"finish_reason": "ERROR", "error": str(error)}}
+
+
+def _is_interactions_error(value: Any, name: bytes) -> bool:
+    return obj(value).get("event_type") == "error"
+
+
+def _as_interactions_error(error: StreamError) -> Json:
+    return {"error": as_event(error)["error"], "event_type": "error"}
+
+
 OPENAI = Reader(_has_error_message)
 OPENAI_RESPONSES = Reader(_has_error_message, passes_typed_events=True)
 ANTHROPIC = Reader(_is_named_error, needs_names=True, passes_typed_events=True)
 GOOGLE = Reader(_is_googles_error, _as_googles_error, reads_only_json=True, retry_field="continuationToken")
+GOOGLE_INTERACTIONS = Reader(_is_interactions_error, _as_interactions_error, yields_errors=True)
+COHERE_SDK = Reader(_is_coheres_end, _as_coheres_end, yields_errors=True)
+OLLAMA_SDK = Reader(_is_ollamas_error, _as_ollamas_error, fix=frozenset({"line_separators"}))  # it splits as `str` does
+BEDROCK = Reader(_is_named_error, passes_typed_events=True)  # botocore, which every client of Bedrock decodes with
 
 # By an SDK's package.
 DIFFERENCES: dict[str, dict[str, Any]] = {
@@ -102,5 +133,10 @@ DIFFERENCES: dict[str, dict[str, Any]] = {
 }
 
 
-def reader_for(own: Reader, sdk: str) -> Reader:
+def reader_for(own: Reader, wire: Wire, sdk: str) -> Reader:
+    """`own` is the API's. Without an `sdk`, the output may be a relay's, which must end with an event."""
+    if wire in (NAMED, CHUNKS):
+        return BEDROCK  # for Messages too, and LiteLLM raises on an exception frame
+    if sdk and own.yields_errors:
+        return replace(own, errors="raised")
     return replace(own, **DIFFERENCES[sdk]) if sdk in DIFFERENCES else own

@@ -4,7 +4,9 @@ import codecs
 import re
 
 from wholestream._cli.output import Unable
+from wholestream._wires import amazon
 from wholestream._wires.sse import SSE
+from wholestream._wires.wire import Damaged
 
 _BLANK_LINES = re.compile(rb"(?:[ \t]*[\r\n])*+")
 _HTTP_HEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/[\d.]+ (\d{3}).*?(?:\r*\n\r*\n|\r\r|\Z)", re.DOTALL)
@@ -23,6 +25,9 @@ _MIXED_IN = {
 
 def body_of(capture: bytes, name: str) -> tuple[bytes, int]:
     """The body without what curl or an editor put around it, and the HTTP status."""
+    head = _HTTP_HEAD.match(capture)
+    if is_amazons(body := capture[head.end() if head else 0 :]):  # any change to its bytes would break a checksum
+        return body, int(head[1]) if head else 200
     if capture.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in capture[:2]:
         raise Unable(f"{name} is binary, or UTF-16 as PowerShell's `>` saves it, so it holds no events; {_USE_CURL}")
     for cause, pattern in _MIXED_IN.items():
@@ -38,6 +43,13 @@ def body_of(capture: bytes, name: str) -> tuple[bytes, int]:
     if body.startswith(b"\x1f\x8b"):
         raise Unable(f"{name} is compressed with gzip; capture it again with `curl --compressed`")
     return _with_blank_line(_without_trailing_spaces(body)), status
+
+
+def is_amazons(body: bytes) -> bool:
+    try:
+        return amazon.wire_of(body) is not None
+    except Damaged:
+        return False
 
 
 def _without_trailing_spaces(body: bytes) -> bytes:

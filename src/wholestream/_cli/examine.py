@@ -10,6 +10,7 @@ from wholestream._apis import APIS, api_of_event
 from wholestream._apis.api import Api
 from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
+from wholestream._cli.captures import is_amazons
 from wholestream._deltas.builder import Builder
 from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
@@ -25,6 +26,7 @@ from wholestream._model.report import KEPT_REPAIRS, Repair, Reporter
 from wholestream._model.request import Request
 from wholestream._model.transcript import Transcript
 from wholestream._text.printable import printable
+from wholestream._wires.lines import LINES
 from wholestream._wires.sse import SSE
 
 _SUSPICIOUS = re.compile(
@@ -95,17 +97,26 @@ def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), s
         return _examine_reply(body, APIS[api] if api else reply_api, fix)
     result = _examine_stream(body, api, fix)
     if result.api == "other" != api:
-        return _examine_stream(body, "other", fix)
+        return _examine_foreign(body, fix)
     if result.api == "chat" and "chunk_shape" not in fix:
         shaped = _examine_stream(body, api, [*fix, "chunk_shape"])
         result.warnings += [fault for fault in shaped.faults if fault.kind == "chunk_shape"]
     return result
 
 
+def _examine_foreign(body: bytes, fix: Collection[str]) -> Examination:
+    """Amazon's frames show a cut or damage whatever they carry, and the option `other` would not look for them."""
+    result = _examine_stream(body, None if is_amazons(body) else "other", fix, insists=False)
+    result.api = "other"
+    return result
+
+
 def _api_of_reply(body: bytes) -> Api | None:
     body = body.lstrip(BOM_UTF8)
     values = SSE.read(body).values if body.lstrip().startswith(b"{") else []
-    return api_of_event(obj(values[0])) if values and values[1:] in ([], [payload.DONE]) else None
+    api = api_of_event(obj(values[0])) if values and values[1:] in ([], [payload.DONE]) else None
+    is_one_line_of_more = api and api.comes_on(LINES) and not api.shape.is_reply(values[0])
+    return None if is_one_line_of_more else api
 
 
 def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
@@ -117,17 +128,17 @@ def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
     return result
 
 
-def _examine_stream(body: bytes, api: str | None, fix: Collection[str]) -> Examination:
+def _examine_stream(body: bytes, api: str | None, fix: Collection[str], *, insists: bool = True) -> Examination:
     """The body is fed a line at a time, so that the engine's latest frame is the one that a fault is in."""
     result, builder, out = Examination(), Builder(), bytearray()
     options = resolve({"api": api, "fix": fix})
     engine = Engine(options, Request())
     streamed, translating = Streamed(engine, Reporter(options)), Translating(engine.sender.api)
-    if api != "other":
+    if insists and api != "other":
         streamed.tap()
     for line in [*body.splitlines(keepends=True), None]:
         events = streamed.finish() if line is None else streamed.feed(line)
-        out += engine.wire.write(events)
+        out += engine.write(events)
         for event in events:
             result.add_event(event, engine)
             builder.waiting += translating.deltas_of(event)

@@ -7,13 +7,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from wholestream._cli.captures import body_of
+from wholestream._cli.captures import body_of, is_amazons
 from wholestream._cli.examine import Examination, examine
 from wholestream._cli.output import Unable, plural, print_json, shown
 from wholestream._model.reply import Reply
 from wholestream._text.printable import quote
 
 _SHOWN_OF_A_KIND = 5
+_EXIT_STATUSES = {"healthy": 0, "faulty": 1, "unknown": 2}
 
 
 def run(args: Namespace) -> int:
@@ -22,20 +23,22 @@ def run(args: Namespace) -> int:
     result = examine(body, api=args.api, fix=args.fix)
     if status >= 300 and "server_error" not in result.counts and "parse_error" not in result.counts:
         raise Unable(f"{name} is an HTTP {status} response, not a reply: {quote(body.strip())}")
-    if not result.events or (result.api == "other" and not re.search(rb"(?:\A|[\r\n])data:", body)):
+    has_frames = is_amazons(body) or re.search(rb"(?:\A|[\r\n])data:", body)
+    if not (result.events or is_amazons(body)) or (result.api == "other" and not has_frames):
         raise Unable(f"{name} holds no server-sent events and no LLM reply; it starts: {quote(body, 80)}")
     if args.output:
         args.output.write_bytes(result.repaired)
+    verdict = "faulty" if result.faults else "unknown" if result.api == "other" != args.api else "healthy"
     if args.json:
-        print_json(_as_json(result))
+        print_json(_as_json(result, verdict))
     else:
-        _print(result)
-    return 1 if result.faults else 0
+        _print(result, verdict)
+    return _EXIT_STATUSES[verdict]
 
 
-def _as_json(result: Examination) -> dict[str, Any]:
+def _as_json(result: Examination, verdict: str) -> dict[str, Any]:
     return {
-        "verdict": "faulty" if result.faults else "healthy",
+        "verdict": verdict,
         "api": result.api,
         "streamed": result.streamed,
         "events": result.events,
@@ -52,9 +55,9 @@ def _fields(reply: Reply) -> dict[str, Any]:
     return texts | {"tool_calls": calls, "finish_reason": reply.finish_reason}
 
 
-def _print(result: Examination) -> None:
+def _print(result: Examination, verdict: str) -> None:
     if result.api == "other":
-        print(f"{plural(result.events, 'event')} of no known LLM API; only their UTF-8 was checked")
+        print(f"{plural(result.events, 'event')} of no known LLM API; only their framing and UTF-8 were checked")
     else:
         print(f"{result.api or 'unknown API'}, {plural(result.events, 'event') if result.streamed else 'not streamed'}")
         for choice, reply in enumerate(result.replies):
@@ -76,7 +79,10 @@ def _print(result: Examination) -> None:
 
     total = result.counts.total()
     repaired = sum(result.counts[kind] for kind in {fault.kind for fault in result.faults if fault.repaired})
-    print(f"\nFaulty: {plural(total, 'fault')}, {repaired} repaired." if total else "\nHealthy: no faults.")
+    if verdict == "unknown":
+        print("\nUnknown: wholestream cannot read this format, so it cannot tell whether the reply is whole.")
+    else:
+        print(f"\nFaulty: {plural(total, 'fault')}, {repaired} repaired." if total else "\nHealthy: no faults.")
 
 
 def _print_reply(reply: Reply, label: str) -> None:

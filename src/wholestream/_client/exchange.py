@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
-from wholestream._apis import api_of_path
+from wholestream._apis import match_for
 from wholestream._model.json import string
 from wholestream._model.report import Report
 from wholestream._model.request import Request
@@ -22,7 +23,7 @@ class Exchange:
         self.headers = _by_name(response.headers)
         self.media = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
         self.path: str = request.url.path
-        self.api_of_path = api_of_path(self.path) if request.method == "POST" else None
+        self.match = match_for(self.path, asked) if request.method == "POST" else None
         self._request_headers: dict[bytes, bytes] = {}
 
     @property
@@ -40,14 +41,17 @@ class Exchange:
 
         The maker does not hold the response, which will hold it.
         """
-        return partial(_new_report, self.request.url, self.asked if with_model else Request(), self.headers)
+        asked = self.asked if with_model else Request()
+        return partial(new_report, self.request.url, asked, self.match and self.match.model, self.headers)
 
 
-def _new_report(url: Any, asked: Request, headers: dict[bytes, bytes]) -> Report:
+def new_report(url: object, asked: Request, model_in_path: str | None, headers: dict[bytes, bytes]) -> Report:
+    """`headers` are the response's, by their names in lower case."""
+    place = urlsplit(str(url))
     request_id = next(filter(None, map(headers.get, _REQUEST_IDS)), None)
     return Report(
-        url=f"{url.scheme}://{url.netloc.decode('ascii')}{url.path}",
-        model=string(asked.get("model")) or _model_in(url.path),
+        url=f"{place.scheme}://{place.netloc.rpartition('@')[2]}{unquote(place.path) or '/'}",
+        model=string(asked.get("model")) or model_in_path,
         request_id=request_id.decode("latin-1") if request_id else None,
     )
 
@@ -59,12 +63,6 @@ def asked_by(request: Any) -> Request:
 def _can_reread(request: Any) -> bool:
     """A redirected request has no `content`, but its bytes are still in a `ByteStream`, which can be read again."""
     return hasattr(request, "_content") or type(request.stream).__name__ == "ByteStream"
-
-
-def _model_in(path: str) -> str | None:
-    """Google has the model in the path, as in `/models/NAME:generateContent`."""
-    _, found, rest = path.rpartition("/models/")
-    return rest.partition(":")[0] if found and ":" in rest else None
 
 
 def _by_name(headers: Any) -> dict[bytes, bytes]:

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._client.drain import adrain, drain
+from wholestream._client.listening import introduce
 from wholestream._client.watch import Feeder
 from wholestream._engine import errors
 from wholestream._engine.streamed import Streamed
-from wholestream._model.events import Events
+from wholestream._model.events import Event, Events
 
 
 class BasePump:
@@ -20,7 +21,8 @@ class BasePump:
         self._owner = owner
         self.started = False
         self._tapped = False
-        self._write: Callable[[Events], Any] = feeder.wire.write
+        self._write: Callable[[Events], Any] = feeder.write
+        self.reporter = feeder.reporter
         self.has_ended = False  # the engine has had its last input
         self._was_interrupted = False  # a read was cancelled
         self._has_raised = False
@@ -34,6 +36,9 @@ class BasePump:
         self._write = list
         self._tapped = self.started = True
         return self._feeder.tap()
+
+    def allow_restarts(self, on_restart: Callable[[Event], object]) -> bool:
+        return False
 
     def _raise_any_error(self) -> None:
         """Call this once the text before the error is out."""
@@ -52,6 +57,7 @@ class Pump(BasePump):
 
     def __iter__(self) -> Iterator[Any]:
         self.started = True
+        introduce(self)
         feeder, is_timed = self._feeder, self._feeder.options["stall_timeout"]
         try:
             while not self.has_ended:
@@ -96,6 +102,7 @@ class AsyncPump(BasePump):
         self._chunks = aiter(chunks)
 
     def __aiter__(self) -> Self:
+        introduce(self)
         return self
 
     async def __anext__(self) -> Any:

@@ -16,8 +16,8 @@ from wholestream._model.request import Request
 def repair(chunks: Iterable[bytes], **options: Unpack[Options]) -> Generator[bytes, None, None]:
     """Turn the bytes of an event stream, cut anywhere, into whole repaired events.
 
-    Each piece is valid UTF-8. A failed stream ends with an error event. If `chunks` raises, the
-    text so far comes out first. Closing the result closes `chunks`, if that has a `close` method.
+    Each piece is valid UTF-8, or whole frames if the stream is Amazon's. A failed stream ends with an error event.
+    If `chunks` raises, the text so far comes out first. Closing the result closes `chunks`, if that can be closed.
     """
     pieces = _pieces(Pump(_feeder(options), checked(chunks, is_async=False), chunks))
     next(pieces)

@@ -13,9 +13,10 @@ import anyio
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._client.drain import adrain, drain
 from wholestream._client.encodings import reads_of
+from wholestream._client.listening import introduce
 from wholestream._engine import errors
 from wholestream._engine.streamed import Streamed
-from wholestream._model.events import Events
+from wholestream._model.events import Event, Events
 from wholestream._resume.commands import READ, Command, Head, Send, Wait
 from wholestream._resume.resumer import Resumer
 
@@ -33,7 +34,8 @@ class BaseResuming:
         self._chunks: Any = None
         self._is_abandoned = False  # the reader has left, or was cancelled
         self._tapped = False
-        self._write: Callable[[Events], Any] = resumer.wire.write
+        self._write: Callable[[Events], Any] = resumer.write
+        self.reporter = resumer.reporter
         self.started = False
         self.has_ended = False  # the resumer has given its last command
 
@@ -41,7 +43,22 @@ class BaseResuming:
         """As a pump's."""
         self._write = list
         self._tapped = self.started = True
-        return self._resumer.tap(restarts=restarts)
+        if restarts:
+            self._resumer.allow_restarts()
+        return self._resumer.tap()
+
+    def allow_restarts(self, on_restart: Callable[[Event], object]) -> bool:
+        """For an iterator that reads this body through an SDK. `listening.py` says more."""
+        write_bytes = self._resumer.write
+
+        def write(events: Events) -> bytes:
+            if events and type(first := events[0]) is Event and first.kind == "restart":
+                on_restart(first)
+            return write_bytes(events)
+
+        self._write = write
+        self._resumer.allow_restarts()
+        return True
 
     def _end(self) -> None:
         """The resumer has no more commands."""
@@ -76,6 +93,7 @@ class Resuming(BaseResuming):
     """A response body that goes on with other responses when it is cut."""
 
     def __iter__(self) -> Iterator[Any]:
+        introduce(self)
         try:
             yield from iter(self._next, None)
         finally:
@@ -131,6 +149,7 @@ class AsyncResuming(BaseResuming):
     _waiting: anyio.CancelScope | None = None  # for a response's head, or for time to pass
 
     def __aiter__(self) -> Self:
+        introduce(self)
         return self
 
     async def __anext__(self) -> Any:

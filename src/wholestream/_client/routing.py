@@ -1,10 +1,9 @@
 """Decide from a request and the head of its response whether the body is ours, and which engine reads it."""
 
-from wholestream._apis import APIS, api_of_path
-from wholestream._apis.api import Api
+from wholestream._apis import APIS, match_for, matches_of
+from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import CHAT
-from wholestream._apis.completions import COMPLETIONS
-from wholestream._apis.readers import reader_for
+from wholestream._apis.readers import Reader, reader_for
 from wholestream._client.exchange import Exchange
 from wholestream._client.sdks import Sdk, sdk_of_request
 from wholestream._engine.detect import Guess
@@ -16,7 +15,10 @@ from wholestream._model.report import Reporter
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client
 from wholestream._resume.request import Resendable
+from wholestream._wires.amazon import NAMED
+from wholestream._wires.lines import LINES
 from wholestream._wires.sse import SSE
+from wholestream._wires.wire import Wire
 
 _SIGNATURES = (b"x-amz-content-sha256", b"content-digest", b"content-md5", b"digest", b"signature", b"x-signature")
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream+json")  # how their media types end
@@ -24,14 +26,14 @@ _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream
 
 def is_for_a_model(path: str, asked: Request) -> bool:
     """What `wrap_all` touches: a known path, and a body that names a model or has that API's fields."""
-    api = api_of_path(path) if asked.method == "POST" else None
-    if not api:
+    match = match_for(path, asked) if asked.method == "POST" else None
+    if not match:
         return False
-    return isinstance(asked.get("model"), str) or all(name in asked for name in api.route.fields)
+    return isinstance(asked.get("model"), str) or all(name in asked for name in match.route.fields)
 
 
 def api_for(exchange: Exchange, options: Options) -> Api | None:
-    return APIS.get(options["api"]) if options["api"] else exchange.api_of_path
+    return APIS.get(options["api"]) if options["api"] else exchange.match and exchange.match.api
 
 
 def feeder_for(
@@ -41,43 +43,101 @@ def feeder_for(
     status, method = exchange.response.status_code, exchange.request.method
     if not 200 <= status < 300 or status == 204 or method == "HEAD":
         return None
-    media, by_path, api = exchange.media, exchange.api_of_path, api_for(exchange, options)
+    api, match, asked = api_for(exchange, options), exchange.match, exchange.asked
     if api is None or method != "POST":
-        return Streamed(Engine(options, exchange.asked, Guess(api)), reporter) if media == SSE.media_type else None
-
-    # Other services use these paths too. But an SDK asks only for its own API, except at llama.cpp's `/completions`.
+        return _any_events(exchange, options, reporter, api)
+    route = match.route if match and (api is match.api or api.comes_on(match.route.wire)) else api.routes[0]
     sdk = sdk or sdk_of_request(exchange.request_headers.get(b"user-agent", b""))
     from_sdk = sdk is not None or b"x-stainless-lang" in exchange.request_headers
-    guess = Guess(api, firm=from_sdk and by_path is not None and by_path is not COMPLETIONS)
-    if api is CHAT and exchange.request_headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
-        options = options | {"fix": frozenset({*options["fix"], "chunk_shape"})}
     package = sdk.package if sdk else ""
-    if fix := reader_for(api.reader, package).fix:
-        options = options | {"fix": fix.union(options["fix"])}
-    if media.endswith(_JSON_LINES) and not from_sdk:
+    options = _with_needed_fixes(exchange, options, api, reader_for(api.reader, route.wire, package))
+    # Other services use these paths too, but an SDK asks only for its own API.
+    guess = Guess(api, firm=from_sdk and match is not None and not route.is_shared, wire=route.wire)
+    if _asks_for_stream(exchange, route):
+        if _is_its_stream(exchange, api, route, is_meant=from_sdk or bool(options["api"])):
+            return Streamed(Engine(options, asked, guess, package), reporter)
+        return _any_events(exchange, options, reporter, None)
+    if not _is_text(exchange.media) or (route.streams == "always" and exchange.media != SSE.media_type):
         return None
+    if_events = guess if route.wire is SSE and (options["api"] or api is CHAT) else Guess(wire=SSE)
+    return Unstreamed(options, asked, reporter, api, if_events if exchange.media == SSE.media_type else None)
 
-    is_text = media.endswith("json") or media in ("", "text/plain", SSE.media_type)
-    asked = exchange.asked
-    path_asks = media == SSE.media_type and exchange.path.endswith(api.route.streaming_paths)
-    if path_asks or (media == SSE.media_type if exchange.hides_request else asked.get("stream") is True):
-        for_a_model = from_sdk or api is CHAT or options["api"] or asked.get("model")
-        is_ours = media == SSE.media_type or (for_a_model and (by_path or is_text))
-        return Streamed(Engine(options, asked, guess, package), reporter) if is_ours else None
-    if not is_text:
+
+def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: Api | None) -> Streamed | None:
+    """Where the request says nothing, server-sent events may still turn out to be an API's."""
+    if exchange.media != SSE.media_type:
         return None
-    if_events = guess if options["api"] or api is CHAT else Guess()
-    return Unstreamed(options, asked, reporter, api, if_events if media == SSE.media_type else None)
+    guess = Guess(api if api and api.comes_on(SSE) else None, wire=SSE)
+    return Streamed(Engine(options, exchange.asked, guess), reporter)
+
+
+def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, reader: Reader) -> Options:
+    fix = reader.fix
+    if api is CHAT and exchange.request_headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
+        fix |= {"chunk_shape"}
+    return options | {"fix": fix.union(options["fix"])} if fix else options
+
+
+def _asks_for_stream(exchange: Exchange, route: Route) -> bool:
+    if route.streams == "never":
+        return False
+    if exchange.hides_request and route.streams != "always":
+        return _names_wire(exchange.media, route.wire)
+    if route.streams == "if asked":
+        return exchange.asked.get("stream") is True
+    if route.streams == "by default" and exchange.asked.get("stream") is False:
+        return False
+    # Without `alt=sse`, Gemini sends a JSON array. And the option `api` does not make every path of a host stream.
+    return _names_wire(exchange.media, route.wire) or (exchange.match is not None and route.wire is not SSE)
+
+
+def _is_its_stream(exchange: Exchange, api: Api, route: Route, *, is_meant: bool) -> bool:
+    """Whether to read the answer to a request for a stream as this API's. Servers send any content type.
+
+    `is_meant` says that an SDK or the option `api` has asked for this API, and not just some app for its path.
+    """
+    media, names_model = exchange.media, bool(exchange.asked.get("model"))
+    if route.wire is LINES:  # many an app has an `/api/chat` of its own
+        return is_meant or (names_model and _names_wire(media, LINES))
+    if route.wire is not SSE:
+        return is_meant or media != SSE.media_type
+    if media == SSE.media_type:
+        return True
+    if _names_wire(media, LINES) and not is_meant:
+        return False
+    is_for_model = is_meant or names_model or (api is CHAT and not route.is_shared)
+    return is_for_model and (exchange.match is not None or _is_text(media))
+
+
+def _names_wire(media: str, wire: Wire) -> bool:
+    return media.endswith(_JSON_LINES) if wire is LINES else media == wire.media_type
+
+
+def _is_text(media: str) -> bool:
+    return (media.endswith("json") and not _names_wire(media, LINES)) or media in ("", "text/plain", SSE.media_type)
+
+
+def is_a_models_stream(exchange: Exchange) -> bool:
+    """Of a response that no engine reads: whether the app may think that it is protected."""
+    if exchange.request.method != "POST" or exchange.response.status_code != 200:
+        return False
+    if exchange.match and exchange.match.route.streams == "always":
+        return True
+    is_stream = any(_names_wire(exchange.media, wire) for wire in (SSE, LINES, NAMED))
+    is_stream = is_stream or (exchange.match is not None and exchange.asked.get("stream") is True)
+    return is_stream and isinstance(exchange.asked.get("model"), str)
 
 
 def resendable(exchange: Exchange, engine: Engine, client: Client) -> Resendable | None:
     """A request can be sent again only if its body is still there."""
     request, headers = exchange.request, exchange.request_headers
-    if engine.detection.is_foreign or request.method != "POST" or not exchange.asked:
+    if engine.detection.is_foreign or request.method != "POST" or exchange.hides_request:
         return None
     is_signed = any(name in headers for name in _SIGNATURES) or headers.get(b"authorization", b"").startswith(b"AWS4")
+    is_fixed = is_signed or (exchange.match is not None and exchange.match.route.streams == "always")
+    others = tuple(match.api for match in matches_of(exchange.path))
     host = request.url.netloc.decode("ascii")
-    return Resendable(engine.sender.api, str(request.url), host, exchange.asked, is_signed, client)
+    return Resendable(engine.sender.api, others, str(request.url), host, exchange.asked, is_fixed, client)
 
 
 def may_quote_reply(exchange: Exchange, options: Options) -> bool:

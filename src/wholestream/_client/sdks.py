@@ -1,14 +1,16 @@
 """How to know each SDK, and where its HTTP clients are. What it can read is in `_apis/readers.py`."""
 
+import re
 import sys
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from wholestream._apis.readers import DIFFERENCES
+from wholestream._client import boto
 from wholestream._client.overrides import defaults
 from wholestream._model.options import Options
 from wholestream._model.report import logger
+from wholestream._resume.memory import Client
 
 Protect = Callable[[Any], None]  # puts our transport under an HTTP client
 
@@ -17,7 +19,7 @@ class Sdk(NamedTuple):
     """One SDK. None of them is imported here."""
 
     package: str
-    user_agent: bytes  # a part of its `User-Agent` header, in lower case
+    user_agent: bytes  # a pattern for a part of its `User-Agent` header, in lower case
     reach: Callable[[Any, Protect, Options], None] | None  # protects a client's HTTP clients
 
 
@@ -31,10 +33,22 @@ def private(holder: Any, name: str) -> Any:
     return getattr(holder, name)
 
 
-def _reach_stainless(client: Any, protect: Protect, options: Options) -> None:
-    if any(base.__name__.endswith("AnthropicBedrock") for base in type(client).__mro__):
-        _warn_unprotected(client, "Bedrock sends a binary event stream")
+def _reach_client(client: Any, protect: Protect, options: Options) -> None:
+    """The SDKs that Stainless generates keep it here, and so does Ollama's."""
     protect(private(client, "_client"))
+
+
+def _reach_cohere(client: Any, protect: Protect, options: Options) -> None:
+    protect(private(private(private(client, "_client_wrapper"), "httpx_client"), "httpx_client"))
+
+
+def _reach_boto(client: Any, protect: Protect, options: Options) -> None:
+    private(client, "_endpoint")
+    if not boto.is_bedrock(client):
+        raise TypeError(
+            f"cannot wrap this {type(client).__name__} client; of AWS, only boto3's {boto.SERVICE} is covered"
+        )
+    boto.hooks_of(client).own = boto.Protection(options, Client())
 
 
 def _reach_mistral(client: Any, protect: Protect, options: Options) -> None:
@@ -99,16 +113,18 @@ def _warn_unprotected(client: Any, why: str) -> None:
 
 SDKS = (
     Sdk("litellm", b"litellm", None),
-    Sdk("together", b"together/", _reach_stainless),
-    Sdk("mistralai", b"mistral-client", _reach_mistral),
+    Sdk("together", b"together/", _reach_client),
+    Sdk("mistralai", b"mistral-client|mistralai", _reach_mistral),
     Sdk("huggingface_hub", b"hf_hub/", _reach_hugging_face),
     Sdk("google.genai", b"google-genai-sdk", _reach_google),
-    Sdk("groq", b"groq/", _reach_stainless),
-    Sdk("cerebras", b"cerebras/", _reach_stainless),
-    Sdk("openai", b"openai/", _reach_stainless),
-    Sdk("anthropic", b"anthropic/", _reach_stainless),
+    Sdk("ollama", b"ollama-python/", _reach_client),
+    Sdk("cohere", b"^cohere/", _reach_cohere),
+    Sdk("botocore", b"botocore/", _reach_boto),
+    Sdk("groq", b"groq/", _reach_client),
+    Sdk("cerebras", b"cerebras/", _reach_client),
+    Sdk("openai", b"openai/", _reach_client),
+    Sdk("anthropic", b"anthropic/", _reach_client),
 )
-_NEEDING_CARE = [sdk for sdk in SDKS if sdk.package in DIFFERENCES]
 
 
 def sdk_of_client(client: object) -> Sdk | None:
@@ -118,9 +134,4 @@ def sdk_of_client(client: object) -> Sdk | None:
 
 @lru_cache(maxsize=32)
 def sdk_of_request(user_agent: bytes) -> Sdk | None:
-    """The SDK that sent a request, if it is one that must be treated differently."""
-    user_agent = user_agent.lower()
-    for sdk in _NEEDING_CARE:
-        if sdk.user_agent in user_agent:
-            return sdk
-    return None
+    return next((sdk for sdk in SDKS if re.search(sdk.user_agent, user_agent.lower())), None)

@@ -14,7 +14,14 @@ from wholestream._client.overrides import with_overrides
 from wholestream._client.pump import AsyncPump, Pump
 from wholestream._client.resending import Resender
 from wholestream._client.resuming import AsyncResuming, Resuming
-from wholestream._client.routing import api_for, feeder_for, is_for_a_model, may_quote_reply, resendable
+from wholestream._client.routing import (
+    api_for,
+    feeder_for,
+    is_a_models_stream,
+    is_for_a_model,
+    may_quote_reply,
+    resendable,
+)
 from wholestream._client.sdks import Sdk
 from wholestream._client.watch import new_reporter, watched
 from wholestream._engine.streamed import Streamed
@@ -24,6 +31,7 @@ from wholestream._model.report import Reporter, repair_of
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client
 from wholestream._resume.resumer import Resumer, resumer_for
+from wholestream._wires.sse import SSE
 
 REPORTER = "wholestream"  # keys in `response.extensions`
 OPTIONS = "wholestream_options"
@@ -97,6 +105,14 @@ class _Shell:
             sending.options, sending.is_fallback = with_overrides(self._options), self._is_for_everyone
         return sending
 
+    def _left_alone(self, request: Any, response: Any) -> Any:
+        """`wrap_all` does not know this request's path. If a model streams there, the app should hear of it."""
+        if request.method == "POST" and REPORTER not in response.extensions:
+            exchange = Exchange(request, asked_by(request), response)
+            if is_a_models_stream(exchange):
+                Reporter(self._options, exchange.report_maker()).warn_of_unread()
+        return response
+
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
         sending.is_taken = True
         self._client = self._client.in_use()
@@ -128,6 +144,8 @@ class _Shell:
         response, is_compressed = exchange.response, b"content-encoding" in exchange.headers
         feeder = feeder_for(exchange, options, reporter, self._sdk)
         if not feeder or (is_compressed and not can_decode(response, self._library)):
+            if is_a_models_stream(exchange) and options["api"] != "other":
+                reporter.warn_of_unread()
             return response
         response.extensions[OPTIONS] = feeder.options
 
@@ -145,8 +163,9 @@ class _Shell:
         else:
             reads = getattr(response, self._decoded_reads)()
             response = self._with_body(response, self._stream(watched(feeder, reporter), reads, response))
-        if isinstance(feeder, Streamed) and exchange.media != feeder.wire.media_type and not options["observe"]:
-            response.headers["content-type"] = feeder.wire.media_type
+        is_sse = isinstance(feeder, Streamed) and feeder.engine.wire is SSE
+        if is_sse and exchange.media != SSE.media_type and not options["observe"]:
+            response.headers["content-type"] = SSE.media_type  # some SDKs refuse a stream under any other
         return response
 
     def _resumer(self, exchange: Exchange, feeder: Streamed | Unstreamed) -> Resumer | None:
@@ -170,7 +189,7 @@ class SyncShell(_Shell):
 
     def handle_request(self, request: Any) -> Any:
         if not (sending := self._sending(request)):
-            return self._inner.handle_request(request)
+            return self._left_alone(request, self._inner.handle_request(request))
         token = _SENDING.set(sending)
         try:
             response = self._inner.handle_request(request)
@@ -211,7 +230,7 @@ class AsyncShell(_Shell):
 
     async def handle_async_request(self, request: Any) -> Any:
         if not (sending := self._sending(request)):
-            return await self._inner.handle_async_request(request)
+            return self._left_alone(request, await self._inner.handle_async_request(request))
         token = _SENDING.set(sending)
         try:
             response = await self._inner.handle_async_request(request)

@@ -18,9 +18,9 @@ class Watcher:
 
     def __init__(self, inner: Streamed | Unstreamed, reporter: Reporter, decode: Decode | None) -> None:
         self.options = inner.options
-        self.wire = inner.wire
+        self.write = inner.write
         self._inner = inner
-        self._reporter = reporter
+        self.reporter = reporter
         self._decode = decode  # the reads are still compressed
         self._observes = inner.options["observe"]
         self._cause: Exception | None = None  # what the source has raised
@@ -79,12 +79,12 @@ class Watcher:
             step(*args)
         except Exception:
             self._is_blind = True
-            self._reporter.log_exception("the stream cannot be observed any further, and passes on")
+            self.reporter.log_exception("the stream cannot be observed any further, and passes on")
 
     def _feed_decoded(self, chunk: bytes) -> Events:
         events: Events = []
         for piece in () if self._is_blind else self._decode(chunk) if self._decode else (chunk,):
-            self._reporter.keep_read(piece)
+            self.reporter.keep_read(piece)
             if not self._is_done:
                 more = self._inner.take_more(piece)
                 events += [more] if more else self._inner.feed(piece)

@@ -5,6 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
+from wholestream._client.boto import Body, raw_body_of
 from wholestream._client.sdks import MissingName, Sdk, private, sdk_of_client
 from wholestream._client.transport import REPORTER
 from wholestream._model.options import Options, resolve
@@ -13,16 +14,26 @@ from wholestream._model.report import Report, Reporter
 LIBRARIES = ("httpx2", "httpx")  # in this order, since `httpx2.alias_httpx()` makes them one
 
 _Client = TypeVar("_Client")
-_SIGNS_OF_A_CLIENT = ("with_options", "sdk_configuration", "_api_client", "_inner_post")
+_SIGNS_OF_A_CLIENT = (
+    "with_options",
+    "sdk_configuration",
+    "_api_client",
+    "_inner_post",
+    "_client_wrapper",
+    "_request_raw",
+    "meta",
+)
+_FRAMEWORKS = ("langchain", "langgraph", "llama_index", "pydantic_ai", "agents", "litellm")  # how their packages begin
+_NOT_WRAPPED = "this response has no report: its client was not passed to wholestream.wrap()"
 _HOLDERS = ("response", "http_response", "_response")  # where the SDKs' objects keep their HTTP response
 
 
 def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
     """Protect an SDK's client, or an httpx or httpx2 client, in place, and return it.
 
-    It takes the clients of OpenAI, Anthropic, Google, Groq, Together, Cerebras, Mistral and Hugging Face, sync or
-    async. Clients that share its HTTP client, such as `with_options()` copies, are protected too.
-    Wrapping again replaces the options.
+    It takes the clients of OpenAI, Anthropic, Google, Ollama, Cohere, Groq, Together, Cerebras, Mistral and Hugging
+    Face, sync or async, and boto3's for `bedrock-runtime`. Clients that share its HTTP client, such as
+    `with_options()` copies, are protected too. Wrapping again replaces the options.
     """
     resolved, name = resolve(options), type(client).__name__
     is_http = _transport_for(client) is not None
@@ -33,17 +44,24 @@ def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
         elif sdk and sdk.reach:
             sdk.reach(client, partial(_protect, options=options, sdk=sdk), resolved)
         else:
-            raise TypeError(
-                f"cannot wrap a {name}; wrap() takes an OpenAI, AzureOpenAI or Anthropic client, one of google-genai, "
-                "Groq, Together, Cerebras, Mistral or Hugging Face inference, or an httpx or httpx2 client. "
-                "For a client inside a framework, use wrap_all()"
-            )
+            raise _refusal_of(client)
     except MissingName as missing:
         raise TypeError(
             f"this {name} lacks a private name that wrap() patches ({missing}); "
             "give it an HTTP client with wholestream.httpx2.Transport or wholestream.httpx.Transport instead"
         ) from None
     return client
+
+
+def _refusal_of(client: object) -> TypeError:
+    """`wrap_all` would not cover an unknown client either, so it is advised only for a framework's."""
+    is_frameworks = any(base.__module__.startswith(_FRAMEWORKS) for base in type(client).__mro__)
+    why = "for a client inside a framework, use wrap_all()" if is_frameworks else "wholestream does not cover it"
+    return TypeError(
+        f"cannot wrap a {type(client).__name__}: {why}. wrap() takes an OpenAI, AzureOpenAI or Anthropic client, "
+        "one of google-genai, Ollama, Cohere, Groq, Together, Cerebras, Mistral or Hugging Face inference, "
+        "boto3's for bedrock-runtime, or an httpx or httpx2 client"
+    )
 
 
 def _protect(http: Any, options: Options, sdk: Sdk | None) -> None:
@@ -57,14 +75,19 @@ def _protect(http: Any, options: Options, sdk: Sdk | None) -> None:
 
 def report_of(stream_or_response: object) -> Report:
     """The report of an SDK stream, a raw SDK response, or an httpx or httpx2 response, from a wrapped client."""
+    if (body := raw_body_of(stream_or_response)) is not None:
+        if not isinstance(body, Body):
+            raise ValueError(_NOT_WRAPPED)
+        return body.pump.reporter.report
     response = response_of(stream_or_response)
     if response is None:
         raise TypeError(
             f"a {type(stream_or_response).__name__} has no report; pass a stream or an HTTP response. "
-            "For an unstreamed reply, make the request through `.with_raw_response`, or use the option on_end"
+            "For an unstreamed reply, make the request through `.with_raw_response`. "
+            "Where an SDK hides its response, use deltas() or the option on_end"
         )
     if not isinstance(reporter := response.extensions.get(REPORTER), Reporter):
-        raise ValueError("this response has no report: its client was not passed to wholestream.wrap()")
+        raise ValueError(_NOT_WRAPPED)
     return reporter.report
 
 

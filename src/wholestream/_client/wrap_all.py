@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Self, Unpack
 
+from wholestream._client import boto
 from wholestream._client.wrap import LIBRARIES
 from wholestream._model.options import Options, resolve
 from wholestream._resume.memory import Client, Memory
@@ -41,7 +42,7 @@ class WrappedAll:
 
 
 def wrap_all(**options: Unpack[Options]) -> WrappedAll:
-    """Protect the model requests of every httpx and httpx2 client in the process, made before this call or after it.
+    """Protect the model requests of every httpx, httpx2 and boto3 client in the process, made before or after this.
 
     All other traffic is returned as it is. A client that was passed to `wrap` keeps its own options.
     """
@@ -66,6 +67,8 @@ def _patches() -> list[tuple[type, str, Callable[[Any], Any]]]:
         patches.setdefault(library.AsyncClient, ("_transport_for_url", _choosing(binding.AsyncTransport)))
     if _is_installed("google.genai"):
         patches[import_module("google.genai._api_client").BaseApiClient] = ("_use_aiohttp", _avoiding_aiohttp)
+    if _is_installed("botocore"):
+        patches[import_module("botocore.client").BaseClient] = ("_make_api_call", _hooking_bedrock)
     return [(owner, name, patch) for owner, (name, patch) in patches.items()]
 
 
@@ -80,6 +83,20 @@ def _choosing(transport: Any) -> Callable[[Any], Any]:
         return transport_for_url
 
     return patch
+
+
+def _hooking_bedrock(original: Any) -> Any:
+    def make_api_call(client: Any, *args: Any, **named: Any) -> Any:
+        if boto.is_bedrock(client):
+            boto.hooks_of(client).fallback = _latest_protection
+        return original(client, *args, **named)
+
+    return make_api_call
+
+
+def _latest_protection() -> boto.Protection | None:
+    latest = _handles[-1:]
+    return boto.Protection(latest[0]._options, Client(latest[0]._memory)) if latest else None
 
 
 def _avoiding_aiohttp(original: Any) -> Any:

@@ -226,7 +226,7 @@ def deltas(
     """Read a stream as typed deltas.
 
     Args:
-        source: An unread SDK stream, an httpx or httpx2 response, or an iterable of bytes.
+        source: An unread stream of any supported SDK, an httpx or httpx2 response, or an iterable of bytes.
         think_tags: Route a leading `<think>…</think>` to reasoning. With `"implicit"`, the reply starts inside it.
         graphemes: End no delta inside a user-perceived character.
         raw: Also yield each event as a `RawEvent`, ahead of its deltas.

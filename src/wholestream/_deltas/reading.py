@@ -63,9 +63,9 @@ class Reading:
         self.settled = False  # the app has been told how the stream ended, or has closed it
         self.views = views
         self._begin_reply()
-        opened = open_source(source, options, is_async=is_async, restarts=views.restarts)
+        self._source = opened = open_source(source, options, is_async=is_async, restarts=views.restarts)
         self.pump, self._response, self._to_close = opened.pump, opened.response, opened.to_close
-        self._reporter, self._clients_report = opened.streamed.reporter, opened.clients_report
+        self._reporter = opened.streamed.reporter
         self._translating = Translating(opened.streamed.engine.sender.api)
 
     def _begin_reply(self) -> None:
@@ -77,7 +77,7 @@ class Reading:
 
     @property
     def report(self) -> Report:
-        return self._clients_report or self._reporter.report
+        return self._source.report
 
     def take(self, event: Event | MoreText) -> Iterable[Delta | RawEvent | Restart]:
         """What to hand out for an event."""
@@ -106,7 +106,7 @@ class Reading:
         """Most of a stream is runs of text. Unless an option needs more, the rest of this run takes the short way."""
         translating = self._translating
         if self.views.raw:
-            return self.take(translating.api.wire.in_full(event, translating.api.name))
+            return self.take(self._source.streamed.engine.wire.in_full(event, translating.api.name))
         self._lengthen = self._transcript.lengthener()
         self._lengthen(event.text)
         deltas = translating.deltas_of(event)
@@ -159,6 +159,8 @@ class Reading:
     def raise_any_error(self) -> None:
         """The loop calls this when it has handed out every delta."""
         self.settled = True
+        if (events := self._source.sdk_events) and events.refusal:
+            raise events.refusal
         if error := self._reporter.error:
             raise self.with_reply(self.report.error or error)  # a wrapped client's own knows more of the cause
 

@@ -6,8 +6,10 @@ from typing import Any, Protocol
 
 import msgspec
 
-from wholestream._apis import api_of_path
+from wholestream._apis import APIS, match_for
 from wholestream._apis.failures import is_passing_status
+from wholestream._apis.interactions import INTERACTIONS
+from wholestream._client.boto import Body, raw_body_of
 from wholestream._client.encodings import reads_of
 from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.pump import AsyncPump, BasePump, Pump
@@ -15,7 +17,8 @@ from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.resuming import BaseResuming
 from wholestream._client.transport import OPTIONS, REPORTER
 from wholestream._client.watch import new_reporter, watched
-from wholestream._client.wrap import response_of
+from wholestream._client.wrap import LIBRARIES, response_of
+from wholestream._deltas.sdk_events import CANNOT_RESTART, Origin, SdkEvents, origin_of
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
@@ -23,9 +26,20 @@ from wholestream._model.errors import ServerError
 from wholestream._model.options import Options, refuse_resume, resolve
 from wholestream._model.report import Report, Reporter, warn_once
 from wholestream._model.request import Request
+from wholestream._wires.sse import SSE
 
 _ALREADY_READ = "the source was already read or closed; pass it unread, from stream=True or client.stream(...)"
 _DONE_ALREADY = {"on_repair": None, "on_end": None, "capture": None, "observe": False}
+# What stands around our body and changes none of its events, with the attribute that holds the next thing in.
+_PLAIN_WRAPPERS = {
+    **{
+        f"{library}.Bound{mode}Stream": "_stream" for library in LIBRARIES for mode in ("Sync", "Async")
+    },  # they time it
+    **{f"{library}.Response": "stream" for library in LIBRARIES},
+    "anthropic.ResponseBody": "_body",  # these two give a dropped connection the SDK's class
+    "anthropic.AsyncResponseBody": "_body",
+    "anthropic.SSEBody": "_response",  # it shows Bedrock's frames to a middleware as SSE
+}
 
 
 class _Response(Protocol):
@@ -55,6 +69,12 @@ class Source(msgspec.Struct):
     response: Any
     to_close: tuple[object, ...]
     clients_report: Report | None = None  # that of another engine, which has already reported on this stream
+    sdk_events: SdkEvents | None = None
+
+    @property
+    def report(self) -> Report:
+        found = self.sdk_events and self.sdk_events.clients_report
+        return found or self.clients_report or self.streamed.reporter.report
 
 
 def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restarts: bool) -> Source:
@@ -62,20 +82,28 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
     refuse_resume(options, "an iterator")
     if options["observe"]:
         raise TypeError("an iterator always repairs, so it cannot observe; give observe to wrap() instead")
-    if restarts and not (response and response.extensions.get(OPTIONS, options)["resume"]):
-        warn_once("restarts=True does nothing here, since the stream's client was not wrapped with resume")
+    origin = origin_of(source)
+    if origin and (response is None or origin.api is INTERACTIONS):
+        return _open_events(_checked_chunks(source, is_async=is_async), origin, options, is_async, restarts)
+    body = raw_body_of(source)
+    clients_options: Any = body.options if isinstance(body, Body) else response and response.extensions.get(OPTIONS)
+    if restarts and not (clients_options and clients_options["resume"]):
+        warn_once(CANNOT_RESTART)
+    if clients_options and given:
+        raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
+    if body is not None:
+        return _open_boto(body, options, is_async=is_async, restarts=restarts)
     if response is None:
         return _open(_checked_chunks(source, is_async=is_async), None, options, is_async=is_async)
     _check_response(response, is_async=is_async)
-    clients_options = response.extensions.get(OPTIONS)
     if not clients_options:
         return _open(source, response, options, is_async=is_async)
-    if given:
-        raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
     if pump := _own_pump(response):
         response.is_stream_consumed = True
         return Source(_tap(pump, restarts=restarts), pump, response, (pump, response, source))
     # Something stands between our engine and the app, such as a filter. Its output is read again.
+    if restarts:
+        warn_once("restarts=True does nothing here, since a transport or a middleware has replaced the stream")
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
     return _open(source, response, options, is_async=is_async, report=response.extensions[REPORTER].report)
 
@@ -84,32 +112,58 @@ def _open(source: Any, response: Any, options: Options, *, is_async: bool, repor
     """Read with a new engine."""
     request = response._request if response else None
     exchange = Exchange(request, asked_by(request), response) if request else None
-    api = (exchange.api_of_path or api_of_path(exchange.path)) if exchange else None
     chunks = reads_of(response, is_async=is_async) if response else source
     if report:
         reporter = Reporter(options, logs=False)
     else:
         reporter = new_reporter(options, exchange.report_maker() if exchange else Report)
-    guess = Guess(api, firm=True) if api and not options["api"] else None
+    guess = _guess_from(exchange) if exchange and not options["api"] else None
     engine = Engine(options, exchange.asked if exchange else Request(), guess)
     pump = (AsyncPump if is_async else Pump)(watched(Streamed(engine, reporter), reporter), chunks, response or chunks)
     return Source(_tap(pump), pump, response, (pump, source) if response else (pump,), report)
 
 
+def _guess_from(exchange: Exchange) -> Guess | None:
+    """An API on another wire than SSE is known by its first bytes, and its path may be any app's."""
+    match = exchange.match or match_for(exchange.path, exchange.asked)
+    if not (match and match.route.wire is SSE):
+        return None
+    return Guess(match.api, firm=True, wire=SSE if exchange.media == SSE.media_type else None)
+
+
+def _open_boto(body: Any, options: Options, *, is_async: bool, restarts: bool) -> Source:
+    """`body` is urllib3's response, or ours in its place."""
+    if is_async:
+        raise wrong_mode(is_async=True)
+    if not isinstance(body, Body):
+        reporter = new_reporter(options)
+        pump = Pump(watched(Streamed(Engine(options, Request()), reporter), reporter), body.stream(), body)
+        return Source(_tap(pump), pump, None, (pump,))
+    if body.pump.started:
+        raise ValueError(_ALREADY_READ)
+    return Source(_tap(body.pump, restarts=restarts), body.pump, None, (body,))
+
+
+def _open_events(source: Any, origin: Origin, options: Options, is_async: bool, restarts: bool) -> Source:
+    reporter = new_reporter(options)
+    streamed = Streamed(Engine(options, Request(), Guess(origin.api, firm=True, wire=SSE)), reporter)
+    events = SdkEvents(source, origin, streamed, is_async=is_async, restarts=restarts)
+    pump = (AsyncPump if is_async else Pump)(watched(streamed, reporter), events, source)
+    return Source(_tap(pump), pump, None, (pump,), sdk_events=events)
+
+
 def _own_pump(response: Any) -> BasePump | BaseResuming | None:
     """The unread pump of a wrapped client, if the app would get exactly what that pump gives."""
     stream = response.stream
-    if type(stream).__module__ in ("httpx._client", "httpx2._client"):  # the client's wrapper, which only times it
-        stream = getattr(stream, "_stream", None)
+    while held := _PLAIN_WRAPPERS.get(f"{type(stream).__module__.partition('.')[0]}.{type(stream).__name__}"):
+        stream = getattr(stream, held, None)
     return stream if isinstance(stream, BasePump | BaseResuming) and not stream.started else None
 
 
 def _tap(pump: BasePump | BaseResuming, *, restarts: bool = False) -> Streamed:
     streamed = pump.tap(restarts=restarts)
     if streamed.engine.detection.name == "other":
-        raise ValueError(
-            "deltas need an api of chat, completions, responses, messages or gemini; for other, use repair()"
-        )
+        raise ValueError(f"deltas need an api of {', '.join(APIS)}; for other, use repair()")
     return streamed
 
 

@@ -49,7 +49,7 @@ def classify(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
         return Item(_kind_of_other(value, name, api), value, frame, payload)
     if name and type(value.get("type")) is not str and name != b"error":  # gateways leave it out, and the SDKs go by it
         typed = value | {"type": name.decode("latin-1")}
-        if api.shape.event_name(typed):
+        if api.shape.event_name(typed) and not api.shape.event_name(value):
             return Item(classify(typed, frame, payload, api).kind, typed, frame, payload, lacked_type=True)
     if not api.shape.is_event(value):
         return Item(_kind_of_other(value, name, api), value, frame, payload)

@@ -13,8 +13,10 @@ from wholestream._apis.api import Api
 from wholestream._apis.chat import CHAT
 from wholestream._apis.failures import is_failure
 from wholestream._engine.heartbeats import is_heartbeat
-from wholestream._model.json import obj, string
+from wholestream._model.frame import Frame
+from wholestream._model.json import Json, obj, string
 from wholestream._model.payload import DONE, Payload
+from wholestream._wires.wire import Wire
 
 MOST_EARLY_EVENTS = 64  # of a vendor's own, before the first of the API
 
@@ -24,6 +26,7 @@ class Guess(msgspec.Struct, frozen=True):
 
     api: Api | None = None
     firm: bool = False  # even an event of no known API is read as this one's
+    wire: Wire | None = None  # without one, the body's first bytes tell
 
 
 class Detection:
@@ -33,15 +36,15 @@ class Detection:
         """`option` is the option `api`."""
         api = guess.api if guess else APIS.get(option or "")
         self.api = api or CHAT
+        self.wire = guess.wire if guess and guess.wire else self.api.wire
         self.name = api.name if api else option  # `None` until an event tells
         self.was_guessed = api is not None
         self.is_certain = self.was_guessed and guess is None
         self.is_foreign = not self.was_guessed
-        self._is_firm = guess is not None and guess.firm
+        self.is_firm = guess is not None and guess.firm
         self._insists = False
         # A vendor may put events of its own before the API's first, so even a foreign stream is watched for a while.
         self.is_watching = option != "other"
-        self._awaits_first_byte = True
         self._events_seen = 0
 
     @property
@@ -53,27 +56,22 @@ class Detection:
         self._insists = True
         self.is_foreign &= self.name is not None
 
-    def see(self, payload: Payload, name: bytes) -> None:
+    def see(self, payload: Payload, frame: Frame) -> None:
         """Take the evidence of one event."""
         self._events_seen += 1
-        evidence = self._evidence_in(payload, name)
+        evidence = self._evidence_in(payload, frame.name, is_bare=frame.bare)
         if isinstance(evidence, Api):
             self.api, self.name, self.is_certain, self.is_foreign = evidence, evidence.name, True, False
-        elif evidence == "foreign" and not self._is_firm:
+        elif evidence == "foreign" and not self.is_firm:
             self.name, self.is_foreign = "other", True
         self.is_watching = not self.is_foreign or self._events_seen < MOST_EARLY_EVENTS
-
-    def is_binary(self, chunk: bytes) -> bool:
-        """Whether a stream that must be an API's begins like Amazon's event stream, with the top byte of a length."""
-        is_first, self._awaits_first_byte = self._awaits_first_byte, self._awaits_first_byte and not chunk
-        return is_first and chunk.startswith(b"\0") and (self.is_certain or self._is_firm or self._insists)
 
     def stands_alone(self, data: bytes) -> bool:
         """The framer asks this of a line of data that another follows: is it a whole event?"""
         if not self.is_watching:
             return False
-        read = self.api.wire.read(data)
-        if self.name in (None, "other") and not any(api_of_event(obj(value)) for value in read.values):
+        read = self.wire.read(data)
+        if self.name in (None, "other") and not any(self._api_of(obj(value)) for value in read.values):
             return False
         return not read.unreadable or (not read.values and is_heartbeat(read.unreadable, b""))
 
@@ -81,20 +79,30 @@ class Detection:
         """The framer asks this of a line of bare JSON: is it from a body of JSON lines, which is not ours?"""
         if not self.is_watching:
             return True
-        if self.is_certain or self._is_firm:
+        if self.is_certain or self.is_firm:
             return False
-        read = self.api.wire.read(data)
-        return not read.unreadable and self._evidence_in(read, b"") == "foreign"
+        read = self.wire.read(data)
+        return not read.unreadable and self._evidence_in(read, b"", is_bare=True) == "foreign"
 
-    def _evidence_in(self, payload: Payload, name: bytes) -> Api | Literal["foreign"] | None:
+    def _api_of(self, event: Json, *, is_bare: bool = False) -> Api | None:
+        if self.api.shape.recognises(event) and (self.was_guessed or self.api.comes_on(self.wire)):
+            return self.api
+        api = api_of_event(event)
+        if not api or self._insists or api.comes_on(self.wire):
+            return api
+        # On another wire than its own, an API's events are some relay's, and we do not know how that ends its stream.
+        return api if is_bare and api.shape.is_reply(event) else None
+
+    def _evidence_in(self, payload: Payload, name: bytes, *, is_bare: bool) -> Api | Literal["foreign"] | None:
         """There is none in what any API may send: a heartbeat, an error, `[DONE]` or broken JSON."""
         for value in [*payload.values, payload.unreadable]:
             event = obj(value)
-            if api := self.api if self.api.shape.recognises(event) else api_of_event(event):
+            if api := self._api_of(event, is_bare=is_bare):
                 return api
             if is_failure(value, name) or string(value).startswith("{"):
                 return None
             # A chunk without a choice, such as Azure's first, could be from chat or from completions.
-            if not (value == DONE or "choices" in event or is_heartbeat(value, name)):
+            may_be_chunk = "choices" in event and CHAT.comes_on(self.wire)
+            if not (value == DONE or may_be_chunk or is_heartbeat(value, name)):
                 return "foreign"
         return None

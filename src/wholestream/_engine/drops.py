@@ -1,11 +1,17 @@
 """Tell a connection that was lost or timed out from any other exception of a source, without importing its library."""
 
-# httpx and httpx2, aiohttp, and urllib3. Those of requests and of the standard library are `OSError`s.
-_CLASSES = frozenset(
-    {"TransportError", "ClientConnectionError", "ClientPayloadError", "ProtocolError", "ReadTimeoutError"}
+# httpx and httpx2, aiohttp, urllib3 and botocore. Those of requests and of the standard library are `OSError`s.
+_NO_CONNECTION = frozenset(
+    {"ConnectError", "ConnectTimeout", "ConnectionRefusedError", "EndpointConnectionError", "ConnectTimeoutError"}
 )
-
-_NO_CONNECTION = frozenset({"ConnectError", "ConnectTimeout", "ConnectionRefusedError"})
+_CLASSES = _NO_CONNECTION | {
+    "TransportError",
+    "ClientConnectionError",
+    "ClientPayloadError",
+    "ProtocolError",
+    "ReadTimeoutError",
+    "ConnectionClosedError",
+}
 
 
 def is_drop(error: BaseException) -> bool:

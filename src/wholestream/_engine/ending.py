@@ -148,6 +148,13 @@ class Ending:
         self._output.note(("framing", None))
         return None
 
+    def take_cut_frame(self, is_foreign: bool) -> Failure | None:
+        """A frame that states its length proves a cut, even in a stream whose ending we do not know."""
+        if is_foreign or not self._is_whole:
+            return Failure(errors.cut_inside_frame(self._output.number + 1))
+        self._output.note(("framing", None))
+        return None
+
     # What a source does.
 
     def end_body(self) -> Failure | None:
@@ -211,8 +218,12 @@ class Ending:
         self._output.fail(failure, start)
         self._end()
         servers_own = self._servers_notice(failure.told_by) if failure.told_by else None
-        self._output.add(servers_own or self._own_notice(failure))
-        self.is_stopped = not servers_own  # after the server's own error, its body passes to the end
+        if servers_own:
+            self._output.add(servers_own)
+        # After the server's own error its body passes to the end, unless the reader would raise nothing on it.
+        self.is_stopped = not servers_own or self._sender.reader.errors == "raised"
+        if self.is_stopped:
+            self._output.add(self._own_notice(failure))
 
     def overrule(self, failure: Failure) -> None:
         """End the stream with a stage's failure, which lies before whatever has come since."""
@@ -226,7 +237,7 @@ class Ending:
         if not reader.raises_on(item.value, item.frame.name):
             self._output.note(("framing", None))
             return None
-        if reader.errors != "event":
+        if reader.errors != "event" and not reader.yields_errors:
             return None
         faults: list[Fault] = []
         event = event_of("error", item, item.frame, faults, changed=False)
@@ -236,7 +247,8 @@ class Ending:
     def _own_notice(self, failure: Failure) -> Event:
         reader = self._sender.reader
         failure.must_raise = reader.errors == "raised" or self._would_stop_a_retry(failure)
-        if failure.must_raise or failure.error is self.drop:
+        is_told = failure.is_declared and reader.yields_errors  # an event of ours would be no more than that one
+        if failure.must_raise or is_told or failure.error is self.drop:
             return Event("error", b"")
         is_named = reader.errors == "event" and not reader.reads_only_json
         return Event("error", None, b"error" if is_named else b"", write(reader.error_event(failure.error)).encode())

@@ -3,7 +3,8 @@
 It holds these parts, and calls them in this order:
 
 1. The fast path's *template* takes an event that is the last one again with another text. The rest is then skipped.
-2. The wire's *framer* cuts the reads into frames, and the wire parses their data.
+2. The wire's *framer* cuts the reads into frames, and the wire parses their data. For bare bytes, a *sniffer* first
+   tells which wire it is.
 3. The *detection* says which API the stream speaks, until that is certain.
 4. `classify.py` says what each value is: an event, a heartbeat, an error and so on.
 5. The *sender* takes an event through its API's repairer. The *ending* takes whatever may end the stream.
@@ -30,6 +31,7 @@ from wholestream._engine.failure import Failure, Step
 from wholestream._engine.fast_path import Template, template_of
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
+from wholestream._engine.sniff import Sniffer
 from wholestream._engine.stages import stages_for
 from wholestream._engine.stall import Stall
 from wholestream._model.events import Event, Events, MoreText
@@ -38,7 +40,7 @@ from wholestream._model.json import Json
 from wholestream._model.options import Options
 from wholestream._model.payload import Payload, read
 from wholestream._model.request import Request
-from wholestream._wires.wire import TooLarge
+from wholestream._wires.wire import CutShort, Damaged, Framer, TooLarge, Wire
 
 _Args = TypeVarTuple("_Args")
 
@@ -50,18 +52,24 @@ class Engine:
         """Without a guess, the option `api` is taken as certain. `sdk` is the reader's package, if that is known."""
         self.options = options
         self.detection = Detection(options["api"], guess)
-        self.wire = self.detection.api.wire
+        self.wire = self.detection.wire
         self.last_read = b""  # the bytes of the latest frame that was read in full
         self._sdk = sdk
         self._limit = options["max_event_bytes"]
         self._template: Template | None = None  # it lasts until another event than a heartbeat is read in full
         self.output = Output(is_strict=options["strict"])
-        self.sender = Sender(options, request, sdk, self.output, self.detection.api)
+        self.sender = Sender(options, request, sdk, self.output, self.detection.api, self.wire)
         self.answer = Answer(self.sender, self.output)
         self.ending = Ending(options, self.sender, self.answer, self.output)
         self.stages = stages_for(options, self.sender, self.answer, self.output)
         self._is_between_events = False  # the framer holds nothing, so a read may go round it
+        self._framer: Framer
         self._open_source(None)
+        if not (guess and guess.wire) and options["api"] != "other":
+            self._framer = Sniffer(self.detection.api if self.detection.is_certain else None, self._limit, self._use)
+
+    def write(self, events: Events) -> bytes:
+        return self.wire.write(events)
 
     def start_read(self) -> None:
         """Only `stall_timeout` needs to know that a read is about to start."""
@@ -88,14 +96,12 @@ class Engine:
             self.output.add_more(more)
         elif may_be_one_event and (frame := self.wire.usual_frame(chunk)):
             self._take_frame(frame)
-        elif self.detection.is_binary(chunk):
-            self._fail(Failure(errors.binary()))
         else:
             self._take_frames(self._framer.feed(chunk))
             self._is_between_events = self._framer.between_events
         if self._stall and not self.ending.is_stopped:
             is_filler = not chunk.strip() or self._framer.in_comment
-            if stalled := self._stall.end_read(self.output.events, self.sender.api, is_filler=is_filler):
+            if stalled := self._stall.end_read(self.output.events, self.sender.api, self.wire, is_filler=is_filler):
                 self._apply(self.ending.stall, stalled)
         return self._through_stages(has_ended=False) if self.stages else self.output.take_step()
 
@@ -128,7 +134,8 @@ class Engine:
 
     def for_another_attempt(self) -> "Engine":
         """An engine for another response to the same request. It shares no state with this one."""
-        return Engine(self.options, self.sender.request, Guess(self.sender.api, firm=True), self._sdk)
+        guess = Guess(self.sender.api, self.detection.is_certain or self.detection.is_firm, self.wire)
+        return Engine(self.options, self.sender.request, guess, self._sdk)
 
     def rejoin(self, is_repeat: Callable[[Json], bool]) -> None:
         """Go on after a failure, from another source for the same response. It may repeat events that were read."""
@@ -139,9 +146,19 @@ class Engine:
 
     def _open_source(self, is_repeat: Callable[[Json], bool] | None) -> None:
         timeout = self.options["stall_timeout"]
-        self._framer = self.wire.framer(self._limit, self.detection.stands_alone, self.detection.is_json_line)
+        self._framer = self._new_framer()
         self._stall = Stall(timeout) if timeout else None
         self._is_repeat = is_repeat
+
+    def _new_framer(self) -> Framer:
+        return self.wire.framer(self._limit, self.detection.stands_alone, self.detection.is_json_line)
+
+    def _use(self, wire: Wire) -> Framer:
+        """The body's first bytes have shown its wire."""
+        self.wire = self.detection.wire = wire
+        self.sender.use(self.detection.api, wire)
+        self._framer = self._new_framer()
+        return self._framer
 
     @property
     def _reads_events(self) -> bool:
@@ -175,21 +192,25 @@ class Engine:
                     self._take_frame(frame)
         except TooLarge:
             self._fail(Failure(errors.too_large(self.output.number + 1, self._limit)))
+        except Damaged as why:
+            self._fail(Failure(errors.damaged(self.output.number + 1, str(why))))
+        except CutShort:
+            self._apply(self.ending.take_cut_frame, self.detection.is_foreign)
 
     def _take_frame(self, frame: Frame) -> None:
-        self.last_read = frame.raw
+        self.last_read = frame.data or b"" if frame.is_binary else frame.raw
         if frame.data is None and frame.name != b"error":
             self.ending.note_stray(frame)
             self._apply(self._take_heartbeat, frame, None)
             return
         self.output.number += 1
-        if self.ending.is_over or not self.detection.is_watching:
+        if self.ending.is_over or not (self.detection.is_watching or frame.is_failure):
             self._take_unread(frame)
             return
         payload = read(frame.data or b"", self.wire.glue)
-        if not self.detection.is_certain:
-            self.detection.see(payload, frame.name)
-            self.sender.use(self.detection.api)
+        if not (self.detection.is_certain or frame.is_failure):
+            self.detection.see(payload, frame)
+            self.sender.use(self.detection.api, self.wire)
             if self.detection.is_foreign:
                 self._take_unread(frame)
                 return

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wholestream._apis import APIS
 from wholestream._apis.api import Api
 from wholestream._model.errors import EventTooLargeError, MalformedError, RejectedError, TruncatedError
 from wholestream._model.json import write
@@ -30,6 +31,10 @@ def cut_inside(event: int, value: Any) -> TruncatedError:
     return TruncatedError(f"the stream was cut off inside event {event}: {_quoted(value)}")
 
 
+def cut_inside_frame(event: int) -> TruncatedError:
+    return TruncatedError(f"the stream was cut off inside event {event}")
+
+
 def connection_lost(cause: BaseException) -> TruncatedError:
     error = TruncatedError(f"the connection was lost in mid-reply: {quote(repr(cause))}")
     error.__cause__ = cause
@@ -50,20 +55,18 @@ def nested_too_deeply(event: int) -> MalformedError:
 
 def unknown_api(last_event: bytes | None) -> MalformedError:
     return MalformedError(
-        "the events are not from chat, completions, Responses, Messages or Gemini "
-        f"(if the stream is, name it with the option api): {quote(last_event)}"
+        f"the events are not from any API that wholestream reads ({', '.join(APIS)}; "
+        f"if the stream is, name it with the option api): {quote(last_event)}"
     )
 
 
-def binary() -> MalformedError:
-    return MalformedError(
-        "the body is binary, as Amazon Bedrock's event stream is; wholestream reads only server-sent events"
-    )
+def damaged(event: int, why: str) -> MalformedError:
+    return MalformedError(f"event {event} cannot be read: {why}")
 
 
 def json_array() -> MalformedError:
     return MalformedError(
-        "the body is one JSON array, as Gemini's stream is without alt=sse; wholestream reads only server-sent events"
+        "the body is one JSON array, as Gemini's stream is without alt=sse; wholestream reads it only with that"
     )
 
 

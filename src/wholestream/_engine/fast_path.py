@@ -7,6 +7,7 @@ read in full, with the same result.
 
 import json
 import re
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -14,7 +15,7 @@ import msgspec
 from wholestream._model import payload
 from wholestream._model.events import Event, MoreText, Run
 from wholestream._model.frame import Frame
-from wholestream._model.json import write
+from wholestream._model.json import LINE_SEPARATORS, write
 from wholestream._text.carry import REPLACEMENT
 from wholestream._wires.wire import Wire
 
@@ -22,11 +23,13 @@ from wholestream._wires.wire import Wire
 # The long keys lack their opening quote, since a search is faster when it starts with a rarer byte.
 _NOISE = [
     re.compile(rb'obfuscation": ?"\w*"'),  # OpenAI's random padding
-    re.compile(rb'"p": ?"\w*"'),  # the same, from Cloudflare and DeepSeek
+    re.compile(rb'"p": ?"\w*"'),  # the same, from Bedrock, Cloudflare and DeepSeek
     re.compile(rb'created": ?(?:0|[1-9]\d{0,17})'),
+    re.compile(rb'created_at": ?"[\d:.TZ+-]*"'),  # Ollama
     re.compile(rb'"id": ?"chatcmpl-[0-9a-f-]+"'),  # Groq's compound models make one for every chunk
     re.compile(rb"\} *\}(?=\r?\n)"),  # Anthropic's random padding
 ]
+_NEEDS_A_RULE = re.compile(f"[{REPLACEMENT}{LINE_SEPARATORS}]")
 _KEY_LENGTH = 8  # so many bytes before a text are the end of its key
 _NUMBER = re.compile(rb'"sequence_number": ?')
 _decode_string = msgspec.json.Decoder(str).decode
@@ -55,7 +58,7 @@ class _Bytes:
         """Takes bytes that are the template around a sound text."""
         raw = sent
         for pattern, spelling in self._noise:
-            raw = pattern.sub(spelling, raw)
+            raw = pattern.sub(spelling, raw, 1)
         if not (raw.startswith(self._head) and raw.endswith(self._tail)):
             return self.take(sent) if self._find_noise(raw) else None
         quoted = raw[self._text]
@@ -67,7 +70,7 @@ class _Bytes:
             text: str = _decode_string(quoted)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return None
-        if not text or REPLACEMENT in text:
+        if not text or (not text.isascii() and _NEEDS_A_RULE.search(text)):
             return None
         for keep in self._keep:
             keep(text)
@@ -115,17 +118,34 @@ class _Repaired(NamedTuple):
         return more and MoreText(write(more.text).encode().join(self.parts), more.text)
 
 
+class _InFrames(NamedTuple):
+    """For a wire on which another text changes a frame's length and checksums too. The template is of its data."""
+
+    template: Template
+    usual_frame: Callable[[bytes], Frame | None]
+
+    def take(self, raw: bytes) -> MoreText | None:
+        frame = self.usual_frame(raw)
+        more = self.template.take(frame.data) if frame and frame.data else None
+        if more:
+            more.raw = raw
+        return more
+
+
 def template_of(frame: Frame, event: Event, run: Run, wire: Wire) -> Template | None:
     """A frame went out as an event that begins a run. There is a template if the place of its text is certain."""
-    parts = frame.raw.split(_encode(run.text))
+    sent = frame.data or b"" if frame.is_binary else frame.raw
+    parts = sent.split(_encode(run.text))
     if len(parts) == 1:
-        parts = frame.raw.split(json.dumps(run.text).encode())  # the server may escape all but ASCII
+        parts = sent.split(json.dumps(run.text).encode())  # the server may escape all but ASCII
     # With neither an escape nor anything but ASCII in the rest, the text cannot be there in another spelling.
     rest = b"".join(parts)
     is_certain = len(parts) == run.copies + 1 and rest.isascii() and payload.BACKSLASH not in rest
     if not (is_certain and wire.allows_template(frame.raw)):
         return None
 
+    if frame.is_binary:
+        return _InFrames(_Bytes(parts, run, allows_noise=True), wire.usual_frame) if event.raw else None
     if event.raw is None:  # what goes out is fixed, so nothing else may vary in what comes in
         repaired = wire.write_anew(event).split(write(run.text).encode())
         fits = len(repaired) == len(parts) and run.number is None

@@ -1,6 +1,6 @@
 """Collect the events that leave the engine in one step.
 
-- Whatever goes out is UTF-8.
+- Whatever text goes out is UTF-8.
 - A fault is noted first, and then travels with the next event. Each kind counts once in a channel of an event.
 """
 
@@ -63,7 +63,7 @@ class Output:
     def pass_on(self, kind: EventKind, frame: Frame) -> Failure | None:
         """A frame whose meaning is not ours to judge only has to be UTF-8."""
         raw = frame.raw
-        if not payload.is_utf8(raw):
+        if not (frame.is_binary or payload.is_utf8(raw)):
             if failure := self.note_or_refuse([("invalid_bytes", None)]):
                 return failure
             raw = raw.decode("utf-8", "replace").encode()

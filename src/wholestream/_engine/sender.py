@@ -26,24 +26,25 @@ from wholestream._model.options import Options
 from wholestream._model.payload import Payload
 from wholestream._model.report import Fault
 from wholestream._model.request import Request
+from wholestream._wires.wire import Wire
 
 
 class Sender:
     """Holds the API that the stream is read as, with its reader and its repairer."""
 
-    def __init__(self, options: Options, request: Request, sdk: str, output: Output, api: Api) -> None:
+    def __init__(self, options: Options, request: Request, sdk: str, output: Output, api: Api, wire: Wire) -> None:
         self._options = options
         self.request = request
         self._sdk = sdk
         self._output = output
         self._waiting: list[tuple[Item, Edit]] = []
         self._escapes_separators = "line_separators" in options["fix"]
-        self._begin(api)
+        self._begin(api, wire)
 
-    def use(self, api: Api) -> None:
-        """The stream's events may show another API than the request did."""
-        if api is not self.api:
-            self._begin(api)
+    def use(self, api: Api, wire: Wire) -> None:
+        """The stream may show another API or wire than the request did."""
+        if api is not self.api or wire is not self._wire:
+            self._begin(api, wire)
 
     def send(self, item: Item) -> Failure | None:
         if item.lacked_type:
@@ -54,7 +55,8 @@ class Sender:
             return None
         edit = self._repairer.repair(item.value, item.payload)
         frame = item.frame
-        if edit.is_empty() and item.is_sound and not (self._waiting or self._escapes_separators):  # as most are
+        must_escape = self._escapes_separators and has_line_separator(frame.data or b"")
+        if edit.is_empty() and item.is_sound and not (self._waiting or must_escape):  # as most are
             data = frame.data or b""
             self._output.add(Event("event", frame.raw, frame.name, data, b"", item.value, self.api.name, edit.run))
             return None
@@ -101,9 +103,9 @@ class Sender:
         self._output.note(*edit.faults)
         self._send_own(edit.before)
 
-    def _begin(self, api: Api) -> None:
-        self.api = api
-        self.reader = reader_for(api.reader, self._sdk)
+    def _begin(self, api: Api, wire: Wire) -> None:
+        self.api, self._wire = api, wire
+        self.reader = reader_for(api.reader, wire, self._sdk)
         self.rules = api.rules(self._options, self.request)
         self._repairer = Repairer(self.rules)
 
@@ -124,15 +126,17 @@ class Sender:
 
     def _event_for(self, item: Item, edit: Edit, faults: list[Fault]) -> Event:
         frame = self.reader.fit(item.frame, item.value, self.api.shape.event_name)
-        has_separator = self._escapes_separators and has_line_separator(frame.raw)
+        has_separator = self._escapes_separators and has_line_separator(frame.data or b"")
         if has_separator:
             faults.append(("line_separators", None))
-        event = event_of("event", item, frame, faults, changed=edit.changed or item.lacked_type or has_separator)
+        needs_its_end = frame.cut and not self.rules.has_ended()  # or our error would be glued to it
+        changed = edit.changed or item.lacked_type or has_separator or needs_its_end
+        event = event_of("event", item, frame, faults, changed=changed)
         event.api = self.api.name
 
         # The fast path can repeat a change, but not a report of it or an event of our own.
         is_repeatable = event.raw is not None or (frame.is_usual and not faults and not edit.before)
-        if is_repeatable and not self._escapes_separators:
+        if is_repeatable:
             event.run = edit.run
         return event
 

@@ -10,6 +10,7 @@ from wholestream._apis.api import Api
 from wholestream._engine.heartbeats import is_heartbeat_data
 from wholestream._model.errors import StalledError
 from wholestream._model.events import Event, Events, MoreText
+from wholestream._wires.wire import Wire
 
 
 class Stall:
@@ -27,9 +28,9 @@ class Stall:
     def start_over(self) -> None:
         self._since_progress = self._since_content = 0.0
 
-    def end_read(self, events: Events, api: Api, *, is_filler: bool) -> StalledError | None:
+    def end_read(self, events: Events, api: Api, wire: Wire, *, is_filler: bool) -> StalledError | None:
         """Filler, such as spaces, may never complete a heartbeat. But it may also be part of a slow event."""
-        are_idle = [_is_idle(event, api) for event in events if type(event) is MoreText or event.kind != "filler"]
+        are_idle = [_is_idle(event, api, wire) for event in events if type(event) is MoreText or event.kind != "filler"]
         if not all(are_idle):
             self.start_over()
             return None
@@ -44,11 +45,11 @@ class Stall:
         )
 
 
-def _is_idle(event: Event | MoreText, api: Api) -> bool:
+def _is_idle(event: Event | MoreText, api: Api, wire: Wire) -> bool:
     if type(event) is MoreText:
         return False
     if event.kind in ("event", "dropped"):
         return api.shape.is_idle(event.value)
     if event.kind == "unread":
-        return is_heartbeat_data(event.data, event.name, api.wire)
+        return is_heartbeat_data(event.data, event.name, wire)
     return event.kind in ("heartbeat", "muted")

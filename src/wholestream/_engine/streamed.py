@@ -5,7 +5,7 @@ from typing import Self
 from wholestream._engine.drops import is_drop
 from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
-from wholestream._model.events import Events
+from wholestream._model.events import Event, Events
 from wholestream._model.report import Reporter
 
 
@@ -16,7 +16,7 @@ class Streamed:
         self.engine = engine
         self.reporter = reporter
         self.options = engine.options
-        self.wire = engine.wire
+        self.write = engine.write
         self.take_more = engine.take_more  # such an event has nothing to report
         self.is_stopped = False  # the source should be closed
         self.error_to_raise: Exception | None = None  # the source's, or a failure that no event can tell the reader of
@@ -46,7 +46,16 @@ class Streamed:
 
     def close(self) -> None:
         """The source is closed, whether or not it was read."""
+        if self.engine.detection.name == "other" and self._is_unprotected_model():
+            self.reporter.warn_of_unread()
         self.reporter.end()
+
+    def start_over(self, restart: Event) -> None:
+        """The source begins the reply again. What the engine holds is discarded, and `restart` goes out first."""
+        self.engine = self.engine.for_another_attempt()
+        self.engine.output.add(restart)
+        self.take_more = self.engine.take_more
+        self.tap()
 
     def deliver(self, events: Events, failure: Failure | None = None) -> Events:
         """These go to the app now, so they are reported. `on_repair` is called last, when the report is complete."""
@@ -61,3 +70,8 @@ class Streamed:
         if self.reporter.unannounced:
             self.reporter.announce()
         return events
+
+    def _is_unprotected_model(self) -> bool:
+        """Of a foreign stream: whether the app may think that it is protected. An iterator has raised instead."""
+        names_model = isinstance(self.engine.sender.request.get("model"), str) or bool(self.reporter.report.model)
+        return names_model and self.options["api"] != "other" and not self.engine.detection.refuses_foreign

@@ -19,6 +19,7 @@ from wholestream._model.events import Events, MoreText, unread
 from wholestream._model.options import Options
 from wholestream._model.report import Fault, Reporter, repair_of
 from wholestream._model.request import Request
+from wholestream._wires.sse import SSE
 
 _SNIFFED = 4096  # bytes; a body that starts with more white space than this is taken for JSON
 
@@ -34,13 +35,15 @@ class Unstreamed:
     ) -> None:
         """With `if_events`, a body that turns out not to be JSON is read as a stream."""
         self.options = options
-        self.wire = api.wire
+        self.reporter = reporter
         self._request = request
-        self._reporter = reporter
         self._api = api
         self._if_events = if_events
         self._stream: Streamed | None = None
         self._body: bytearray | None = bytearray()  # `None` once the body passes unread
+
+    def write(self, events: Events) -> bytes:
+        return self._stream.write(events) if self._stream else SSE.write(events)
 
     def tap(self) -> Streamed:
         """The iterators read even a whole reply as a stream."""
@@ -73,7 +76,7 @@ class Unstreamed:
     def finish(self) -> Events:
         if self._stream:
             return self._stream.finish()
-        return unread(repair_reply(self._take_body(), self.options, self._request, self._api, self._reporter))
+        return unread(repair_reply(self._take_body(), self.options, self._request, self._api, self.reporter))
 
     def abort(self, cause: Exception) -> Events:
         events = self._stream.abort(cause) if self._stream else unread(self._take_body())
@@ -81,10 +84,12 @@ class Unstreamed:
         return events
 
     def close(self) -> None:
-        self._reporter.end()
+        if self._stream:
+            self._stream.close()
+        self.reporter.end()
 
     def _as_stream(self, guess: Guess) -> Streamed:
-        self._stream = Streamed(Engine(self.options, self._request, guess), self._reporter)
+        self._stream = Streamed(Engine(self.options, self._request, guess), self.reporter)
         return self._stream
 
     def _take_body(self) -> bytes:
@@ -96,7 +101,7 @@ def repair_reply(body: bytes, options: Options, request: Request, api: Api, repo
     """A body that cannot be read is returned as it is, for the SDK to judge."""
     if not options["fix"] and _is_sound(body):
         return body
-    read = api.wire.read(body.removeprefix(BOM_UTF8))
+    read = SSE.read(body.removeprefix(BOM_UTF8))
     reply, *after = read.values or [None]
     if not isinstance(reply, dict) or read.unreadable or after not in ([], [payload.DONE]):
         return body

@@ -12,8 +12,8 @@ from wholestream._text.carry import well_formed
 Json = dict[str, Any]
 
 _LONGEST_COPIED = 4096  # characters
-_LINE_SEPARATORS = "\x85\u2028\u2029"
-_LINE_SEPARATOR = re.compile(f"[{_LINE_SEPARATORS}]")
+LINE_SEPARATORS = "\x85\u2028\u2029"
+_LINE_SEPARATOR = re.compile(f"[{LINE_SEPARATORS}]")
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
@@ -53,4 +53,4 @@ def write(value: Any) -> str:
 
 def has_line_separator(data: bytes) -> bool:
     """Whether data holds a raw character at which `str.splitlines` would cut a line. `write` escapes them."""
-    return not data.isascii() and any(character.encode() in data for character in _LINE_SEPARATORS)
+    return not data.isascii() and any(character.encode() in data for character in LINE_SEPARATORS)

@@ -7,7 +7,10 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_arg
 
 from wholestream._model.report import Repair, Report
 
-ApiName = Literal["chat", "completions", "responses", "messages", "gemini", "other"]
+KnownApi = Literal[
+    "chat", "completions", "responses", "messages", "gemini", "ollama", "converse", "cohere", "interactions"
+]
+ApiName = Literal[KnownApi, "other"]
 FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error", "chunk_shape", "tool_calls", "line_separators")
 REJECTS = ("empty_reply", "broken_call", "loop")
 

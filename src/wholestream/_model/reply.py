@@ -85,7 +85,8 @@ class Reply:
                 history = [own_message(plain, self.tool_calls, sent, self.reasoning, reasoning)]
             for call in self.tool_calls:
                 check(call)
-        return list(with_sound_strings(history))
+        history = list(with_sound_strings(history))
+        return self._excerpt.form.as_sent(history) if self._excerpt else history
 
     def to_message(self) -> Any:
         """The assistant's message in chat form: a dict for the next request's `messages`.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 from wholestream._model.errors import StreamError
 from wholestream._text.printable import quote
@@ -96,7 +97,7 @@ class Reporter:
         self._on_repair, self._on_end = options["on_repair"], options["on_end"]
         self._observes = options["observe"]
         self._body = body
-        self._logs = logs
+        self.logs = logs
         self.unannounced: list[Repair] = []  # those that `on_repair` has not had
         self._not_ended = [True]  # a list, since only one thread can pop its item
 
@@ -157,6 +158,13 @@ class Reporter:
             except Exception:
                 self.log_exception("on_end raised")
 
+    def warn_of_unread(self) -> None:
+        """A model has streamed in a way that we cannot read. That is logged once for each host."""
+        warn_once(
+            f"wholestream cannot read a model's stream from {quote(urlsplit(self.report.url or '').netloc)}, so it "
+            "passes unprotected, and a cut in it may go unnoticed; the manual's page on SDKs lists what is covered"
+        )
+
     def log_exception(self, message: str) -> None:
         self._log(logging.ERROR, message, exc_info=True)
 
@@ -174,7 +182,7 @@ class Reporter:
             self._log(logging.ERROR, "the response had a fault, but its body could not be saved: %s", quote(str(error)))
 
     def _log(self, level: int, message: str, *args: object, exc_info: bool = False) -> None:
-        if self._logs and logger.isEnabledFor(level):
+        if self.logs and logger.isEnabledFor(level):
             origin = {"url": self.report.url, "model": self.report.model, "request_id": self.report.request_id}
             fields = {name: value and quote(value) for name, value in origin.items()}
             place = " ".join(f"{name}={value}" for name, value in fields.items() if value)

@@ -23,6 +23,9 @@ class NativeForm(NamedTuple):
     history_of: Callable[[Iterable[Json]], list[Json]] | None  # `None` where that is a chat message
     call_of: Callable[[Json, str, str], Json] = as_noted  # takes a call's noted fields, its name and its arguments
     final_answer_of: Callable[[Iterable[Json]], str | None] | None = None  # that gives `None` if all the text is
+    as_sent: Callable[[list[Json]], list[Json]] = (
+        list  # makes a history fit for the SDK, where that takes more than JSON
+    )
 
 
 @final

@@ -29,7 +29,7 @@ class Attempt:
         self.rejoin = Rejoin(request.api.resuming) if request.can_be_rejoined else None
         if self.rejoin:  # it must know all that the engine has read, even if a later stage holds that
             engine.stages.insert(0, self.rejoin)
-        self._api = request.api
+        self._request = request
         self._unspliced: Events | None = [] if may_start_over else None  # until any of them has gone out
         self._room = engine.options["max_event_bytes"]  # for those
         self._begin(seam)
@@ -76,24 +76,29 @@ class Attempt:
         events = (self._holder.release() if self._holder else []) + self.engine.good_text(self.failure)
         return self._splicer.push(events) + self._splicer.release_all() if self._splicer else events
 
+    @property
+    def _is_unexpected(self) -> bool:
+        return not self._request.expects(self.engine.detection.name)
+
     def _begin(self, seam: Seam) -> None:
         options = self.engine.options
         self._seam = seam
         self._holder = Holder(self.engine) if options["hold"] and seam.delivered.is_empty else None
-        self._splicer = None if self.rejoin else Splicer(self._api, seam, options["max_event_bytes"])
+        self._splicer = None if self.rejoin else Splicer(self.engine, seam)
         self._flows: Splicer | None = None  # the splicer, once it is the only stage that is left
 
     def _look_at(self, events: Events) -> None:
+        resuming = self.engine.sender.api.resuming
         for event in events + self.failure.last_events if self.failure else events:
-            if type(event) is Event and event.kind == "event" and self._api.resuming.shows_tool(event.value):
+            if type(event) is Event and event.kind == "event" and resuming.shows_tool(event.value):
                 self.why_not_resent = "the server has run a tool"
-        if self.engine.detection.name != self._api.name:
+        if self._is_unexpected:
             self.why_not_resent = "the stream is not of the API that was asked for"
 
     def _through_stages(self, events: Events) -> Events:
         is_whole = self.has_ended and not self.failure
         # Where there will be no other attempt, nothing needs to wait for one.
-        must_go = is_whole or self.engine.detection.name != self._api.name
+        must_go = is_whole or self._is_unexpected
         if self._unspliced is not None:
             self._keep(events)
         if self._holder:
@@ -130,5 +135,5 @@ class Attempt:
     def _as_it_came(self, event: Event | MoreText) -> Event | MoreText:
         """The splicer has cut what was repeated out of the event's JSON."""
         if type(event) is Event and event.kind == "event":
-            return replace(event, value=self._api.wire.read(event.data).values[0])
+            return replace(event, value=self.engine.wire.read(event.data).values[0])
         return event

@@ -42,7 +42,7 @@ class Planner:
         self._why_not_resent = COULD_ACT_TWICE if request.can_be_rejoined and request.could_act_twice else ""
         self._request = request
         self._ruled_out: set[Step] = set() if request.api.resuming.can_replay else {"replay"}
-        prefilling = request.api.resuming.prefilling if engine.options["prefill"] and not request.is_signed else None
+        prefilling = request.api.resuming.prefilling if engine.options["prefill"] and not request.is_fixed else None
         self._prefill = Prefill(request, prefilling) if prefilling and prefilling.allows(request.body) else None
         seam = Seam(Delivered(engine.options["max_event_bytes"]), Debt({}), holds_words=self._prefill is not None)
         self.first = self._latest = Attempt(engine, request, seam)
@@ -101,7 +101,7 @@ class Planner:
         error = self._latest.failure and self._latest.failure.error
         if isinstance(error, RejectedError) and error.kind == "loop":  # either step would keep the loop in the reply
             return None
-        settings = self._request.api.resuming.settings(self._request.body)
+        settings = self._latest.engine.sender.api.resuming.settings(self._request.body)
         has_seed = settings.get("seed") is not None
         may_repeat = has_seed or settings.get("temperature") == 0 or delivered.text_events <= _FEW_EVENTS
         steps: list[Step] = ["prefill"] if self._prefill and text_to_prefill(delivered) else []

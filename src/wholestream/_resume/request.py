@@ -13,15 +13,20 @@ class Resendable(NamedTuple):
     """A request that is still there to send, and the client that sent it."""
 
     api: Api
+    other_apis: tuple[Api, ...]  # the same path may answer in these, for another model
     url: str
     host: str
     body: Request
-    is_signed: bool  # so its body cannot be changed
+    is_fixed: bool  # its body cannot be changed, since it is signed or its path always streams
     client: Client
 
     @property
     def could_act_twice(self) -> bool:
-        return self.api.resuming.runs_tools(self.body) or any(map(self.body.get, _STATEFUL))
+        has_tools = any(api.resuming.runs_tools(self.body) for api in (self.api, *self.other_apis))
+        return has_tools or any(map(self.body.get, _STATEFUL))
+
+    def expects(self, api_name: str | None) -> bool:
+        return api_name == self.api.name or any(api.name == api_name for api in self.other_apis)
 
     @property
     def can_be_rejoined(self) -> bool:

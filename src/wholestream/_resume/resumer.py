@@ -32,15 +32,13 @@ class Resumer:
 
     def __init__(self, first: Streamed, request: Resendable) -> None:
         """`first` has the engine for the open response."""
-        self.wire = first.wire
+        self.write = first.write
         self.error_to_raise: Exception | None = None  # once `run` has ended
         self._streamed = first
-        self._reporter = first.reporter
+        self.reporter = first.reporter
         self._request = request
         self._planner = Planner(first.engine, request)
-        self._best = (
-            self._planner.first
-        )  # the attempt whose unreleased events the app gets if no later one gets further
+        self._best = self._planner.first  # the app gets its unreleased events, if no later attempt gets further
         self._setback: _Setback | None = None
         self._unmended: Failure | None = None  # that setback's, while nothing has gone out since
         self._is_closed = False
@@ -50,8 +48,10 @@ class Resumer:
         """Whether the app has closed the response, or its whole client. Then nothing more may be sent."""
         return self._is_closed or self._request.client.is_closed
 
-    def tap(self, *, restarts: bool) -> Streamed:
-        self._planner.allows_restarts = restarts
+    def allow_restarts(self) -> None:
+        self._planner.allows_restarts = True
+
+    def tap(self) -> Streamed:
         return self._streamed.tap()
 
     def run(self) -> Steps:
@@ -76,13 +76,13 @@ class Resumer:
     def close(self) -> None:
         if self._unmended:
             self._fail(self._unmended, "the stream was closed")
-        self._reporter.end()
+        self._streamed.close()
 
     def _fail(self, failure: Failure, why: str) -> None:
         self._unmended = None
-        if not self._reporter.error:
-            self._reporter.why_not_resumed = why
-            self._reporter.fail(failure.error, failure.number)
+        if not self.reporter.error:
+            self.reporter.why_not_resumed = why
+            self.reporter.fail(failure.error, failure.number)
 
     def _read(self, attempt: Attempt, *, is_first_response: bool = False) -> Steps:
         """Read the open response to its end, and close it."""
@@ -94,7 +94,7 @@ class Resumer:
             chunk = yield READ
             if type(chunk) is bytes:
                 if is_kept:
-                    self._reporter.keep_read(chunk)
+                    self.reporter.keep_read(chunk)
                 if not self._unmended and (events := attempt.take_more(chunk)) is not None:
                     yield self._streamed.deliver(events) if engine.output.has_faults else events
                     continue
@@ -153,7 +153,7 @@ class Resumer:
                 _check_is_curable(plan.attempt)
 
     def _make(self, plan: Plan) -> Steps:
-        self._reporter.resumed(plan.step, self._best.engine.output.number)
+        self.reporter.resumed(plan.step, self._best.engine.output.number)
         yield from ask(plan.send)
         if plan.step == "rejoin" and plan.attempt.rejoin:
             plan.attempt.engine.rejoin(plan.attempt.rejoin.test_for_repeats())

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wholestream._apis.api import Api
 from wholestream._apis.resuming import Part
+from wholestream._engine.engine import Engine
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.json import Json, write
 from wholestream._resume.delivered import Debt, Delivered, Mismatch
@@ -40,11 +40,12 @@ class Seam(NamedTuple):
 class Splicer:
     """Holds back the opening events, tool calls and perhaps the last word, and whatever the attempt still owes."""
 
-    def __init__(self, api: Api, seam: Seam, limit: int) -> None:
+    def __init__(self, engine: Engine, seam: Seam) -> None:
         self.holds_output = False  # something more than an opening waits
-        self._api = api
+        self._sender = engine.sender  # it knows the API, which the first event may change
+        self._wire = engine.wire
         self._delivered, self._debt, self._holds_words, self._prefilled_tokens = seam
-        self._limit = limit
+        self._limit = engine.options["max_event_bytes"]
         self._continues = not seam.delivered.is_empty  # an earlier attempt has begun the reply
         self._is_first_new = self._continues
         self._has_output = self._continues
@@ -61,7 +62,7 @@ class Splicer:
         """Takes an engine's output, and returns what may go out now. It raises `Mismatch`."""
         for event in events:
             if self._continues:  # every event must be given the first attempt's ids
-                self._take_later(self._api.wire.in_full(event, self._api.name) if type(event) is MoreText else event)
+                self._take_later(self._wire.in_full(event, self._sender.api.name) if type(event) is MoreText else event)
             elif type(event) is Event:
                 self._take_first(event)
             elif self._run_flows and not self._waiting:
@@ -103,11 +104,11 @@ class Splicer:
         self._add(event, new)
 
     def _parts_of(self, event: Event) -> list[Part]:
-        return self._api.resuming.parts(event.value) if event.kind == "event" else []
+        return self._sender.api.resuming.parts(event.value) if event.kind == "event" else []
 
     def _fit(self, event: Json, *, has_new: bool) -> None:
         """Make an event of a later attempt part of the reply that the app already has."""
-        resuming = self._api.resuming
+        resuming = self._sender.api.resuming
         if self._is_first_new and has_new:
             self._is_first_new = False
             resuming.drop_repeats(event)
@@ -155,7 +156,7 @@ class Splicer:
             delivered.add(parts)
             delivered.is_empty = False
             if not delivered.identity and type(event) is Event and event.kind == "event":
-                delivered.identity = self._api.resuming.identity(event.value)
+                delivered.identity = self._sender.api.resuming.identity(event.value)
         self._waiting, self._waiting_bytes, self._word, self.holds_output = [], 0, 0, False
 
     def _take_out(self) -> Events:

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from wholestream._apis.api import Cut
+from wholestream._apis.cohere import events as cohere
+from wholestream._apis.converse import events as converse
+from wholestream._apis.interactions import events as interactions
 from wholestream._apis.messages import events as messages
 from wholestream._apis.responses import events as responses
 from wholestream._model.json import Json
@@ -88,10 +91,73 @@ def _gemini(script: Script, cut: Cut) -> Iterator[Json]:
     yield event({"text": ""}, finishReason="STOP")
 
 
+def _ollama(script: Script, cut: Cut) -> Iterator[Json]:
+    def line(**fields: object) -> Json:
+        message = {"role": "assistant", "content": "", **fields}
+        return {"model": "fake", "created_at": "2026-01-01T00:00:00Z", "message": message, "done": False}
+
+    yield from (line(thinking=piece) for piece in cut(script.reasoning))
+    yield from (line(content=piece) for piece in cut(script.text))
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        function = {"index": index, "name": name, "arguments": json.loads(arguments or "{}")}
+        yield line(tool_calls=[{"id": f"call_{index}", "function": function}])
+    yield line() | {"done": True, "done_reason": "stop", "prompt_eval_count": 0, "eval_count": 0}
+
+
+def _converse(script: Script, cut: Cut) -> Iterator[Json]:
+    content: list[Json] = []
+    if script.reasoning:
+        content.append({"reasoningContent": {"reasoningText": {"text": script.reasoning}}})
+    if script.text:
+        content.append({"text": script.text})
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        content.append({"toolUse": {"toolUseId": f"call_{index}", "name": name, "input": arguments}})
+    reply = {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": "tool_use" if script.tool_calls else "end_turn",
+        "usage": {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0},
+        "metrics": {"latencyMs": 0},
+    }
+    return converse.reply_to_events(reply, cut)
+
+
+def _cohere(script: Script, cut: Cut) -> Iterator[Json]:
+    texts = {"thinking": script.reasoning, "text": script.text}
+    content = [{"type": key, key: text} for key, text in texts.items() if text]
+    calls = [
+        {"id": f"call_{index}", "type": "function", "function": {"name": name, "arguments": arguments}}
+        for index, (name, arguments) in enumerate(script.tool_calls)
+    ]
+    reply = {
+        "id": "fake-1",
+        "message": {"role": "assistant", "content": content, "tool_calls": calls},
+        "finish_reason": "TOOL_CALL" if calls else "COMPLETE",
+        "usage": {"tokens": {"input_tokens": 0, "output_tokens": 0}},
+    }
+    return cohere.reply_to_events(reply, cut)
+
+
+def _interactions(script: Script, cut: Cut) -> Iterator[Json]:
+    steps: list[Json] = []
+    if script.reasoning:
+        steps.append({"type": "thought", "summary": [{"type": "text", "text": script.reasoning}]})
+    if script.text:
+        steps.append({"type": "model_output", "content": [{"type": "text", "text": script.text}]})
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        steps.append({"type": "function_call", "id": f"call_{index}", "name": name, "arguments": arguments})
+    status = "requires_action" if script.tool_calls else "completed"
+    reply = {"id": "fake-1", "object": "interaction", "model": "fake", "status": status, "steps": steps}
+    return interactions.reply_to_events(reply, cut)
+
+
 EVENTS: dict[str, Callable[[Script, Cut], Iterator[Json]]] = {
     "chat": _chat,
     "completions": _completions,
     "responses": _responses,
     "messages": _messages,
     "gemini": _gemini,
+    "ollama": _ollama,
+    "converse": _converse,
+    "cohere": _cohere,
+    "interactions": _interactions,
 }

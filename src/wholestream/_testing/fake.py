@@ -1,24 +1,24 @@
 """A healthy stream's events, with faults put in."""
 
-import json
 import re
 import sys
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
+from wholestream._apis import APIS, matches_of
 from wholestream._model.json import Json
+from wholestream._model.options import KnownApi
 from wholestream._testing.events import EVENTS, Script
 from wholestream._testing.faults import STRUCTURE_FAULTS
+from wholestream._testing.writing import BACKSLASH, DONE, HEARTBEATS, error_frame, frame_of
+from wholestream._wires.wire import Wire
 
 FAULTS = ("split_reads", "split_bytes", "split_surrogates", "invalid_bytes", "heartbeats", "cut", "error")
 ALL_FAULTS = (*FAULTS, *STRUCTURE_FAULTS)
 
-_BACKSLASH = "\udbff"  # stands for the start of a JSON escape; no well-formed text holds it
 _INVALID_BYTE = "\udcff"
+_ENDINGS = (".done", ".completed", "_stop", "message_delta", "-end", ".stop", "Stop", "metadata")  # of events' names
 _WORD = re.compile(r"\s*\S+|\s+")
-_HEARTBEAT = b"event: keepalive\ndata: keepalive\n\n"
-_ERROR = {"type": "error", "error": {"type": "server_error", "message": "out of memory"}}
-_GOOGLE_ERROR = {"error": {"code": 500, "message": "out of memory", "status": "INTERNAL"}}
 
 
 class FakeStream:
@@ -26,7 +26,7 @@ class FakeStream:
 
     Args:
         text: The answer. It is sent a word an event.
-        api: `chat`, `completions`, `responses`, `messages` or `gemini`.
+        api: Any that the option `api` takes, but for `other`.
         faults: Names from the manual's table of faults, such as `split_bytes` and `cut`.
         reasoning: Reasoning, sent before the answer.
         tool_calls: A name and JSON arguments for each call, sent after the answer.
@@ -39,7 +39,7 @@ class FakeStream:
         self,
         text: str,
         *,
-        api: Literal["chat", "completions", "responses", "messages", "gemini"] = "chat",
+        api: KnownApi = "chat",
         faults: Collection[str] = (),
         reasoning: str = "",
         tool_calls: Sequence[tuple[str, str]] = (),
@@ -58,19 +58,12 @@ class FakeStream:
             if name in faults and api not in fault.apis:
                 raise ValueError(f"the fault {name} happens only in {' and '.join(fault.apis)}")
             events = fault.apply(events) if name in faults else events
-        broken_off = self._faults & {"cut", "error"}
-        while broken_off and events and _ends_something(events[-1]):
+        while self._is_broken_off and events and _ends_something(events[-1]):
             events.pop()
-        self._events = [
-            _encode(event) for event in events + [_GOOGLE_ERROR if api == "gemini" else _ERROR] * ("error" in faults)
-        ]
-        if not broken_off and api in ("chat", "completions"):
-            self._events.append(b"data: [DONE]\n\n")
+        self._api, self._events = APIS[api], events
 
     def __iter__(self) -> Iterator[bytes]:
-        for event in self._events:
-            for read in (_HEARTBEAT, event) if "heartbeats" in self._faults else (event,):
-                yield from (read[i : i + 1] for i in range(len(read))) if "split_reads" in self._faults else (read,)
+        return self._reads(self._api.wire)
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return _AsyncReads(iter(self))
@@ -81,9 +74,28 @@ class FakeStream:
     def respond(self, request: Any) -> Any:
         """A handler for `MockTransport` or pytest-httpx's `add_callback`: httpx or httpx2, sync or async."""
         library = sys.modules[type(request).__module__.partition(".")[0]]
-        methods = {"__iter__": lambda _: iter(self), "__aiter__": lambda _: aiter(self)}
+        wire = self._wire_for(request.url.path)
+        methods = {"__iter__": lambda _: self._reads(wire), "__aiter__": lambda _: _AsyncReads(self._reads(wire))}
         body = type("Body", (library.SyncByteStream, library.AsyncByteStream), methods)
-        return library.Response(200, headers={"content-type": "text/event-stream"}, stream=body())
+        return library.Response(200, headers={"content-type": wire.media_type}, stream=body())
+
+    @property
+    def _is_broken_off(self) -> bool:
+        return bool(self._faults & {"cut", "error"})
+
+    def _wire_for(self, path: str) -> Wire:
+        """Behind Bedrock's `invoke`, Messages and Converse events come in another form than their own."""
+        return next((match.route.wire for match in matches_of(path) if match.api is self._api), self._api.wire)
+
+    def _reads(self, wire: Wire) -> Iterator[bytes]:
+        frames = [frame_of(event, wire) for event in self._events]
+        if "error" in self._faults:
+            frames.append(error_frame("out of memory", self._api, wire))
+        if not self._is_broken_off and self._api.name in DONE:
+            frames.append(DONE[self._api.name])
+        for frame in frames:
+            for read in (HEARTBEATS[wire], frame) if "heartbeats" in self._faults else (frame,):
+                yield from (read[i : i + 1] for i in range(len(read))) if "split_reads" in self._faults else (read,)
 
     def _cut(self, text: str) -> Iterator[str]:
         for word in _WORD.findall(text):
@@ -98,7 +110,7 @@ class FakeStream:
 
     def _units(self, character: str) -> list[str]:
         if "split_surrogates" in self._faults and character > "\uffff":
-            return [f"{_BACKSLASH}u{half}" for half in character.encode("utf-16-be").hex(" ", 2).split()]
+            return [f"{BACKSLASH}u{half}" for half in character.encode("utf-16-be").hex(" ", 2).split()]
         if "split_bytes" in self._faults:
             return list(character.encode("utf-8", "surrogateescape").decode("ascii", "surrogateescape"))
         return [character]
@@ -141,10 +153,5 @@ def _ends_something(event: Json) -> bool:
         return "finishReason" in event["candidates"][0]
     if "choices" in event:
         return bool(event["choices"][0]["finish_reason"])
-    return bool(event["type"].endswith((".done", ".completed", "_stop", "message_delta")))
-
-
-def _encode(event: Json) -> bytes:
-    name = f"event: {event['type']}\n" if "type" in event else ""
-    data = json.dumps(event, ensure_ascii=False, separators=(",", ":")).replace(_BACKSLASH, "\\")
-    return f"{name}data: {data}\n\n".encode("utf-8", "surrogateescape")
+    name = event.get("type") or event.get("event_type") or next(iter(event))
+    return bool(event.get("done") or name.endswith(_ENDINGS))

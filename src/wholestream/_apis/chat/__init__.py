@@ -8,11 +8,15 @@ from wholestream._apis.chat.translate import translator
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.readers import OPENAI
 from wholestream._model.transcript import NativeForm
-from wholestream._wires.sse import SSE
 
 CHAT = Api(
     name="chat",
-    route=Route(paths=("/chat/completions",), fields=("messages",)),
+    routes=(
+        Route("/chat/completions", fields=("messages",)),
+        Route(r"/serving-endpoints/([^/]+)/invocations|/invocations", ("messages",), is_shared=True),  # Databricks
+        Route(r"/(?:ai/run|workers-ai)/(@.+)|/ai/run(?:/.+)?", ("messages",), is_shared=True),  # Cloudflare
+        Route("(?::streamRawPredict|:rawPredict)", fields=("model", "messages")),  # Mistral's models on Vertex AI
+    ),
     shape=Shape(
         ending=chunks.ENDING,
         recognises=events.recognises,
@@ -23,7 +27,6 @@ CHAT = Api(
         reply_to_events=events.reply_to_events,
         ends_with_done=True,
     ),
-    wire=SSE,
     reader=OPENAI,
     rules=ChatRules,
     translator=translator,

@@ -8,11 +8,10 @@ from wholestream._apis.completions.resume import CompletionsPrefilling, Completi
 from wholestream._apis.completions.translate import translator
 from wholestream._apis.readers import OPENAI
 from wholestream._model.transcript import NativeForm
-from wholestream._wires.sse import SSE
 
 COMPLETIONS = Api(
     name="completions",
-    route=Route(paths=("/completions",), fields=("model",)),
+    routes=(Route("(?<!/chat)/completions", fields=("model",), is_shared=True),),  # llama.cpp has its own form
     shape=Shape(
         ending=chunks.ENDING,
         recognises=events.recognises,
@@ -23,7 +22,6 @@ COMPLETIONS = Api(
         reply_to_events=events.reply_to_events,
         ends_with_done=True,
     ),
-    wire=SSE,
     reader=OPENAI,
     rules=CompletionsRules,
     translator=translator,

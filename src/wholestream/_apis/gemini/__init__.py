@@ -7,14 +7,12 @@ from wholestream._apis.gemini.resume import GeminiResuming
 from wholestream._apis.gemini.translate import GeminiTranslator
 from wholestream._apis.readers import GOOGLE
 from wholestream._model.transcript import NativeForm
-from wholestream._wires.sse import SSE
 
 GEMINI = Api(
     name="gemini",
-    route=Route(
-        paths=(":streamGenerateContent", ":generateContent"),
-        fields=("contents",),
-        streaming_paths=(":streamGenerateContent",),
+    routes=(
+        Route("(?:/models/([^/:]+))?:streamGenerateContent", fields=("contents",), streams="always"),
+        Route("(?:/models/([^/:]+))?:generateContent", fields=("contents",)),
     ),
     shape=Shape(
         ending="a finishReason",
@@ -25,7 +23,6 @@ GEMINI = Api(
         is_reply=events.recognises,
         reply_to_events=lambda reply: [reply],
     ),
-    wire=SSE,
     reader=GOOGLE,
     rules=GeminiRules,
     translator=GeminiTranslator,

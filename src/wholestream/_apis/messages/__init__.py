@@ -7,11 +7,16 @@ from wholestream._apis.messages.resume import MessagesPrefilling, MessagesResumi
 from wholestream._apis.messages.translate import MessagesTranslator
 from wholestream._apis.readers import ANTHROPIC
 from wholestream._model.transcript import NativeForm
-from wholestream._wires.sse import SSE
+from wholestream._wires.amazon import CHUNKS
 
 MESSAGES = Api(
     name="messages",
-    route=Route(paths=("/messages", ":streamRawPredict", ":rawPredict"), fields=("messages", "max_tokens")),
+    routes=(
+        Route("/messages", fields=("messages", "max_tokens")),
+        Route("(?:/models/([^/:]+))?:(?:streamRawPredict|rawPredict)", fields=("messages", "max_tokens")),  # Vertex AI
+        Route("/model/(.+)/invoke-with-response-stream", ("anthropic_version",), CHUNKS, "always", is_shared=True),
+        Route("/model/(.+)/invoke", fields=("anthropic_version",), streams="never", is_shared=True),
+    ),
     shape=Shape(
         ending="message_stop or a stop reason",
         recognises=events.recognises,
@@ -22,7 +27,6 @@ MESSAGES = Api(
         reply_to_events=events.reply_to_events,
         event_name=events.event_name,
     ),
-    wire=SSE,
     reader=ANTHROPIC,
     rules=MessagesRules,
     translator=MessagesTranslator,

@@ -7,11 +7,10 @@ from wholestream._apis.responses.repair import ResponsesRules
 from wholestream._apis.responses.resume import ResponsesResuming
 from wholestream._apis.responses.translate import ResponsesTranslator
 from wholestream._model.transcript import NativeForm
-from wholestream._wires.sse import SSE
 
 RESPONSES = Api(
     name="responses",
-    route=Route(paths=("/responses",), fields=("input",)),
+    routes=(Route("/responses", fields=("input",)),),
     shape=Shape(
         ending="response.completed or response.incomplete",
         recognises=events.recognises,
@@ -22,7 +21,6 @@ RESPONSES = Api(
         reply_to_events=events.reply_to_events,
         event_name=events.event_name,
     ),
-    wire=SSE,
     reader=OPENAI_RESPONSES,
     rules=ResponsesRules,
     translator=ResponsesTranslator,

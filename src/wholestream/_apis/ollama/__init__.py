@@ -1,0 +1,21 @@
+"""Ollama's own API: `/api/chat` and `/api/generate`."""
+
+from wholestream._apis.api import Route
+from wholestream._apis.described import Description, api_from
+from wholestream._apis.ollama import events, native
+from wholestream._apis.readers import OLLAMA_SDK
+from wholestream._model.transcript import NativeForm
+from wholestream._wires.lines import LINES
+
+OLLAMA = api_from(
+    Description(events.contents_of, events.texts_in, ("prompt_eval_count", "eval_count"), settings_key="options"),
+    name="ollama",
+    routes=(Route("/api/(?:chat|generate)", fields=("model",), wire=LINES, streams="by default"),),
+    ending='"done": true',
+    recognises=events.recognises,
+    is_event=events.is_event,
+    is_reply=events.is_reply,
+    reply_to_events=lambda reply: [reply],
+    reader=OLLAMA_SDK,
+    native=NativeForm(native.reply_of, native.history_of),
+)

@@ -1,0 +1,132 @@
+"""The shell for boto3, which sends with urllib3. It uses two of botocore's events, and imports nothing of it."""
+
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from wholestream._apis import match_for, matches_of
+from wholestream._client.exchange import new_report
+from wholestream._client.overrides import with_overrides
+from wholestream._client.pump import Pump
+from wholestream._client.resuming import Resuming
+from wholestream._client.watch import new_reporter, watched
+from wholestream._engine.detect import Guess
+from wholestream._engine.engine import Engine
+from wholestream._engine.streamed import Streamed
+from wholestream._engine.unstreamed import Unstreamed
+from wholestream._model.options import Options
+from wholestream._model.request import Request
+from wholestream._resume.commands import Send
+from wholestream._resume.memory import Client
+from wholestream._resume.request import Resendable
+from wholestream._resume.resumer import resumer_for
+
+SERVICE = "bedrock-runtime"
+_OPERATIONS = ("ConverseStream", "InvokeModelWithResponseStream", "Converse")
+
+# botocore does not tell the second event which request its response belongs to. It sends and parses in one thread.
+_SENT: ContextVar[Any] = ContextVar("wholestream_boto_request", default=None)
+
+
+class Protection(NamedTuple):
+    """The options for a client's requests, and what its streams share."""
+
+    options: Options
+    client: Client
+
+
+class Body:
+    """Stands in for urllib3's response, of which botocore's `EventStream` uses only these two methods."""
+
+    def __init__(self, pump: Pump | Resuming, options: Options) -> None:
+        self.pump = pump
+        self.options = options
+
+    def stream(self) -> Iterator[bytes]:
+        return iter(self.pump)
+
+    def close(self) -> None:
+        self.pump.close()
+
+
+class _Response:
+    """Gives the response to a later attempt those names of an httpx response that `Resuming` uses."""
+
+    is_stream_consumed = True  # so it is read with `iter_bytes`
+
+    def __init__(self, status_code: int, headers: Any, raw: Any) -> None:
+        self.status_code, self.headers = status_code, headers
+        self.iter_bytes, self.close = raw.stream, raw.close
+
+
+class Hooks:
+    """What listens to one client. They stay for its lifetime, and do nothing while neither `wrap` is in force."""
+
+    def __init__(self, client: Any) -> None:
+        self.own: Protection | None = None  # from `wrap`
+        self.fallback: Callable[[], Protection | None] = lambda: None  # from `wrap_all`
+        self._events, self._endpoint = client.meta.events, client._endpoint
+        for operation in _OPERATIONS:
+            self._events.register(f"before-send.{SERVICE}.{operation}", self._note_request)
+            self._events.register(f"before-parse.{SERVICE}.{operation}", self._replace_body)
+
+    def _note_request(self, request: Any, **_: Any) -> None:
+        _SENT.set(request)
+
+    def _replace_body(self, operation_model: Any, response_dict: dict[str, Any], **_: Any) -> None:
+        request, protection = _SENT.get(), self.own or self.fallback()
+        _SENT.set(None)
+        if request and protection and response_dict["status_code"] == 200:
+            resend = partial(self._send_again, request, operation_model.name)
+            response_dict["body"] = _protected(request, response_dict, protection, resend)
+
+    def _send_again(self, request: Any, operation: str, command: Send) -> _Response:
+        """As botocore sends: a handler may answer in the network's place. The signature is still the first one."""
+        answers = [answer for _, answer in self._events.emit(f"before-send.{SERVICE}.{operation}", request=request)]
+        _SENT.set(None)
+        response = next(filter(None, answers), None) or self._endpoint.http_session.send(request)
+        return _Response(response.status_code, response.headers, response.raw)
+
+
+def is_bedrock(client: Any) -> bool:
+    """aiobotocore's clients have the same events, but send with aiohttp."""
+    is_sync = not hasattr(type(client), "__aenter__")
+    return is_sync and client.meta.service_model.service_name == SERVICE
+
+
+def hooks_of(client: Any) -> Hooks:
+    if "_wholestream" not in vars(client):
+        client._wholestream = Hooks(client)
+    hooks: Hooks = client._wholestream
+    return hooks
+
+
+def raw_body_of(source: object) -> Any:
+    """What is under an `EventStream`, or under the one in a response's dict. It is `None` for anything else."""
+    if type(source) is dict:
+        source = source.get("stream") or source.get("body")
+    return getattr(source, "_raw_stream", None) if type(source).__module__ == "botocore.eventstream" else None
+
+
+def _protected(request: Any, response: dict[str, Any], protection: Protection, resend: Callable[[Send], Any]) -> Any:
+    """The body that botocore should parse."""
+    options, body, url = with_overrides(protection.options), response["body"], urlsplit(request.url)
+    sent = request.body.encode() if isinstance(request.body, str) else request.body
+    is_known = isinstance(sent, bytes | bytearray)  # it may be a file
+    asked, path = Request("POST", bytes(sent) if is_known else b""), unquote(url.path)
+    if not (match := match_for(path, asked)) or options["api"] == "other":
+        return body
+    headers = {name.lower().encode(): value.encode("latin-1", "replace") for name, value in response["headers"].items()}
+    reporter = new_reporter(options, partial(new_report, request.url, asked, match.model, headers))
+    if isinstance(body, bytes):
+        return b"".join(Pump(watched(Unstreamed(options, asked, reporter, match.api, None), reporter), [body], None))
+    guess = Guess(match.api, firm=not match.route.is_shared, wire=match.route.wire)
+    streamed = Streamed(Engine(options, asked, guess), reporter)
+    if options["resume"] and not options["observe"]:
+        others = tuple(other.api for other in matches_of(path))
+        again = Resendable(match.api, others, request.url, url.netloc, asked, True, protection.client)
+        if resumer := resumer_for(streamed, again if is_known else None):
+            return Body(Resuming(resumer, resend, _Response(200, response["headers"], body)), options)
+    return Body(Pump(watched(streamed, reporter), body.stream(), body), options)

@@ -1,0 +1,103 @@
+"""What is particular to boto3, which has a shell of its own."""
+
+import io
+import json
+
+import boto3
+import pytest
+from botocore.awsrequest import AWSResponse
+from botocore.exceptions import EventStreamError
+from urllib3 import HTTPResponse
+from urllib3.exceptions import ProtocolError
+
+import wholestream
+from tests.live.test_sdks import bedrock, converse_text
+from wholestream._cli import main
+from wholestream.testing import FakeStream
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+WHOLE, CUT = FakeStream("a b", api="converse"), FakeStream("a", api="converse", faults=["cut"])
+
+
+def text_from(client):
+    return "".join(map(converse_text, client.converse_stream(modelId="m", messages=[])["stream"]))
+
+
+def test_a_cut_is_botocores_own_error_and_has_a_report(server):
+    server.serve(CUT, headers={"x-amzn-RequestId": "r1"})
+    response = wholestream.wrap(bedrock(server.url)).converse_stream(modelId="a:b/c", messages=[])
+    with pytest.raises(EventStreamError, match="cut off"):
+        list(response["stream"])
+    report = wholestream.report_of(response)
+    assert (type(report.error), report.model, report.request_id) == (wholestream.TruncatedError, "a:b/c", "r1")
+
+
+def test_a_whole_reply_keeps_its_connection_and_one_that_is_left_does_not(server):
+    server.serve(WHOLE, headers={})
+    client = wholestream.wrap(bedrock(server.url))
+    assert [text_from(client), text_from(client), len(server.connections)] == ["a b", "a b", 1]
+    server.serve_and_hang(CUT)
+    with wholestream.deltas(client.converse_stream(modelId="m", messages=[])) as reader:
+        assert next(reader.text()) == "a"
+    assert server.all_closed()
+
+
+@pytest.mark.parametrize("resume", [0, 1])
+def test_a_dropped_connection_is_urllib3s_error_unless_it_is_resumed(server, resume):
+    def script(exchange):
+        exchange.start(headers={})
+        exchange.send(*(CUT if len(server.requests) == 1 else WHOLE))
+        exchange.die() if len(server.requests) == 1 else exchange.end()
+
+    server.script, client = script, wholestream.wrap(bedrock(server.url), resume=resume)
+    if resume:
+        assert text_from(client) == "a b"
+        assert len({request.headers["authorization"] for request in server.requests}) == 1
+    else:
+        with pytest.raises(ProtocolError):
+            text_from(client)
+
+
+def test_observing_changes_nothing_and_captures_what_inspect_reads(server, tmp_path, capsys):
+    server.serve(CUT, headers={})
+    assert text_from(wholestream.wrap(bedrock(server.url), observe=True, capture=tmp_path)) == "a"
+    [capture] = tmp_path.iterdir()
+    assert (capture.read_bytes(), main(["inspect", str(capture)])) == (bytes(CUT), 1)
+    assert "truncated" in capsys.readouterr().out
+
+
+def test_a_handler_that_answers_in_the_networks_place_is_protected_and_asked_again():
+    bodies, client = [CUT, WHOLE], wholestream.wrap(bedrock("http://llm.invalid"), resume=1)
+
+    def answer(request, **_):
+        return AWSResponse(request.url, 200, {}, HTTPResponse(io.BytesIO(bytes(bodies.pop(0))), preload_content=False))
+
+    client.meta.events.register("before-send", answer)
+    assert (text_from(client), bodies) == ("a b", [])
+
+
+def test_an_unstreamed_reply_is_mended(server):
+    reply = {"output": {"message": {"role": "assistant", "content": [{"text": "a\ud83d"}]}}, "stopReason": "end_turn"}
+    server.serve([json.dumps(reply).encode()], headers={"content-type": "application/json"})
+    mended = wholestream.wrap(bedrock(server.url)).converse(modelId="m", messages=[])
+    assert mended["output"]["message"]["content"] == [{"text": "a\ufffd"}]
+
+
+def test_wrap_all_ends_with_undo_and_yields_to_a_clients_own_options(server):
+    server.serve(CUT, headers={})
+    plain, own = bedrock(server.url), wholestream.wrap(bedrock(server.url), require_end=False)
+    with wholestream.wrap_all():
+        assert text_from(own) == "a"
+        with pytest.raises(EventStreamError):
+            text_from(plain)
+    assert text_from(plain) == "a"
+
+
+def test_no_other_service_is_touched(server):
+    server.serve([b"{}"], headers={"content-type": "application/json"})
+    client = boto3.client("bedrock", endpoint_url=server.url)
+    with pytest.raises(TypeError, match="only boto3's bedrock-runtime"):
+        wholestream.wrap(client)
+    with wholestream.wrap_all():
+        client.list_foundation_models()
+    assert "_wholestream" not in vars(client)
