@@ -3,7 +3,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import captures, limits, paced, speed
+from benchmarks import captures, limits, paced, speed, wires
 
 
 def chart(times):
@@ -28,15 +28,20 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--chart", type=Path, help="write the times of whole requests to this SVG file")
     parser.add_argument("--captures", type=Path, metavar="DIR", help="measure only whole requests, on its .sse files")
+    parser.add_argument("--wires", type=Path, metavar="DIR", help="measure only the other wires, on its recordings")
     args = parser.parse_args()
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("openai", "anthropic", "httpx2", "httpx", "httpx-sse", "msgspec")
     )
     print(f"Python {platform.python_version()}, {packages}")
+    if args.wires:
+        wires.main(args.wires)
+        raise SystemExit
     times = captures.main([args.captures] if args.captures else captures.FOLDERS)
     if args.chart:
         args.chart.write_text(chart(times), encoding="utf-8")
     if not args.captures:
+        wires.main()
         speed.main()
         limits.main()
         paced.main()
