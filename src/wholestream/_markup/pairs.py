@@ -1,0 +1,58 @@
+"""The parser for a name and raw pairs. No dialect escapes a value, so this is not XML."""
+
+import re
+from typing import Any, NamedTuple
+
+from wholestream._markup.json_body import OBJECT, read_object
+from wholestream._markup.scanner import Broken, Reading, Scanner, Token
+from wholestream._markup.written import NoteName, Raw, Written
+
+_IS_JSON = {"true": False, "false": True}  # by DSML's attribute `string`
+
+
+class Pairs(NamedTuple):
+    """A dialect. Its `start` has the group `name`, and its `pair` the group `key`."""
+
+    start: Token
+    pair: Token
+    end_of_value: Token
+    end: Token
+    frames_values: bool = False  # it may put a line break before and after each
+    start_of_value: Token | None = None  # models sometimes leave it out
+
+    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> Reading[list[Written]]:
+        note_name(start["name"])
+        mark = text.mark()
+        yield from text.skip_space()
+        # DeepSeek sometimes writes one JSON object in place of the pairs.
+        arguments: dict[str, Any] = (yield from read_object(text)) if (yield from text.peek(OBJECT)) else {}
+        while not (yield from self._take_end(text)):
+            pair = yield from text.need(self.pair)
+            key = pair["key"].strip()
+            if key in arguments:
+                raise Broken
+            arguments[key] = Raw((yield from self._read_value(text)), _IS_JSON.get(pair.groupdict().get("string", "")))
+        return [Written(start["name"], arguments, start[0] + text.since(mark))]
+
+    def _take_end(self, text: Scanner) -> Reading[bool]:
+        yield from text.skip_space()
+        return bool((yield from text.take(self.end)))
+
+    def _read_value(self, text: Scanner) -> Reading[str]:
+        if self.start_of_value:
+            yield from text.take(self.start_of_value)
+        mark = text.mark()
+        piece = yield from text.until(self.end_of_value)
+        is_framed = self.frames_values and piece.startswith("\n")
+        # A value that has lines of its own may hold its closing tag inside one of them.
+        while is_framed and not piece.endswith("\n") and not (yield from self._goes_on(text)):
+            piece = yield from text.until(self.end_of_value)
+        value, _, _ = text.since(mark).rpartition("</")
+        if self.pair.whole.search(value):  # it has lost its end, and swallowed the next pair
+            raise Broken
+        return value.removeprefix("\n").removesuffix("\n") if self.frames_values else value
+
+    def _goes_on(self, text: Scanner) -> Reading[bool]:
+        """Whether what comes next can follow a value."""
+        yield from text.skip_space()
+        return bool((yield from text.peek(self.pair)) or (yield from text.peek(self.end)))

@@ -1,0 +1,135 @@
+"""Read a text that arrives in pieces. A parser is a generator, which yields whenever it needs more of the text."""
+
+import re
+from collections.abc import Generator
+from functools import cached_property
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
+Reading = Generator[None, None, _Result]
+
+_LONGEST_CLOSER = 64  # characters
+_NOT_SPACE = re.compile(r"\S")
+_PART_OF_PATTERN = re.compile(r"(?P<syntax>\(\?[:=]|\{\d+,\d+\}|[()|?])|\[(?:\\.|[^\]])+\]|\\?.", re.DOTALL)
+_GROUP_NAME = re.compile(r"\?P<\w+>")
+
+
+class Broken(Exception):
+    """The text is not what the grammar needs here."""
+
+
+class Token:
+    """A regular expression that can also tell when a text is the start of a match.
+
+    Its repeats must be bounded, and it must end with something that it requires. Then where the text is cut makes no
+    difference, and little has to be read again.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+
+    @classmethod
+    def any_of(cls, *tokens: "Token") -> "Token":
+        return cls("|".join(_GROUP_NAME.sub("?:", token.pattern) for token in tokens))
+
+    @cached_property
+    def whole(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
+
+    @cached_property
+    def start(self) -> re.Pattern[str]:
+        """The same pattern, in which the end of the text will do in place of any character."""
+        plain = _GROUP_NAME.sub("?:", self.pattern)
+        return re.compile(_PART_OF_PATTERN.sub(lambda part: part["syntax"] or rf"(?:{part[0]}|\Z)", plain))
+
+
+class Scanner:
+    """Holds the text that has not been read, and a record of what has."""
+
+    def __init__(self) -> None:
+        self.is_over = False  # no more text will come
+        self.position = 0  # how many characters have been read
+        self._text = ""
+        self._at = 0
+        self._record: list[str] = []
+
+    def add(self, text: str) -> None:
+        self._text, self._at = self._text[self._at :] + text, 0
+
+    @property
+    def is_at_end(self) -> bool:
+        return self._at == len(self._text)
+
+    # The record.
+
+    def mark(self) -> int:
+        return len(self._record)
+
+    def since(self, mark: int) -> str:
+        return "".join(self._record[mark:])
+
+    def take_record(self) -> str:
+        record, self._record = self._record, []
+        return "".join(record)
+
+    # Reading. None of it goes back.
+
+    def peek(self, token: Token) -> Reading[re.Match[str] | None]:
+        while not (found := token.whole.match(self._text, self._at)):
+            if self.is_over or not token.start.match(self._text, self._at):
+                return None
+            yield
+        return found
+
+    def take(self, token: Token) -> Reading[re.Match[str] | None]:
+        if found := (yield from self.peek(token)):
+            self._read_to(found.end())
+        return found
+
+    def need(self, token: Token) -> Reading[re.Match[str]]:
+        """Take a token that must come next, after any white space."""
+        yield from self.skip_space()
+        if found := (yield from self.take(token)):
+            return found
+        raise Broken
+
+    def character(self) -> Reading[str]:
+        while self.is_at_end:
+            yield from self._wait()
+        self._read_to(self._at + 1)
+        return self._record[-1]
+
+    def skip_space(self) -> Reading[None]:
+        return self.skip_to(_NOT_SPACE)
+
+    def skip_to(self, character: re.Pattern[str]) -> Reading[None]:
+        """Read up to such a character, or to the end."""
+        while not (found := character.search(self._text, self._at)):
+            self._read_to(len(self._text))
+            if self.is_over:
+                return
+            yield
+        self._read_to(found.start())
+
+    def until(self, closer: Token) -> Reading[str]:
+        """Read a raw text, and the closer that must end it."""
+        mark = self.mark()
+        while not (found := closer.whole.search(self._text, self._at)):
+            self._read_to(len(self._text) - _LONGEST_CLOSER)
+            yield from self._wait()
+        self._read_to(found.start())
+        text = self.since(mark)
+        self._read_to(found.end())
+        return text
+
+    def _wait(self) -> Reading[None]:
+        if self.is_over:
+            self._read_to(len(self._text))
+            raise Broken
+        yield
+
+    def _read_to(self, end: int) -> None:
+        if end > self._at:
+            self._record.append(self._text[self._at : end])
+            self.position += end - self._at
+            self._at = end

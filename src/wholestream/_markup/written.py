@@ -1,0 +1,46 @@
+"""A call as the model wrote it, and what every parser gives."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from wholestream._markup.scanner import Broken, Reading, Scanner, Token
+
+
+class Raw(NamedTuple):
+    """A value that was written without quotes, so that only the tool's schema can tell its type."""
+
+    text: str
+    is_json: bool | None = None  # DSML says so
+
+
+class Written(NamedTuple):
+    """One call, which has not been judged yet."""
+
+    name: str
+    arguments: dict[str, Any]
+    source: str  # its markup, without any wrapper
+    id: str = ""
+
+
+NoteName = Callable[[str], None]
+
+
+class Dialect(Protocol):
+    """One way to write calls."""
+
+    @property
+    def start(self) -> Token:
+        """What a call begins with. It is long enough that prose does not have it by chance."""
+
+    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> Reading[list[Written]]:
+        """Read on from its start. It tells each name as soon as it has it, and raises `Broken`."""
+
+
+def json_in(text: str) -> Any:
+    """It takes raw line breaks in strings, as models write them."""
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        raise Broken from None
