@@ -8,6 +8,7 @@ nav:
   - Repairs: repairs.md
   - Endings and errors: errors.md
   - Opt-in fixes: fixes.md
+  - Tool calls that come as text: leaks.md
   - SDKs and frameworks: sdks.md
   - Delta iterators: deltas.md
   - Tool calls and history: replies.md

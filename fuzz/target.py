@@ -33,6 +33,7 @@ EXTRAS = [
     {"max_event_bytes": 300},
     {"fix": ["byte_tokens", "mojibake", "special_tokens", "parse_error"]},
     {"fix": ["chunk_shape", "tool_calls", "line_separators"]},
+    {"reject": ["leaked_call", "empty_reply", "broken_call", "loop"]},
     {"token_bytes": lambda token: bytes([token % 256, 0xE4, 0xBD, 0xA0][token % 4 :])},
 ]
 

@@ -44,7 +44,7 @@ def run_recipe(server, name, *, protected=True, cwd=None):
     disable = (
         ""
         if protected
-        else "import wholestream; wholestream.wrap = wholestream.wrap_all = lambda client=None: client; "
+        else "import wholestream; wholestream.wrap = wholestream.wrap_all = lambda client=None, **_: client; "
     )
     return run_python(
         server, "-c", f"{disable}import runpy; runpy.run_path({str(RECIPES / name)!r}, run_name='__main__')", cwd=cwd

@@ -174,3 +174,13 @@ def test_an_unknown_format_is_not_called_healthy(inspect, body):
 def test_a_cut_inside_an_unknown_models_frame_is_a_fault(inspect):
     status, verdict = inspect((chunk_frame(b'{"outputText":"a"}') * 2)[:-1], "--json")
     assert (status, verdict["counts"]) == (1, {"truncated": 1})
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+def test_a_leaked_call_is_named_with_the_fix_and_the_servers_setting(tmp_path, capsys, streamed):
+    text = '<tool_call>{"name": "f", "arguments": {}}</tool_call>'
+    whole = {"choices": [{"index": 0, "message": {"content": text}, "finish_reason": "stop"}]}
+    (path := tmp_path / "capture").write_bytes(bytes(FakeStream(text)) if streamed else json.dumps(whole).encode())
+    assert main(["inspect", str(path)]) == 1
+    out = capsys.readouterr().out
+    assert all(words in out for words in ("leaked_call: not repaired", "--tool-call-parser", 'fix=["leaked_calls"]'))

@@ -1,6 +1,8 @@
 import pytest
 
 from tests.examples import TEXT, faulty, run_recipe
+from tests.markup.writing import DIALECTS
+from wholestream.testing import FakeStream
 
 FRAMEWORKS = [
     "with_langchain.py",
@@ -18,3 +20,16 @@ def test_the_framework_fails_alone_and_works_wrapped(server, name):
     assert server.requests, "it failed before it reached the server"
     result = run_recipe(server, name)
     assert (result.returncode, result.stdout) == (0, TEXT), result.stderr
+
+
+def test_an_agent_stalls_on_a_leaked_call_and_finishes_with_the_fix(server):
+    markup = DIALECTS["qwen"]([("free_seats", {"port": "Oban"})])
+
+    def leaky(exchange):
+        last = exchange.json["messages"][-1]
+        exchange.reply(FakeStream(f"{last['content']} seats are free." if last["role"] == "tool" else markup))
+
+    server.script = leaky
+    assert run_recipe(server, "leaky_agent.py", protected=False).stdout == markup + "\n"
+    result = run_recipe(server, "leaky_agent.py")
+    assert result.stdout == "4 seats are free.\n", result.stderr

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
+from wholestream._apis.calling import Calling
 from wholestream._apis.readers import Reader
 from wholestream._apis.repairer import Rules
 from wholestream._apis.resuming import Resuming
@@ -80,6 +81,7 @@ class Api(msgspec.Struct, frozen=True):
     translator: Callable[[], Translator]
     native: NativeForm
     resuming: Resuming
+    calling: Calling | None = None  # without it, markup never becomes a call
 
     @property
     def wire(self) -> Wire:

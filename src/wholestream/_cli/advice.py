@@ -19,6 +19,9 @@ ADVICE = {
     "text_mismatch": f"The deltas differ from the text in their closing event, so one of them is wrong. {_REPORT}",
     "broken_call": "A tool call is missing, has no name or no id of its own, or has arguments that are no JSON object. "
     'If they came twice, or the id is at fault, pass fix=["tool_calls"] to wholestream.wrap().',
+    "leaked_call": "The model has written a tool call as text. Give the server a parser for this model: "
+    "--enable-auto-tool-choice and --tool-call-parser in vLLM, --tool-call-parser in SGLang, --jinja in llama.cpp. "
+    'Or pass fix=["leaked_calls"] to wholestream.wrap(), which has the tools of the request to judge it by.',
     "empty_reply": "The model stopped normally without an answer, which it may mean. "
     'To ask again, pass reject=["empty_reply"] and resume to wrap().',
     "rejected": "A relay that uses wholestream has rejected the reply.",

@@ -22,7 +22,13 @@ if TYPE_CHECKING:
 
 _RESUMED = "A reply is cut, and resume=1 finishes it"
 _HELD = 'A sampled reply is cut, and with hold="reply" the app sees only the next one'
-_OPTIONS: dict[str, Options] = {_RESUMED: {"resume": 1}, _HELD: {"resume": 1, "hold": "reply"}}
+_LEAKED = 'A tool call comes as text, and fix=["leaked_calls"] makes it a call'
+_OPTIONS: dict[str, Options] = {
+    _RESUMED: {"resume": 1},
+    _HELD: {"resume": 1, "hold": "reply"},
+    _LEAKED: {"fix": ["leaked_calls"]},
+}
+_TOOLS: Any = [{"type": "function", "function": {"name": "find_ferry", "parameters": {"type": "object"}}}]
 _WHOLE = FakeStream("The dose is 15 mg a day.")
 _REPLIES = {
     "A healthy reply, cut inside characters between reads": FakeStream("héllo 😀", faults=["split_reads"]),
@@ -35,6 +41,7 @@ _REPLIES = {
     "Every chunk repeats the role, and the SDK's helper reads them": FakeStream("Hi there", faults=["repeated_role"]),
     _RESUMED: FakeStream("The dose is 1", faults=["cut"]),
     _HELD: FakeStream("Each day you should take 1", faults=["cut"]),
+    _LEAKED: FakeStream('<tool_call>{"name": "find_ferry", "arguments": {"port": "Oban"}}</tool_call>'),
 }
 
 
@@ -102,12 +109,16 @@ def _read_with_helper(client: "openai.OpenAI", title: str) -> str:
 
 def _read_in_loop(client: "openai.OpenAI", title: str) -> str:
     """The loop that every app has."""
-    text = ""
+    text = calls = ""
+    create = client.chat.completions.create
     try:
-        with client.chat.completions.create(model=title, messages=[], temperature=0, stream=True) as stream:
+        with create(model=title, messages=[], tools=_TOOLS, temperature=0, stream=True) as stream:
             for chunk in stream:
-                text += chunk.choices[0].delta.content or ""
+                delta = chunk.choices[0].delta
+                text += delta.content or ""
+                for function in (call.function for call in delta.tool_calls or () if call.function):
+                    calls += f", and the call {function.name}({function.arguments})"
         text.encode()  # as the next request would
     except Exception as error:
         return f"{shown(text)}, then {type(error).__name__}: {quote(str(error).partition('. ')[0])}"
-    return shown(text)
+    return shown(text) + calls

@@ -22,7 +22,7 @@ from wholestream._model.events import Event, MoreText
 from wholestream._model.json import obj
 from wholestream._model.options import resolve
 from wholestream._model.reply import Reply
-from wholestream._model.report import KEPT_REPAIRS, Repair, Reporter
+from wholestream._model.report import KEPT_REPAIRS, UNUSABLE_CALLS, Repair, Reporter
 from wholestream._model.request import Request
 from wholestream._model.transcript import Transcript
 from wholestream._text.printable import printable
@@ -75,7 +75,7 @@ class Examination:
             repair.event,
             raw,
             channel=repair.channel,
-            repaired=not repair.lost and repair.kind != "broken_call",
+            repaired=not repair.lost and repair.kind not in UNUSABLE_CALLS,
         )
 
     def add_event(self, event: Event | MoreText, engine: Engine) -> None:
@@ -92,6 +92,7 @@ class Examination:
 
 def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), streamed: bool = False) -> Examination:
     """Unless `streamed` is certain, a body that is one JSON reply is taken for an unstreamed one."""
+    fix = [*fix, "leaked_calls"]  # without a request's tools, that only looks for them
     reply_api = None if streamed else _api_of_reply(body)
     if reply_api and api != "other":
         return _examine_reply(body, APIS[api] if api else reply_api, fix)

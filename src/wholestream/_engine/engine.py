@@ -177,6 +177,8 @@ class Engine:
             if own:
                 failure, self._template = own, None
                 self.ending.overrule(own)
+            elif failure and failure.is_from_stage:
+                failure.last_events = stage.release() + failure.last_events
         return events, failure
 
     def _take_frames(self, frames: Iterable[Frame]) -> None:

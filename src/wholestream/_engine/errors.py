@@ -12,6 +12,7 @@ from wholestream._text.printable import quote
 _REJECTED = {
     "empty_reply": "the model stopped without an answer",
     "broken_call": "it has a tool call that cannot be run",
+    "leaked_call": "the model has written a tool call as text",
     "loop": "the model is repeating itself",
 }
 

@@ -43,7 +43,7 @@ class Sender:
 
     def use(self, api: Api, wire: Wire) -> None:
         """The stream may show another API or wire than the request did."""
-        if api is not self.api or wire is not self._wire:
+        if api is not self.api or wire is not self.wire:
             self._begin(api, wire)
 
     def send(self, item: Item) -> Failure | None:
@@ -104,7 +104,7 @@ class Sender:
         self._send_own(edit.before)
 
     def _begin(self, api: Api, wire: Wire) -> None:
-        self.api, self._wire = api, wire
+        self.api, self.wire = api, wire
         self.reader = reader_for(api.reader, wire, self._sdk)
         self.rules = api.rules(self._options, self.request)
         self._repairer = Repairer(self.rules)

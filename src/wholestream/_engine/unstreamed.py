@@ -15,8 +15,9 @@ from wholestream._engine.engine import Engine
 from wholestream._engine.rewrite import write_mended
 from wholestream._engine.streamed import Streamed
 from wholestream._model import payload
-from wholestream._model.events import Events, MoreText, unread
-from wholestream._model.options import Options
+from wholestream._model.events import Event, Events, MoreText, unread
+from wholestream._model.json import write
+from wholestream._model.options import DEFAULTS, Options
 from wholestream._model.report import Fault, Reporter, repair_of
 from wholestream._model.request import Request
 from wholestream._wires.sse import SSE
@@ -112,10 +113,29 @@ def repair_reply(body: bytes, options: Options, request: Request, api: Api, repo
         text, was_mended = write_mended(reply, faults)
         if not edit.refusal and (read.flawed or read.invalid or edit.changed or was_mended):
             body = text.encode()
+        if "leaked_calls" in options["fix"] and not edit.refusal:
+            body = _with_leaked_calls(body, text.encode(), options, request, api, faults)
     for fault in dict.fromkeys(faults):
         reporter.add(repair_of(fault, event=1))
     reporter.announce(may_raise=False)
     return body
+
+
+def _with_leaked_calls(
+    body: bytes, reply: bytes, options: Options, request: Request, api: Api, faults: list[Fault]
+) -> bytes:
+    """The reply is read as a stream, and joined again if its markup has become calls. It adds to `faults`."""
+    only_this = DEFAULTS | {"fix": {"leaked_calls"}, "max_event_bytes": options["max_event_bytes"]}
+    engine = Engine(only_this, request, Guess(api, firm=True, wire=SSE))
+    (first, failure), (last, late_failure) = engine.feed(reply), engine.finish()
+    events = [event for event in first + last if type(event) is Event]
+    kinds = [repair.kind for event in events for repair in event.repairs if repair.kind.startswith("leaked_call")]
+    if failure or late_failure:
+        return body
+    faults += [(kind, None) for kind in kinds]
+    if "leaked_calls" not in kinds:
+        return body
+    return write(api.native.reply_of(event.value for event in events if event.kind == "event")).encode()
 
 
 def _is_sound(body: bytes) -> bool:

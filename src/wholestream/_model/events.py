@@ -75,3 +75,7 @@ Events = list[Event | MoreText]
 def unread(raw: bytes) -> Events:
     """Bytes that go out as they are."""
     return [Event("unread", raw)]
+
+
+def is_of_reply(event: Event | MoreText) -> bool:
+    return type(event) is MoreText or event.kind == "event"

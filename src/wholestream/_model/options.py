@@ -11,8 +11,17 @@ KnownApi = Literal[
     "chat", "completions", "responses", "messages", "gemini", "ollama", "converse", "cohere", "interactions"
 ]
 ApiName = Literal[KnownApi, "other"]
-FIXES = ("byte_tokens", "mojibake", "special_tokens", "parse_error", "chunk_shape", "tool_calls", "line_separators")
-REJECTS = ("empty_reply", "broken_call", "loop")
+FIXES = (
+    "byte_tokens",
+    "mojibake",
+    "special_tokens",
+    "parse_error",
+    "chunk_shape",
+    "tool_calls",
+    "line_separators",
+    "leaked_calls",
+)
+REJECTS = ("empty_reply", "broken_call", "leaked_call", "loop")
 
 
 class _Rule(NamedTuple):

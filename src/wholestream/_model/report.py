@@ -13,6 +13,7 @@ from wholestream._text.printable import quote
 
 KEPT_REPAIRS = 100
 LOSSES = frozenset({"invalid_bytes", "lone_surrogate", "server_replacement"})  # of a character, which `strict` refuses
+UNUSABLE_CALLS = frozenset({"broken_call", "leaked_call"})  # these can only be reported
 
 Fault = tuple[str, str | None]  # a `Repair.kind`, and the channel if there is one
 
@@ -110,7 +111,7 @@ class Reporter:
 
     def add(self, repair: Repair) -> None:
         if repair.kind not in self.report.counts:
-            level = logging.WARNING if repair.lost or repair.kind == "broken_call" else logging.INFO
+            level = logging.WARNING if repair.lost or repair.kind in UNUSABLE_CALLS else logging.INFO
             channel = repair.channel or "no channel"
             self._log(level, "%s in event %d (%s); more are only counted", repair.kind, repair.event, channel)
         self._add(repair)

@@ -2,6 +2,7 @@
 
 from wholestream._apis.api import Api, Route, Shape
 from wholestream._apis.chat import events, native
+from wholestream._apis.chat.calling import ChatCalling
 from wholestream._apis.chat.repair import ChatRules
 from wholestream._apis.chat.resume import ChatPrefilling, ChatResuming
 from wholestream._apis.chat.translate import translator
@@ -32,4 +33,5 @@ CHAT = Api(
     translator=translator,
     native=NativeForm(native.reply_of, None, native.call_of),
     resuming=ChatResuming(ChatPrefilling()),
+    calling=ChatCalling(),
 )

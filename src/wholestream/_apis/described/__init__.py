@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from wholestream._apis.api import Api, Route, Shape
+from wholestream._apis.calling import Calling
 from wholestream._apis.described.contents import Description
 from wholestream._apis.described.repair import DescribedRules
 from wholestream._apis.described.resume import DescribedResuming
@@ -31,6 +32,7 @@ def api_from(
     event_name: Callable[[Json], bytes] = lambda event: b"",
     reader: Reader,
     native: NativeForm,
+    calling: Calling | None = None,
 ) -> Api:
     """The keywords are those of `Api` and `Shape`."""
     return Api(
@@ -51,4 +53,5 @@ def api_from(
         translator=partial(DescribedTranslator, description),
         native=native,
         resuming=DescribedResuming(description),
+        calling=calling,
     )

@@ -2,6 +2,7 @@
 
 from wholestream._apis.api import Api, Route, Shape
 from wholestream._apis.messages import events, native
+from wholestream._apis.messages.calling import MessagesCalling
 from wholestream._apis.messages.repair import MessagesRules
 from wholestream._apis.messages.resume import MessagesPrefilling, MessagesResuming
 from wholestream._apis.messages.translate import MessagesTranslator
@@ -32,4 +33,5 @@ MESSAGES = Api(
     translator=MessagesTranslator,
     native=NativeForm(native.reply_of, native.history_of, native.call_of),
     resuming=MessagesResuming(MessagesPrefilling()),
+    calling=MessagesCalling(),
 )

@@ -3,6 +3,7 @@
 from wholestream._apis.api import Route
 from wholestream._apis.described import Description, api_from
 from wholestream._apis.ollama import events, native
+from wholestream._apis.ollama.calling import OllamaCalling
 from wholestream._apis.readers import OLLAMA_SDK
 from wholestream._model.transcript import NativeForm
 from wholestream._wires.lines import LINES
@@ -18,4 +19,5 @@ OLLAMA = api_from(
     reply_to_events=lambda reply: [reply],
     reader=OLLAMA_SDK,
     native=NativeForm(native.reply_of, native.history_of),
+    calling=OllamaCalling(),
 )

@@ -6,6 +6,7 @@ from wholestream._engine.answer import Answer
 from wholestream._engine.failure import Step
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
+from wholestream._engine.stages.leaks import Leaks
 from wholestream._engine.stages.rejecting import Rejecting
 from wholestream._model.events import Events
 from wholestream._model.options import Options
@@ -22,4 +23,9 @@ class Stage(Protocol):
 
 
 def stages_for(options: Options, sender: Sender, answer: Answer, output: Output) -> list[Stage]:
-    return [Rejecting(options, sender, answer, output)] if options["reject"] else []
+    stages: list[Stage] = []
+    if "leaked_calls" in options["fix"] or "leaked_call" in options["reject"]:
+        stages.append(Leaks(options, sender, output))
+    if options["reject"]:
+        stages.append(Rejecting(options, sender, answer, output))
+    return stages

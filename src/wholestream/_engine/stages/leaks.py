@@ -1,0 +1,152 @@
+"""`leaked_calls` and `leaked_call`: look for a tool call that the model has written as text.
+
+- Events keep their order. One waits while any of its text could be markup, and so do those after it.
+- The verdict comes when the reply is whole. Unless the markup becomes calls, each event goes out as it came.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+from wholestream._engine import errors
+from wholestream._engine.failure import Failure, Step
+from wholestream._engine.output import Output
+from wholestream._engine.sender import Sender
+from wholestream._engine.stages.replacing import with_calls
+from wholestream._engine.translating import Translating
+from wholestream._markup.choice import Choice
+from wholestream._markup.finder import Finder
+from wholestream._markup.offer import Offer
+from wholestream._model.deltas import CallNote, Usage
+from wholestream._model.events import Event, Events, MoreText, is_of_reply
+from wholestream._model.options import Options
+from wholestream._model.report import repair_of
+
+_CURED = (("empty_reply", None), ("broken_call", None))
+
+
+class _Waiting(NamedTuple):
+    """An event, and how far each finder must have settled before it can go."""
+
+    event: Event | MoreText
+    ends: list[tuple[Finder, int]]
+
+
+class Leaks:
+    """Gives each choice's deltas to a `Choice`, and holds the events back for as long as that asks."""
+
+    def __init__(self, options: Options, sender: Sender, output: Output) -> None:
+        self._fixes = "leaked_calls" in options["fix"]
+        self._rejects = "leaked_call" in options["reject"]
+        self._limit = options["max_event_bytes"]
+        self._sender = sender
+        self._output = output
+        self._offer = Offer(sender.request)
+        self._translating = Translating(sender.api)
+        self._choices: dict[int, Choice] = {}
+        self._flowing: Finder | None = None  # that which `MoreText` goes to, if nothing waits
+        self._waiting: deque[_Waiting] = deque()
+        self._opening: Events = []  # an event that goes out only with the next one of the reply, and those between
+        self._held_bytes = 0
+        self._is_judged = False
+
+    def lets_by(self, more: MoreText) -> bool:
+        return self._flowing is not None and self._flowing.passes(more.text)
+
+    def push(self, events: Events, *, is_whole: bool) -> Step:
+        if self._is_judged:
+            return events, None
+        out: Events = []
+        for position, event in enumerate(events):
+            if type(event) is MoreText and self.lets_by(event):
+                out.append(event)
+            elif type(event) is Event and event.kind == "done":
+                return self._judge(out, events[position:])
+            else:
+                self._take(event)
+                self._release_settled(out)
+        return self._judge(out, []) if is_whole else (out, None)
+
+    def release(self) -> Events:
+        held = self._opening + [event for event, _ in self._waiting]
+        self._opening, self._waiting, self._held_bytes = [], deque(), 0
+        return held
+
+    def _take(self, event: Event | MoreText) -> None:
+        ends = []
+        if is_of_reply(event):
+            self._flowing = None
+        for delta in self._translating.deltas_of(event):
+            if not isinstance(delta, CallNote | Usage) and (finder := self._choice(delta.choice).add(delta)):
+                ends.append((finder, finder.length))
+                self._flowing = self._choices[delta.choice].flowing(finder)
+        self._waiting.append(_Waiting(event, ends))
+        self._held_bytes += event.size
+
+    def _choice(self, index: int) -> Choice:
+        if index not in self._choices:
+            self._choices[index] = Choice(self._new_finder)
+        return self._choices[index]
+
+    def _new_finder(self) -> Finder:
+        return Finder(self._offer, self._limit, makes_calls=self._makes_calls, holds_all=self._rejects)
+
+    @property
+    def _makes_calls(self) -> bool:
+        return self._fixes and self._sender.api.calling is not None and self._offer.has_tools
+
+    def _release_settled(self, out: Events) -> None:
+        while self._waiting:
+            event, ends = self._waiting[0]
+            is_full = self._held_bytes > self._limit
+            for finder, end in ends:
+                if finder.settled < end and not is_full:
+                    self._flowing = None
+                    return
+                if finder.settled < end:
+                    finder.let_go()
+            self._waiting.popleft()
+            self._pass(event, out, may_wait=not is_full)
+
+    def _pass(self, event: Event | MoreText, out: Events, *, may_wait: bool) -> None:
+        if self._opening and may_wait and not is_of_reply(event):
+            self._opening.append(event)
+            return
+        going, self._opening = self._opening, []
+        (self._opening if may_wait and self._opens_text(event) else going).append(event)
+        self._held_bytes -= sum(other.size for other in going)
+        out += going
+
+    def _opens_text(self, event: Event | MoreText) -> bool:
+        calling = self._sender.api.calling
+        if calling and type(event) is Event and event.kind == "event":
+            return calling.opens_text(event.value) and self._makes_calls
+        return False
+
+    def _judge(self, out: Events, ending: Events) -> Step:
+        """The `ending` is `[DONE]` and what follows it. A reader stops there, so the verdict must come first."""
+        self._is_judged, self._flowing = True, None
+        held, kinds = self.release(), list[str]()
+        for index, choice in self._choices.items():
+            if leak := choice.finish():
+                replaced = with_calls(held, index, leak, self._sender, self._offer)
+                kinds.append("leaked_calls" if replaced else "leaked_call")
+                held = replaced or held
+        if "leaked_calls" in kinds:
+            held, ending = _without_cured(held), _without_cured(ending)
+        number = self._output.number - sum(type(event) is Event and bool(event.data) for event in ending[1:])
+        if kinds:
+            self._output.has_faults = True
+            held.append(
+                Event("filler", b"", repairs=[repair_of((kind, None), number) for kind in dict.fromkeys(kinds)])
+            )
+        if self._rejects and "leaked_call" in kinds:
+            return out, Failure(errors.rejected("leaked_call"), number=number, last_events=held)
+        return out + held + ending, None
+
+
+def _without_cured(events: Events) -> Events:
+    """The rules have judged the reply as it came: it may have had no answer, or announced a call and sent none."""
+    for event in events:
+        if type(event) is Event:
+            event.repairs = [repair for repair in event.repairs if (repair.kind, repair.channel) not in _CURED]
+    return events
