@@ -72,7 +72,8 @@ def with_google(source, prepare):
     return lambda: client.interactions.create(model="m", input="Hi", stream=True)
 
 
-CLAUDE = b"".join(FakeStream(TEXT, api="messages")._reads(CHUNKS))
+_MESSAGES = FakeStream(TEXT, api="messages")
+CLAUDE = b"".join(_MESSAGES._streamed(_MESSAGES._events, CHUNKS).reads)
 ROWS = {  # by title: how its recordings' names begin, what they hold, the body to use without any, and its SDK
     "Ollama, JSON lines": ("ollama", b"", REAL_OLLAMA.read_bytes(), with_ollama),
     "Converse, boto3": ("converse", b"", bytes(FakeStream(TEXT, api="converse")), with_converse),

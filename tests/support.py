@@ -60,6 +60,10 @@ def replaced(frame, old, new):
     return named_frame(name, frame[12 + int.from_bytes(frame[4:8]) : -4].replace(old, new))
 
 
+def reads_on(wire, fake):
+    return fake._streamed(fake._events, wire).reads
+
+
 def headers_at(path):
     """Those of a stream that is asked for there."""
     matches = matches_of(path.partition("?")[0])

@@ -9,8 +9,10 @@ import wholestream
 from tests import invariants, mutations
 from tests.support import APIS, SDK_APIS, create, read_once, replaying, sdk_loop
 from tests.test_cases import CASES
-from wholestream._testing.fake import FAULTS
 from wholestream.testing import FakeStream
+
+FAULTS = ("split_reads", "split_bytes", "split_surrogates", "invalid_bytes", "heartbeats", "cut", "error")
+
 
 TEXTS = st.lists(
     st.sampled_from(["é", "你", "😀", "💀", " ", "\n", "\u2028", "data: [DONE]", '"\\']) | st.text(max_size=3),

@@ -11,7 +11,7 @@ import pytest
 
 import wholestream
 from tests.examples import ROOT, TEXT
-from tests.support import data
+from tests.support import data, reads_on
 from wholestream._apis import match_for
 from wholestream._model.request import Request
 from wholestream.testing import FakeStream
@@ -212,7 +212,9 @@ def serve(server, faults, text=TEXT, then=None):
         api, wire = match.api.name, match.route.wire
         streams.append(FakeStream(then, api=api) if then and streams else FakeStream(text, api=api, faults=faults))
         # Cerebras cannot parse a chunk without a fingerprint.
-        reads = [r.replace(b'"created":1,', b'"created":1,"system_fingerprint":"f",') for r in streams[-1]._reads(wire)]
+        reads = [
+            r.replace(b'"created":1,', b'"created":1,"system_fingerprint":"f",') for r in reads_on(wire, streams[-1])
+        ]
         return exchange.reply(reads, headers={"content-type": wire.media_type})
 
     server.script = script

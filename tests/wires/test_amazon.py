@@ -4,7 +4,7 @@ import zlib
 import pytest
 
 import wholestream
-from tests.support import read, read_once, repaired
+from tests.support import read, read_once, reads_on, repaired
 from wholestream._wires.amazon import CHUNKS, NAMED, chunk_frame, named_frame
 from wholestream.testing import FakeStream
 
@@ -13,7 +13,7 @@ TITAN = [chunk_frame(b'{"outputText":"%s","index":0}' % text) for text in (b"a",
 
 
 def behind_invoke(text, api, **more):
-    return b"".join(FakeStream(text, api=api, **more)._reads(CHUNKS))
+    return b"".join(reads_on(CHUNKS, FakeStream(text, api=api, **more)))
 
 
 def frame(head, payload, length=None):
@@ -118,7 +118,7 @@ def test_bytes_that_only_begin_like_a_frame_pass_unless_the_api_is_bedrocks():
 
 @pytest.mark.parametrize("wire", [NAMED, CHUNKS])
 def test_a_run_of_text_takes_the_fast_path_with_the_same_result(wire):
-    reads = list(FakeStream("a b é \U0001f600 c", api="converse")._reads(wire))
+    reads = reads_on(wire, FakeStream("a b é \U0001f600 c", api="converse"))
     with wholestream.deltas(reads) as reader:
         assert (list(reader.text()), len(reader._reading._transcript.entries)) == (["a", " b", " é", " 😀", " c"], 5)
     assert list(wholestream.repair(reads)) == reads

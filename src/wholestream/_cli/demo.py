@@ -1,118 +1,29 @@
 """`wholestream demo`: read a faulty local server with the stock SDK and with a wrapped one."""
 
-import threading
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import TYPE_CHECKING, Any, ClassVar
-
-import msgspec
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wholestream._cli.output import Unable, shown
 from wholestream._client.wrap import wrap
 from wholestream._model.options import Options
 from wholestream._model.report import Repair
 from wholestream._testing.fake import FakeStream
+from wholestream._testing.server import FakeServer
 from wholestream._text.printable import quote
 
 if TYPE_CHECKING:
-    import openai
+    from openai import OpenAI
 
-_RESUMED = "A reply is cut, and resume=1 finishes it"
-_HELD = 'A sampled reply is cut, and with hold="reply" the app sees only the next one'
-_LEAKED = 'A tool call comes as text, and fix=["leaked_calls"] makes it a call'
-_OPTIONS: dict[str, Options] = {
-    _RESUMED: {"resume": 1},
-    _HELD: {"resume": 1, "hold": "reply"},
-    _LEAKED: {"fix": ["leaked_calls"]},
-}
 _TOOLS: Any = [{"type": "function", "function": {"name": "find_ferry", "parameters": {"type": "object"}}}]
-_WHOLE = FakeStream("The dose is 15 mg a day.")
-_REPLIES = {
-    "A healthy reply, cut inside characters between reads": FakeStream("héllo 😀", faults=["split_reads"]),
-    "A character's bytes are spread over events": FakeStream("héllo 😀", faults=["split_bytes"]),
-    "An emoji's UTF-16 halves are in two events": FakeStream("héllo 😀", faults=["split_surrogates"]),
-    "One byte is invalid": FakeStream("Hi  there!", faults=["invalid_bytes"]),
-    "The gateway sends heartbeats": FakeStream("still here", faults=["heartbeats"]),
-    "The reply is cut off": FakeStream("The safe dose is 1", faults=["cut"]),
-    "The server shuts down, and says so only in the finish reason": FakeStream("Take two of", faults=["aborted"]),
-    "Every chunk repeats the role, and the SDK's helper reads them": FakeStream("Hi there", faults=["repeated_role"]),
-    _RESUMED: FakeStream("The dose is 1", faults=["cut"]),
-    _HELD: FakeStream("Each day you should take 1", faults=["cut"]),
-    _LEAKED: FakeStream('<tool_call>{"name": "find_ferry", "arguments": {"port": "Oban"}}</tool_call>'),
-}
 
 
-class _FaultyServer(BaseHTTPRequestHandler):
-    """Sends the reply that the request's model names."""
-
-    turns: ClassVar[dict[str, Iterator[FakeStream]]] = {}
-
-    def do_POST(self) -> None:
-        request = msgspec.json.decode(self.rfile.read(int(self.headers["Content-Length"])))
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.end_headers()
-        with suppress(ConnectionError):  # the stock SDK hangs up when it crashes
-            self.wfile.writelines(next(self.turns[request["model"]]))
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
-
-
-@contextmanager
-def _serving() -> Iterator[str]:
-    # The stock SDK and the wrapped one each get the faulty reply. Only a third request gets a whole one.
-    _FaultyServer.turns = {title: iter([reply, reply, _WHOLE]) for title, reply in _REPLIES.items()}
-    with ThreadingHTTPServer(("127.0.0.1", 0), _FaultyServer) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
-
-
-def run(args: Namespace) -> int:
-    try:
-        import openai
-    except ImportError:
-        raise Unable("the demo needs the OpenAI SDK: install wholestream with its [openai] extra") from None
-
-    def client(url: str) -> openai.OpenAI:
-        http = openai.DefaultHttpxClient(trust_env=False)  # a proxy cannot reach our loopback
-        return openai.OpenAI(base_url=url, api_key="none", max_retries=0, http_client=http)
-
-    repairs: list[Repair] = []
-    with _serving() as url, client(url) as stock, client(url) as wrapped:
-        print(f"A faulty server is at {url}. Each reply is read by openai {openai.__version__}, twice.")
-        for title in _REPLIES:
-            wrap(wrapped, **_OPTIONS.get(title, Options()) | Options(on_repair=repairs.append))
-            print(f"\n{title}\n  stock:    {_read(stock, title)}\n  wrapped:  {_read(wrapped, title)}")
-            counts = Counter(repair.kind for repair in repairs)
-            print(f"  repairs:  {', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'}")
-            repairs.clear()
-    return 0
-
-
-def _read(client: "openai.OpenAI", title: str) -> str:
-    return _read_with_helper(client, title) if "helper" in title else _read_in_loop(client, title)
-
-
-def _read_with_helper(client: "openai.OpenAI", title: str) -> str:
-    chat: Any = client.chat if hasattr(client.chat.completions, "stream") else client.beta.chat  # as in openai 1
-    with chat.completions.stream(model=title, messages=[]) as stream:
-        message = stream.get_final_completion().choices[0].message
-    return f"{shown(message.content)}, with the role {shown(message.role)}"
-
-
-def _read_in_loop(client: "openai.OpenAI", title: str) -> str:
+def _read_in_loop(client: "OpenAI") -> str:
     """The loop that every app has."""
     text = calls = ""
-    create = client.chat.completions.create
     try:
-        with create(model=title, messages=[], tools=_TOOLS, temperature=0, stream=True) as stream:
+        with client.chat.completions.create(model="m", messages=[], tools=_TOOLS, temperature=0, stream=True) as stream:
             for chunk in stream:
                 delta = chunk.choices[0].delta
                 text += delta.content or ""
@@ -122,3 +33,77 @@ def _read_in_loop(client: "openai.OpenAI", title: str) -> str:
     except Exception as error:
         return f"{shown(text)}, then {type(error).__name__}: {quote(str(error).partition('. ')[0])}"
     return shown(text) + calls
+
+
+def _read_with_helper(client: "OpenAI") -> str:
+    chat: Any = client.chat if hasattr(client.chat.completions, "stream") else client.beta.chat  # as in openai 1
+    with chat.completions.stream(model="m", messages=[]) as stream:
+        message = stream.get_final_completion().choices[0].message
+    return f"{shown(message.content)}, with the role {shown(message.role)}"
+
+
+class _Scene(NamedTuple):
+    """A faulty reply, and how it is read."""
+
+    title: str
+    reply: FakeStream
+    options: Options | None = None
+    read: Callable[["OpenAI"], str] = _read_in_loop
+
+
+_WHOLE = FakeStream("The dose is 15 mg a day.")
+_SCENES = [
+    _Scene("A healthy reply, cut inside characters between reads", FakeStream("héllo 😀", faults=["split_reads"])),
+    _Scene("A character's bytes are spread over events", FakeStream("héllo 😀", faults=["split_bytes"])),
+    _Scene("An emoji's UTF-16 halves are in two events", FakeStream("héllo 😀", faults=["split_surrogates"])),
+    _Scene("One byte is invalid", FakeStream("Hi  there!", faults=["invalid_bytes"])),
+    _Scene("The gateway sends heartbeats", FakeStream("still here", faults=["heartbeats"])),
+    _Scene("The reply is cut off", FakeStream("The safe dose is 1", faults=["cut"])),
+    _Scene(
+        "The server shuts down, and says so only in the finish reason", FakeStream("Take two of", faults=["aborted"])
+    ),
+    _Scene(
+        "Every chunk repeats the role, and the SDK's helper reads them",
+        FakeStream("Hi there", faults=["repeated_role"]),
+        read=_read_with_helper,
+    ),
+    _Scene("A reply is cut, and resume=1 finishes it", FakeStream("The dose is 1", faults=["cut"]), {"resume": 1}),
+    _Scene(
+        'A sampled reply is cut, and with hold="reply" the app sees only the next one',
+        FakeStream("Each day you should take 1", faults=["cut"]),
+        {"resume": 1, "hold": "reply"},
+    ),
+    _Scene(
+        'A tool call comes as text, and fix=["leaked_calls"] makes it a call',
+        FakeStream("", tool_calls=[("find_ferry", '{"port": "Oban"}')], faults=["leaked_call"]),
+        {"fix": ["leaked_calls"]},
+    ),
+]
+
+
+def run(args: Namespace) -> int:
+    try:
+        import openai
+    except ImportError:
+        raise Unable("the demo needs the OpenAI SDK: install wholestream with its [openai] extra") from None
+
+    def new_client() -> "OpenAI":
+        http = openai.DefaultHttpxClient(trust_env=False)  # a proxy cannot reach our loopback
+        return openai.OpenAI(api_key="none", max_retries=0, http_client=http)
+
+    print(f"Each reply comes from a faulty local server, and is read by openai {openai.__version__}, twice.")
+    with new_client() as stock, new_client() as wrapped:
+        for scene in _SCENES:
+            _show(scene, stock, wrapped)
+    return 0
+
+
+def _show(scene: _Scene, stock: "OpenAI", wrapped: "OpenAI") -> None:
+    repairs: list[Repair] = []
+    wrap(wrapped, **Options(on_repair=repairs.append) | (scene.options or Options()))
+    # The stock SDK and the wrapped one each get the faulty reply. Only a third request gets a whole one.
+    with FakeServer(scene.reply, scene.reply, _WHOLE).listen() as url:
+        stock.base_url = wrapped.base_url = url
+        print(f"\n{scene.title}\n  stock:    {scene.read(stock)}\n  wrapped:  {scene.read(wrapped)}")
+    counts = Counter(repair.kind for repair in repairs)
+    print(f"  repairs:  {', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'}")

@@ -19,6 +19,15 @@ class Script(NamedTuple):
     text: str
     reasoning: str
     tool_calls: Sequence[tuple[str, str]]
+    is_at_limit: bool = False
+    turn: int = 0
+
+    def call_id(self, index: int) -> str:
+        return f"call_{self.turn}_{index}" if self.turn else f"call_{index}"
+
+    def reason(self, stop: str, calls: str, length: str) -> str:
+        """Of an API's words for why a reply has ended, the one that fits."""
+        return length if self.is_at_limit else calls if self.tool_calls else stop
 
 
 def _chunk(kind: str, choice: Json, finish_reason: str | None = None) -> Json:
@@ -31,18 +40,23 @@ def _chat(script: Script, cut: Cut) -> Iterator[Json]:
     deltas += ({"reasoning_content": piece} for piece in cut(script.reasoning))
     deltas += ({"content": piece} for piece in cut(script.text))
     for index, (name, arguments) in enumerate(script.tool_calls):
-        call = {"index": index, "id": f"call_{index}", "type": "function", "function": {"name": name, "arguments": ""}}
+        call = {
+            "index": index,
+            "id": script.call_id(index),
+            "type": "function",
+            "function": {"name": name, "arguments": ""},
+        }
         deltas.append({"tool_calls": [call]})
         deltas += ({"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in cut(arguments))
     yield from (_chunk("chat.completion.chunk", {"delta": delta}) for delta in deltas)
-    yield _chunk("chat.completion.chunk", {"delta": {}}, "tool_calls" if script.tool_calls else "stop")
+    yield _chunk("chat.completion.chunk", {"delta": {}}, script.reason("stop", "tool_calls", "length"))
 
 
 def _completions(script: Script, cut: Cut) -> Iterator[Json]:
     if script.reasoning or script.tool_calls:
         raise ValueError("the completions API has no reasoning and no tool calls")
     yield from (_chunk("text_completion", {"text": piece}) for piece in cut(script.text))
-    yield _chunk("text_completion", {"text": ""}, "stop")
+    yield _chunk("text_completion", {"text": ""}, script.reason("stop", "stop", "length"))
 
 
 def _responses(script: Script, cut: Cut) -> Iterator[Json]:
@@ -57,9 +71,15 @@ def _responses(script: Script, cut: Cut) -> Iterator[Json]:
             {"id": "msg_0", "type": "message", "role": "assistant", "status": "completed", "content": content}
         )
     for index, (name, arguments) in enumerate(script.tool_calls):
-        call = {"id": f"fc_{index}", "type": "function_call", "call_id": f"call_{index}"}
+        call = {
+            "id": script.call_id(index).replace("call", "fc"),
+            "type": "function_call",
+            "call_id": script.call_id(index),
+        }
         output.append(call | {"name": name, "arguments": arguments})
     reply = {"id": "fake-1", "object": "response", "created_at": 1, "model": "fake", "status": "completed"}
+    if script.is_at_limit:
+        reply |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     reply |= {"output": output, "tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
     return responses.reply_to_events(reply, cut)
 
@@ -71,12 +91,11 @@ def _messages(script: Script, cut: Cut) -> Iterator[Json]:
     if script.text:
         content.append({"type": "text", "text": script.text})
     for index, (name, arguments) in enumerate(script.tool_calls):
-        content.append({"type": "tool_use", "id": f"call_{index}", "name": name, "input": arguments})
+        content.append({"type": "tool_use", "id": script.call_id(index), "name": name, "input": arguments})
     reply = {"id": "fake-1", "type": "message", "role": "assistant", "model": "fake", "content": content}
     usage = {"input_tokens": 0, "output_tokens": 0}
-    return messages.reply_to_events(
-        reply | {"stop_reason": "tool_use" if script.tool_calls else "end_turn", "usage": usage}, cut
-    )
+    reason = script.reason("end_turn", "tool_use", "max_tokens")
+    return messages.reply_to_events(reply | {"stop_reason": reason, "usage": usage}, cut)
 
 
 def _gemini(script: Script, cut: Cut) -> Iterator[Json]:
@@ -87,8 +106,10 @@ def _gemini(script: Script, cut: Cut) -> Iterator[Json]:
     yield from (event({"text": piece, "thought": True}) for piece in cut(script.reasoning))
     yield from (event({"text": piece}) for piece in cut(script.text))
     for index, (name, arguments) in enumerate(script.tool_calls):
-        yield event({"functionCall": {"id": f"call_{index}", "name": name, "args": json.loads(arguments or "{}")}})
-    yield event({"text": ""}, finishReason="STOP")
+        yield event(
+            {"functionCall": {"id": script.call_id(index), "name": name, "args": json.loads(arguments or "{}")}}
+        )
+    yield event({"text": ""}, finishReason=script.reason("STOP", "STOP", "MAX_TOKENS"))
 
 
 def _ollama(script: Script, cut: Cut) -> Iterator[Json]:
@@ -100,8 +121,9 @@ def _ollama(script: Script, cut: Cut) -> Iterator[Json]:
     yield from (line(content=piece) for piece in cut(script.text))
     for index, (name, arguments) in enumerate(script.tool_calls):
         function = {"index": index, "name": name, "arguments": json.loads(arguments or "{}")}
-        yield line(tool_calls=[{"id": f"call_{index}", "function": function}])
-    yield line() | {"done": True, "done_reason": "stop", "prompt_eval_count": 0, "eval_count": 0}
+        yield line(tool_calls=[{"id": script.call_id(index), "function": function}])
+    reason = script.reason("stop", "stop", "length")
+    yield line() | {"done": True, "done_reason": reason, "prompt_eval_count": 0, "eval_count": 0}
 
 
 def _converse(script: Script, cut: Cut) -> Iterator[Json]:
@@ -111,10 +133,10 @@ def _converse(script: Script, cut: Cut) -> Iterator[Json]:
     if script.text:
         content.append({"text": script.text})
     for index, (name, arguments) in enumerate(script.tool_calls):
-        content.append({"toolUse": {"toolUseId": f"call_{index}", "name": name, "input": arguments}})
+        content.append({"toolUse": {"toolUseId": script.call_id(index), "name": name, "input": arguments}})
     reply = {
         "output": {"message": {"role": "assistant", "content": content}},
-        "stopReason": "tool_use" if script.tool_calls else "end_turn",
+        "stopReason": script.reason("end_turn", "tool_use", "max_tokens"),
         "usage": {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0},
         "metrics": {"latencyMs": 0},
     }
@@ -125,13 +147,13 @@ def _cohere(script: Script, cut: Cut) -> Iterator[Json]:
     texts = {"thinking": script.reasoning, "text": script.text}
     content = [{"type": key, key: text} for key, text in texts.items() if text]
     calls = [
-        {"id": f"call_{index}", "type": "function", "function": {"name": name, "arguments": arguments}}
+        {"id": script.call_id(index), "type": "function", "function": {"name": name, "arguments": arguments}}
         for index, (name, arguments) in enumerate(script.tool_calls)
     ]
     reply = {
         "id": "fake-1",
         "message": {"role": "assistant", "content": content, "tool_calls": calls},
-        "finish_reason": "TOOL_CALL" if calls else "COMPLETE",
+        "finish_reason": script.reason("COMPLETE", "TOOL_CALL", "MAX_TOKENS"),
         "usage": {"tokens": {"input_tokens": 0, "output_tokens": 0}},
     }
     return cohere.reply_to_events(reply, cut)
@@ -144,8 +166,8 @@ def _interactions(script: Script, cut: Cut) -> Iterator[Json]:
     if script.text:
         steps.append({"type": "model_output", "content": [{"type": "text", "text": script.text}]})
     for index, (name, arguments) in enumerate(script.tool_calls):
-        steps.append({"type": "function_call", "id": f"call_{index}", "name": name, "arguments": arguments})
-    status = "requires_action" if script.tool_calls else "completed"
+        steps.append({"type": "function_call", "id": script.call_id(index), "name": name, "arguments": arguments})
+    status = script.reason("completed", "requires_action", "incomplete")
     reply = {"id": "fake-1", "object": "interaction", "model": "fake", "status": status, "steps": steps}
     return interactions.reply_to_events(reply, cut)
 

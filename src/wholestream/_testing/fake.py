@@ -1,23 +1,40 @@
-"""A healthy stream's events, with faults put in."""
+"""A healthy reply, with faults put in."""
 
 import re
-import sys
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
-from typing import Any
+from itertools import count
+from typing import Any, get_args
 
 from wholestream._apis import APIS, matches_of
-from wholestream._model.json import Json
+from wholestream._apis.api import Route, in_one_piece
+from wholestream._client.exchange import asked_by
+from wholestream._model import payload
+from wholestream._model.deltas import TextDelta
+from wholestream._model.json import Json, write
 from wholestream._model.options import KnownApi
+from wholestream._model.request import Request
+from wholestream._testing.answer import Answer, AsyncReads, reads_of, response_to
 from wholestream._testing.events import EVENTS, Script
-from wholestream._testing.faults import STRUCTURE_FAULTS
-from wholestream._testing.writing import BACKSLASH, DONE, HEARTBEATS, error_frame, frame_of
+from wholestream._testing.faults import ERRORS, STRUCTURE_FAULTS, ErrorName, FaultName
+from wholestream._testing.writing import (
+    BACKSLASH,
+    DONE,
+    HEARTBEATS,
+    KEEP_ALIVE,
+    data_of,
+    error_body,
+    error_frame,
+    frame_of,
+)
+from wholestream._text.carry import well_formed
+from wholestream._text.loops import WINDOW
 from wholestream._wires.wire import Wire
 
-FAULTS = ("split_reads", "split_bytes", "split_surrogates", "invalid_bytes", "heartbeats", "cut", "error")
-ALL_FAULTS = (*FAULTS, *STRUCTURE_FAULTS)
+ALL_FAULTS = get_args(FaultName)
 
+_BREAKS = ("cut", "error", "dropped", "stalled")
 _INVALID_BYTE = "\udcff"
-_ENDINGS = (".done", ".completed", "_stop", "message_delta", "-end", ".stop", "Stop", "metadata")  # of events' names
+_ENDINGS = (".done", ".completed", ".incomplete", "_stop", "message_delta", "-end", ".stop", "Stop", "metadata")
 _WORD = re.compile(r"\s*\S+|\s+")
 
 
@@ -30,6 +47,8 @@ class FakeStream:
         faults: Names from the manual's table of faults, such as `split_bytes` and `cut`.
         reasoning: Reasoning, sent before the answer.
         tool_calls: A name and JSON arguments for each call, sent after the answer.
+        cut_after: How many events come before `cut`, `error`, `dropped` or `stalled`. By default, all but the ending.
+        error: Which error the fault `error` is: `server_error`, `overloaded`, `rate_limit` or `invalid_request`.
 
     Attributes:
         text: The answer that a protected client gets.
@@ -40,62 +59,81 @@ class FakeStream:
         text: str,
         *,
         api: KnownApi = "chat",
-        faults: Collection[str] = (),
+        faults: Collection[FaultName] = (),
         reasoning: str = "",
         tool_calls: Sequence[tuple[str, str]] = (),
+        cut_after: int | None = None,
+        error: ErrorName = "server_error",
     ) -> None:
-        if api not in EVENTS:
-            raise ValueError(f"api must be one of {', '.join(EVENTS)}, not {api!r}")
-        if any(fault not in ALL_FAULTS for fault in faults):
-            raise ValueError(f"faults must be a list of names from {', '.join(ALL_FAULTS)}, not {faults!r}")
-        self._faults = frozenset(faults)
-        if "invalid_bytes" in faults:
-            text = text[: len(text) // 2] + _INVALID_BYTE + text[len(text) // 2 :]
-        self.text = text.replace(_INVALID_BYTE, "\ufffd")
-
-        events = list(EVENTS[api](Script(text, reasoning, tool_calls), self._cut))
-        for name, fault in STRUCTURE_FAULTS.items():
-            if name in faults and api not in fault.apis:
-                raise ValueError(f"the fault {name} happens only in {' and '.join(fault.apis)}")
-            events = fault.apply(events) if name in faults else events
-        while self._is_broken_off and events and _ends_something(events[-1]):
-            events.pop()
-        self._api, self._events = APIS[api], events
+        _check(api, faults, cut_after, error)
+        self._api, self._faults = APIS[api], frozenset(faults)
+        self._script = _with_faults(Script(text, reasoning, tool_calls), self._faults)
+        self._cut_after, self._error = cut_after, ERRORS[error]
+        self._turns = count()
+        self._events = self._events_of(self._script)
+        self.text = self._script.text.replace(_INVALID_BYTE, "\ufffd") if cut_after is None else self._text_sent()
 
     def __iter__(self) -> Iterator[bytes]:
-        return self._reads(self._api.wire)
+        return reads_of(self._streamed(self._events, self._api.wire))
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return _AsyncReads(iter(self))
+        return AsyncReads(self._streamed(self._events, self._api.wire))
 
     def __bytes__(self) -> bytes:
-        return b"".join(self)
+        return b"".join(self._streamed(self._events, self._api.wire).reads)
 
     def respond(self, request: Any) -> Any:
         """A handler for `MockTransport` or pytest-httpx's `add_callback`: httpx or httpx2, sync or async."""
-        library = sys.modules[type(request).__module__.partition(".")[0]]
-        wire = self._wire_for(request.url.path)
-        methods = {"__iter__": lambda _: self._reads(wire), "__aiter__": lambda _: _AsyncReads(self._reads(wire))}
-        body = type("Body", (library.SyncByteStream, library.AsyncByteStream), methods)
-        return library.Response(200, headers={"content-type": wire.media_type}, stream=body())
+        return response_to(request, self._answer(request.url.path, asked_by(request), next(self._turns)))
+
+    def _answer(self, path: str, asked: Request, turn: int) -> Answer:
+        """Behind Bedrock's `invoke`, Messages and Converse events come on another wire than their own."""
+        script = self._script._replace(turn=turn)
+        route = next((match.route for match in matches_of(path) if match.api is self._api), None)
+        if route and not _asks_for_stream(route, asked):
+            return self._unstreamed(script)
+        events = self._events_of(script) if turn and script.tool_calls else self._events
+        return self._streamed(events, route.wire if route else self._api.wire)
 
     @property
     def _is_broken_off(self) -> bool:
-        return bool(self._faults & {"cut", "error"})
+        return not self._faults.isdisjoint(_BREAKS)
 
-    def _wire_for(self, path: str) -> Wire:
-        """Behind Bedrock's `invoke`, Messages and Converse events come in another form than their own."""
-        return next((match.route.wire for match in matches_of(path) if match.api is self._api), self._api.wire)
+    def _events_of(self, script: Script) -> list[Json]:
+        events = list(EVENTS[self._api.name](script, self._cut))
+        for name, fault in STRUCTURE_FAULTS.items():
+            events = fault.apply(events) if name in self._faults else events
+        while self._is_broken_off and events and _ends_something(events[-1]):
+            events.pop()
+        return events[: self._cut_after]
 
-    def _reads(self, wire: Wire) -> Iterator[bytes]:
-        frames = [frame_of(event, wire) for event in self._events]
+    def _streamed(self, events: list[Json], wire: Wire) -> Answer:
+        frames = [frame_of(event, wire) for event in events]
         if "error" in self._faults:
-            frames.append(error_frame("out of memory", self._api, wire))
+            frames.append(error_frame(self._error, self._api, wire))
         if not self._is_broken_off and self._api.name in DONE:
             frames.append(DONE[self._api.name])
-        for frame in frames:
-            for read in (HEARTBEATS[wire], frame) if "heartbeats" in self._faults else (frame,):
-                yield from (read[i : i + 1] for i in range(len(read))) if "split_reads" in self._faults else (read,)
+        if "heartbeats" in self._faults:
+            frames = [read for frame in frames for read in (HEARTBEATS[wire], frame)]
+        return self._sent(wire.media_type, frames, KEEP_ALIVE[wire])
+
+    def _unstreamed(self, script: Script) -> Answer:
+        if "error" in self._faults:
+            return Answer(self._error.status, "application/json", [data_of(error_body(self._error, self._api))])
+        body = data_of(self._api.native.reply_of(EVENTS[self._api.name](script, in_one_piece)))
+        return self._sent("application/json", [body[: len(body) // 2] if self._is_broken_off else body], b" ")
+
+    def _sent(self, media_type: str, reads: list[bytes], heartbeat: bytes) -> Answer:
+        if "split_reads" in self._faults:
+            reads = [bytes([byte]) for read in reads for byte in read]
+        stalls = "stalled" in self._faults
+        return Answer(200, media_type, reads, "dropped" in self._faults, heartbeat if stalls else b"")
+
+    def _text_sent(self) -> str:
+        translator = self._api.translator()
+        sent = [delta for event in self._events for delta in translator.translate(event)]
+        text = "".join(delta.text for delta in sent if isinstance(delta, TextDelta))
+        return well_formed(payload.first_object(data_of({"text": text}))["text"])
 
     def _cut(self, text: str) -> Iterator[str]:
         for word in _WORD.findall(text):
@@ -116,36 +154,41 @@ class FakeStream:
         return [character]
 
 
-class FakeServer:
-    """Answers each request with the next of its streams, and with the last one from then on. Use it to test `resume`.
-
-    Attributes:
-        requests: The requests that it has had.
-    """
-
-    def __init__(self, first: FakeStream, *later: FakeStream) -> None:
-        self._streams = (first, *later)
-        self.requests: list[Any] = []
-
-    def respond(self, request: Any) -> Any:
-        """A handler, as `FakeStream.respond` is."""
-        self.requests.append(request)
-        return self._streams[min(len(self.requests), len(self._streams)) - 1].respond(request)
+def _check(api: str, faults: Collection[str], cut_after: int | None, error: str) -> None:
+    if api not in EVENTS:
+        raise ValueError(f"api must be one of {', '.join(EVENTS)}, not {api!r}")
+    if any(fault not in ALL_FAULTS for fault in faults):
+        raise ValueError(f"faults must be a list of names from {', '.join(ALL_FAULTS)}, not {faults!r}")
+    for name, fault in STRUCTURE_FAULTS.items():
+        if name in faults and api not in fault.apis:
+            raise ValueError(f"the fault {name} happens only in {' and '.join(fault.apis)}")
+    if cut_after is not None and not (type(cut_after) is int and any(fault in _BREAKS for fault in faults)):
+        raise ValueError(f"cut_after must be a number of events, and needs one of the faults {', '.join(_BREAKS)}")
+    if error not in ERRORS or (error != "server_error" and "error" not in faults):
+        raise ValueError(f"error must be one of {', '.join(ERRORS)}, and needs the fault error")
 
 
-class _AsyncReads:
-    """Not a generator, which trio would warn of when a test leaves the stream early."""
+def _with_faults(script: Script, faults: Collection[str]) -> Script:
+    """Those in what the model says."""
+    text, reasoning, calls, *_ = script
+    if "empty" in faults:
+        text, calls = "", ()
+    if "leaked_call" in faults:
+        for name, arguments in calls or [("lookup", "{}")]:
+            text += f'<tool_call>\n{{"name": {write(name)}, "arguments": {arguments or "{}"}}}\n</tool_call>'
+        calls = ()
+    if "loop" in faults:
+        unit = " " + (text[-100:] or "And again.")
+        text += unit * (WINDOW // len(unit) + 100)
+    if "invalid_bytes" in faults:
+        text = text[: len(text) // 2] + _INVALID_BYTE + text[len(text) // 2 :]
+    return Script(text, reasoning, calls, is_at_limit="length" in faults or "loop" in faults)
 
-    def __init__(self, reads: Iterator[bytes]) -> None:
-        self._reads = reads
 
-    def __aiter__(self) -> "_AsyncReads":
-        return self
-
-    async def __anext__(self) -> bytes:
-        for read in self._reads:
-            return read
-        raise StopAsyncIteration
+def _asks_for_stream(route: Route, asked: Request) -> bool:
+    if route.streams in ("always", "never"):
+        return route.streams == "always"
+    return not asked or bool(asked.get("stream", route.streams == "by default"))
 
 
 def _ends_something(event: Json) -> bool:

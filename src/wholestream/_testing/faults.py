@@ -1,11 +1,60 @@
-"""The faults that `FakeStream` can put into the structure of a stream. Each takes its events, and returns new ones."""
+"""The faults that `FakeStream` knows. One in the structure of a stream takes its events, and returns new ones."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from wholestream._model.json import Json
 
 Events = list[Json]
+FaultName = Literal[
+    # In the bytes.
+    "split_reads",
+    "split_bytes",
+    "split_surrogates",
+    "invalid_bytes",
+    "heartbeats",
+    # In how it ends.
+    "cut",
+    "error",
+    "dropped",
+    "stalled",
+    # In what the model says.
+    "length",
+    "empty",
+    "loop",
+    "leaked_call",
+    # In its structure.
+    "repeated_role",
+    "repeated_name",
+    "aborted",
+    "missing_start",
+    "empty_output",
+    "changing_ids",
+    "lost_delta",
+]
+ErrorName = Literal["server_error", "overloaded", "rate_limit", "invalid_request"]
+
+
+class ServersError(NamedTuple):
+    """One error, in the words of each API."""
+
+    status: int
+    message: str
+    type: str
+    googles: str
+    amazons: str
+
+
+ERRORS = {
+    "server_error": ServersError(500, "out of memory", "server_error", "INTERNAL", "internalServerException"),
+    "overloaded": ServersError(503, "overloaded", "overloaded_error", "UNAVAILABLE", "serviceUnavailableException"),
+    "rate_limit": ServersError(
+        429, "rate limit reached", "rate_limit_error", "RESOURCE_EXHAUSTED", "throttlingException"
+    ),
+    "invalid_request": ServersError(
+        400, "invalid request", "invalid_request_error", "INVALID_ARGUMENT", "validationException"
+    ),
+}
 
 
 class Fault(NamedTuple):

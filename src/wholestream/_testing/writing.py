@@ -4,6 +4,7 @@ import json
 
 from wholestream._apis.api import Api
 from wholestream._model.json import Json
+from wholestream._testing.faults import ServersError
 from wholestream._wires.amazon import CHUNKS, NAMED, chunk_frame, named_frame
 from wholestream._wires.lines import LINES
 from wholestream._wires.sse import SSE
@@ -16,6 +17,7 @@ HEARTBEATS = {
     NAMED: named_frame("ping", b"{}"),
     CHUNKS: chunk_frame(b'{"type":"ping"}'),
 }
+KEEP_ALIVE = HEARTBEATS | {SSE: b": keep-alive\n\n"}  # every SDK reads past these
 DONE = {  # by API
     "chat": b"data: [DONE]\n\n",
     "completions": b"data: [DONE]\n\n",
@@ -26,30 +28,35 @@ DONE = {  # by API
 
 def frame_of(event: Json, wire: Wire) -> bytes:
     if wire is LINES:
-        return _data_of(event) + b"\n"
+        return data_of(event) + b"\n"
     if wire is CHUNKS:
-        return chunk_frame(_data_of(event))
+        return chunk_frame(data_of(event))
     if wire is NAMED:
         [(key, fields)] = event.items()
-        return named_frame(key, _data_of(fields))
+        return named_frame(key, data_of(fields))
     name = event.get("type") or event.get("event_type")
-    return (f"event: {name}\n".encode() if name else b"") + b"data: %s\n\n" % _data_of(event)
+    return (f"event: {name}\n".encode() if name else b"") + b"data: %s\n\n" % data_of(event)
 
 
-def error_frame(message: str, api: Api, wire: Wire) -> bytes:
-    """A failure of the server's, as this API spells it."""
+def error_frame(error: ServersError, api: Api, wire: Wire) -> bytes:
+    """A failure of the server's, as this API spells it in a stream."""
     if wire in (NAMED, CHUNKS):
-        return named_frame("internalServerException", _data_of({"message": message}), "exception")
-    events: dict[str, Json] = {
-        "gemini": {"error": {"code": 500, "message": message, "status": "INTERNAL"}},
-        "ollama": {"error": message},
-        "cohere": {"type": "message-end", "delta": {"finish_reason": "ERROR", "error": message}},
-        "interactions": {"error": {"message": message, "code": "api_error"}, "event_type": "error"},
+        return named_frame(error.amazons, data_of({"message": error.message}), "exception")
+    if api.name == "cohere":
+        return frame_of({"type": "message-end", "delta": {"finish_reason": "ERROR", "error": error.message}}, wire)
+    return frame_of(error_body(error, api), wire)
+
+
+def error_body(error: ServersError, api: Api) -> Json:
+    bodies: dict[str, Json] = {
+        "gemini": {"error": {"code": error.status, "message": error.message, "status": error.googles}},
+        "ollama": {"error": error.message},
+        "converse": {"message": error.message},
+        "interactions": {"error": {"message": error.message, "code": error.type}, "event_type": "error"},
     }
-    usual = {"type": "error", "error": {"type": "server_error", "message": message}}
-    return frame_of(events.get(api.name, usual), wire)
+    return bodies.get(api.name, {"type": "error", "error": {"type": error.type, "message": error.message}})
 
 
-def _data_of(value: Json) -> bytes:
+def data_of(value: Json) -> bytes:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return text.replace(BACKSLASH, "\\").encode("utf-8", "surrogateescape")
