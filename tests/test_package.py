@@ -17,9 +17,16 @@ from openai.types.chat import ChatCompletionMessageParam
 import wholestream
 import wholestream.httpx
 from wholestream import Finish, ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, Usage
+from wholestream.testing import FakeStream
 
 assert_type(wholestream.wrap(OpenAI(), strict=True, fix=["mojibake"]), OpenAI)
 wholestream.wrap(OpenAI(), strcit=True)  # type: ignore[call-arg]
+wholestream.wrap(OpenAI(), fix=["mojibak"])  # type: ignore[list-item]
+wholestream.wrap(OpenAI(), reject=["loops"])  # type: ignore[list-item]
+FakeStream("a", faults=["cutt"])  # type: ignore[list-item]
+wholestream.wrap_all(**wholestream.load_options("wholestream.toml"))
+wholestream.subscribe(lambda report: report.outcome == "hole")  # type: ignore[comparison-overlap]
+wholestream.deltas(OpenAI().chat.completions.create(model="m", messages=[], stream=True))
 httpx.Client(transport=wholestream.httpx.Transport(httpx.HTTPTransport(), api="chat"))
 
 
@@ -38,6 +45,7 @@ async def chat(client: AsyncOpenAI, history: list[ChatCompletionMessageParam], p
                     assert_type(count, int)
                 case _:
                     assert_never(delta)
+    wholestream.deltas(stream)  # type: ignore[call-overload]
     history.append(deltas.reply.to_message())
     plain.append(deltas.reply.to_message())
     history += deltas.reply.to_history()
@@ -60,7 +68,7 @@ def test_importing_it_imports_no_sdk_and_no_http_library():
 
 
 def test_every_public_name_is_in_the_reference():
-    public = {name for name in vars(wholestream) if not name.startswith("_")} - {"httpx", "httpx2", "testing"}
+    public = {name for name in dir(wholestream) if not name.startswith("_") and getattr(wholestream, name)}
     reference = (Path(__file__).parents[1] / "docs/api.md").read_text(encoding="utf-8").splitlines()
     assert public == set(wholestream.__all__)
     assert [name for name in public if f"::: wholestream.{name}" not in reference] == []

@@ -1,38 +1,40 @@
 """Keep a streamed LLM reply whole on the client's side."""
 
-import typing as _typing
-from importlib import import_module as _import_module
-
-from wholestream._client.overrides import options
-from wholestream._client.relay import arepair, repair
-from wholestream._client.wrap import report_of, wrap
-from wholestream._client.wrap_all import wrap_all
-from wholestream._deltas.iterators import AsyncDeltas, Deltas, adeltas, deltas
-from wholestream._model.deltas import (
-    Delta,
-    Finish,
-    RawEvent,
-    ReasoningDelta,
-    RefusalDelta,
-    Restart,
-    TextDelta,
-    ToolCallDelta,
-    Usage,
-)
-from wholestream._model.errors import (
-    BrokenCallError,
-    EventTooLargeError,
-    MalformedError,
-    RejectedError,
-    ServerError,
-    StalledError,
-    StreamError,
-    TruncatedError,
-)
-from wholestream._model.options import Options
-from wholestream._model.reply import Reply
-from wholestream._model.report import Repair, Report
-from wholestream._model.tool_call import ToolCall
+# Each name is imported when it is first used, so that `wholestream run` and `wrap_all` start quickly.
+TYPE_CHECKING = False  # even `typing` takes a while to import
+if TYPE_CHECKING:
+    from wholestream._client.overrides import options
+    from wholestream._client.relay import arepair, repair
+    from wholestream._client.wrap import report_of, wrap
+    from wholestream._client.wrap_all import wrap_all
+    from wholestream._deltas.iterators import AsyncDeltas, Deltas, adeltas, deltas
+    from wholestream._model.deltas import (
+        Delta,
+        Finish,
+        RawEvent,
+        ReasoningDelta,
+        RefusalDelta,
+        Restart,
+        TextDelta,
+        ToolCallDelta,
+        Usage,
+    )
+    from wholestream._model.errors import (
+        BrokenCallError,
+        EventTooLargeError,
+        MalformedError,
+        RejectedError,
+        ServerError,
+        StalledError,
+        StreamError,
+        TruncatedError,
+    )
+    from wholestream._model.options import Options
+    from wholestream._model.options_file import load_options
+    from wholestream._model.reply import Reply
+    from wholestream._model.report import Repair, Report
+    from wholestream._model.subscribers import subscribe
+    from wholestream._model.tool_call import ToolCall
 
 __all__ = [
     "AsyncDeltas",
@@ -62,19 +64,44 @@ __all__ = [
     "adeltas",
     "arepair",
     "deltas",
+    "load_options",
     "options",
     "repair",
     "report_of",
+    "subscribe",
     "wrap",
     "wrap_all",
 ]
 
-for _error in (StreamError, *StreamError.__subclasses__()):
-    _error.__module__ = __name__  # as tracebacks show it
+_HOMES = {
+    "_client.overrides": "options",
+    "_client.relay": "arepair repair",
+    "_client.wrap": "report_of wrap",
+    "_client.wrap_all": "wrap_all",
+    "_deltas.iterators": "AsyncDeltas Deltas adeltas deltas",
+    "_model.deltas": "Delta Finish RawEvent ReasoningDelta RefusalDelta Restart TextDelta ToolCallDelta Usage",
+    "_model.errors": "BrokenCallError EventTooLargeError MalformedError RejectedError "
+    "ServerError StalledError StreamError TruncatedError",
+    "_model.options": "Options",
+    "_model.options_file": "load_options",
+    "_model.reply": "Reply",
+    "_model.report": "Repair Report",
+    "_model.subscribers": "subscribe",
+    "_model.tool_call": "ToolCall",
+}
+_MODULES = ("httpx", "httpx2", "testing")
 
-if not _typing.TYPE_CHECKING:
+if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in ("httpx", "httpx2", "testing"):  # on first use, since neither HTTP library is required
-            return _import_module(f"{__name__}.{name}")
+        from importlib import import_module
+
+        if name in _MODULES:
+            return import_module(f"{__name__}.{name}")
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(f"{__name__}.{home}"), name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*__all__, *(name for name in globals() if name.startswith("_"))})

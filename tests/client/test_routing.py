@@ -6,7 +6,7 @@ import pytest
 
 import wholestream
 from tests.support import SSE, chunk, data, responder
-from wholestream._model.report import warn_once
+from wholestream._model.log import warn_once
 from wholestream._wires.amazon import chunk_frame
 from wholestream.testing import FakeStream
 

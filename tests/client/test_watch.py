@@ -39,7 +39,7 @@ def test_every_log_line_names_its_request_and_nothing_else(library, caplog):
     records = [record for record in caplog.records if record.name == "wholestream"]
     assert [(record.url, record.model) for record in records] == [(report.url, r"m\n")] * 2
     for line in (record.getMessage() for record in records):
-        assert line.endswith(rf"[url={report.url} model=m\n request_id=req\x1b[2J%s\x85x]")
+        assert line.endswith(rf"url={report.url} model=m\n request_id=req\x1b[2J%s\x85x]")
         assert not re.search("secret|password", line)
 
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import wholestream
@@ -70,9 +73,33 @@ def test_other_traffic_is_returned_as_it_is(library, method, path, body):
     assert (response.content, response.extensions) == (LATIN_1[0], {})
 
 
-def test_a_missing_private_name_is_a_loud_error_and_patches_nothing(library, monkeypatch):
-    method = library.Client._transport_for_url
-    monkeypatch.delattr(library.AsyncClient, "_transport_for_url")
-    with pytest.raises(TypeError, match="_transport_for_url"):
-        wholestream.wrap_all()
-    assert library.Client._transport_for_url is method
+def run(program):
+    return subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+
+
+@pytest.mark.slow
+def test_a_library_is_patched_when_the_app_imports_it_and_not_imported_before():
+    program = f"""
+import sys, wholestream
+handle = wholestream.wrap_all()
+print(sorted({{"httpx", "httpx2", "wholestream._engine"}} & {{*sys.modules}}))
+from {LIBRARIES[0].__name__} import Client
+print(Client._transport_for_url.__module__)
+handle.undo()
+print(Client._transport_for_url.__module__)
+"""
+    assert run(program).stdout.split() == ["[]", "wholestream._client.wrap_all", f"{LIBRARIES[0].__name__}._client"]
+
+
+@pytest.mark.slow
+def test_a_library_that_is_too_old_gets_a_warning_and_the_rest_are_protected():
+    program = f"""
+import logging, sys, types, wholestream
+logging.basicConfig()
+sys.modules["google.genai._api_client"] = types.SimpleNamespace(BaseApiClient=object)
+wholestream.wrap_all()
+from {LIBRARIES[0].__name__} import Client
+print(Client._transport_for_url.__module__)
+"""
+    result = run(program)
+    assert (result.stdout, result.stderr.count("streams of google.genai")) == ("wholestream._client.wrap_all\n", 1)

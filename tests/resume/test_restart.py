@@ -6,7 +6,7 @@ import wholestream
 from tests.resume.script import OVERLOAD, Script, summary, until
 from tests.support import APIS, SDK_APIS, create, library_of, read_once, sdk
 from wholestream import Restart, TextDelta
-from wholestream._model.report import warn_once
+from wholestream._model.log import warn_once
 from wholestream.testing import FakeStream
 
 FIRST, SECOND = "one two three four five six", "one two and another text"

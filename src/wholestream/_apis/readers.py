@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from wholestream._model.errors import StreamError, as_event
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json, obj, string
+from wholestream._model.options import FixName
 from wholestream._wires.amazon import CHUNKS, NAMED
 from wholestream._wires.wire import Wire
 
@@ -30,7 +31,7 @@ class Reader(msgspec.Struct, frozen=True):
     reads_only_json: bool = False  # it parses every line, and so fails on a name, a comment or `[DONE]`
     passes_typed_events: bool = False  # once the reply has opened, it lets any object with a `type` go by
     retry_field: str | None = None  # with this in a request, it asks again if nothing comes, not even an error
-    fix: frozenset[str] = frozenset()  # the opt-in fixes that it always needs
+    fix: frozenset[FixName] = frozenset()  # the opt-in fixes that it always needs
 
     def skips(self, name: bytes) -> bool:
         return self.needs_names and name in _SKIPPED_NAMES

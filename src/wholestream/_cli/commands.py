@@ -1,4 +1,4 @@
-"""The `wholestream` command. It exits 0 when healthy, 1 on faults, and 2 when it could not do the job."""
+"""The commands that examine streams. They exit 0 when healthy, 1 on faults, and 2 when they could not do the job."""
 
 import argparse
 import io
@@ -14,7 +14,7 @@ from wholestream._model.options import FIXES
 from wholestream._text.printable import printable
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str]) -> int:
     args = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every character
@@ -54,6 +54,8 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--timeout", type=_seconds, default=120, metavar="SECONDS", help="for each request (120)")
     command.add_argument("--save", metavar="DIR", type=Path, help="keep the captures here")
     command.add_argument("--json", action="store_true", help="print the verdict as JSON")
+
+    commands.add_parser("run", help="run a Python program with all of its clients protected")  # only for the help
     return parser
 
 

@@ -22,7 +22,8 @@ from wholestream._model.events import Event, MoreText
 from wholestream._model.json import obj
 from wholestream._model.options import resolve
 from wholestream._model.reply import Reply
-from wholestream._model.report import KEPT_REPAIRS, UNUSABLE_CALLS, Repair, Reporter
+from wholestream._model.report import KEPT_REPAIRS, UNUSABLE_CALLS, Repair
+from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._model.transcript import Transcript
 from wholestream._text.printable import printable

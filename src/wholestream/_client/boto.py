@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import partial
+from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from wholestream._apis import match_for, matches_of
 from wholestream._client.exchange import new_report
-from wholestream._client.overrides import with_overrides
 from wholestream._client.pump import Pump
 from wholestream._client.resuming import Resuming
+from wholestream._client.settings import settings_for
 from wholestream._client.watch import new_reporter, watched
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
@@ -19,15 +20,23 @@ from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 from wholestream._resume.commands import Send
-from wholestream._resume.memory import Client
+from wholestream._resume.memory import Client, Memory
 from wholestream._resume.request import Resendable
 from wholestream._resume.resumer import resumer_for
 
 SERVICE = "bedrock-runtime"
 _OPERATIONS = ("ConverseStream", "InvokeModelWithResponseStream", "Converse")
 
+
+class _Sent(NamedTuple):
+    """A request, and when it was sent by the monotonic clock."""
+
+    request: Any
+    started: float
+
+
 # botocore does not tell the second event which request its response belongs to. It sends and parses in one thread.
-_SENT: ContextVar[Any] = ContextVar("wholestream_boto_request", default=None)
+_SENT: ContextVar[_Sent | None] = ContextVar("wholestream_boto_request", default=None)
 
 
 class Protection(NamedTuple):
@@ -73,14 +82,14 @@ class Hooks:
             self._events.register(f"before-parse.{SERVICE}.{operation}", self._replace_body)
 
     def _note_request(self, request: Any, **_: Any) -> None:
-        _SENT.set(request)
+        _SENT.set(_Sent(request, monotonic()))
 
     def _replace_body(self, operation_model: Any, response_dict: dict[str, Any], **_: Any) -> None:
-        request, protection = _SENT.get(), self.own or self.fallback()
+        sent, protection = _SENT.get(), self.own or self.fallback()
         _SENT.set(None)
-        if request and protection and response_dict["status_code"] == 200:
-            resend = partial(self._send_again, request, operation_model.name)
-            response_dict["body"] = _protected(request, response_dict, protection, resend)
+        if sent and protection and response_dict["status_code"] == 200:
+            resend = partial(self._send_again, sent.request, operation_model.name)
+            response_dict["body"] = _protected(sent, response_dict, protection, resend)
 
     def _send_again(self, request: Any, operation: str, command: Send) -> _Response:
         """As botocore sends: a handler may answer in the network's place. The signature is still the first one."""
@@ -103,6 +112,17 @@ def hooks_of(client: Any) -> Hooks:
     return hooks
 
 
+def fall_back_on(client: Any, latest: Callable[[], tuple[Options, Memory] | None]) -> None:
+    """For `wrap_all`, which may be undone at any time."""
+
+    def protection() -> Protection | None:
+        found = latest()
+        return Protection(found[0], Client(found[1])) if found else None
+
+    if is_bedrock(client):
+        hooks_of(client).fallback = protection
+
+
 def raw_body_of(source: object) -> Any:
     """What is under an `EventStream`, or under the one in a response's dict. It is `None` for anything else."""
     if type(source) is dict:
@@ -110,16 +130,19 @@ def raw_body_of(source: object) -> Any:
     return getattr(source, "_raw_stream", None) if type(source).__module__ == "botocore.eventstream" else None
 
 
-def _protected(request: Any, response: dict[str, Any], protection: Protection, resend: Callable[[Send], Any]) -> Any:
+def _protected(sent: _Sent, response: dict[str, Any], protection: Protection, resend: Callable[[Send], Any]) -> Any:
     """The body that botocore should parse."""
-    options, body, url = with_overrides(protection.options), response["body"], urlsplit(request.url)
-    sent = request.body.encode() if isinstance(request.body, str) else request.body
-    is_known = isinstance(sent, bytes | bytearray)  # it may be a file
-    asked, path = Request("POST", bytes(sent) if is_known else b""), unquote(url.path)
+    request, body = sent.request, response["body"]
+    url = urlsplit(request.url)
+    content = request.body.encode() if isinstance(request.body, str) else request.body
+    is_known = isinstance(content, bytes | bytearray)  # it may be a file
+    asked, path = Request("POST", bytes(content) if is_known else b""), unquote(url.path)
+    options, is_off = settings_for(protection.options, request.url, asked)
     if not (match := match_for(path, asked)) or options["api"] == "other":
         return body
     headers = {name.lower().encode(): value.encode("latin-1", "replace") for name, value in response["headers"].items()}
-    reporter = new_reporter(options, partial(new_report, request.url, asked, match.model, headers))
+    reporter = new_reporter(options, partial(new_report, request.url, asked, match.model, headers), sent.started)
+    reporter.is_off = is_off
     if isinstance(body, bytes):
         return b"".join(Pump(watched(Unstreamed(options, asked, reporter, match.api, None), reporter), [body], None))
     guess = Guess(match.api, firm=not match.route.is_shared, wire=match.route.wire)

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from wholestream._model.events import Event
-from wholestream._model.report import Reporter
+from wholestream._model.reporter import Reporter
 
 
 class Body(Protocol):

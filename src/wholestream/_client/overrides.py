@@ -58,21 +58,22 @@ def options(**overrides: Unpack[Options]) -> Iterator[None]:
 
 
 def defaults(given: Options) -> AbstractContextManager[None]:
-    """As `options`, but an enclosing block of the app's still has the last word."""
+    """A client's own options, for a client that shares its HTTP client. Rules and the app's blocks override them."""
     return _entered(_Block(given, rank=0))
 
 
-def with_overrides(base: Options) -> Options:
-    blocks = _BLOCKS.get()
+def in_force() -> tuple[Options, Options]:
+    """What the open blocks say: those of `defaults`, and those of the app."""
+    blocks, given, overrides = _BLOCKS.get(), Options(), Options()
     if not (blocks or _in_generators):
-        return base
+        return given, overrides
     task = _task_id()
-    in_force = {block for block in blocks if not block.is_over and (block.task is None or block.task != task)}
+    counting = {block for block in blocks if not block.is_over and (block.task is None or block.task != task)}
     for frame in _frames_from(sys._getframe()) if _in_generators else ():
-        in_force.update(_in_generators.get(id(frame), ()))
-    for block in sorted(in_force, key=lambda block: block.rank):
-        base = base | block.options
-    return base
+        counting.update(_in_generators.get(id(frame), ()))
+    for block in sorted(counting, key=lambda block: block.rank):
+        (overrides if block.rank else given).update(block.options)
+    return given, overrides
 
 
 @contextmanager

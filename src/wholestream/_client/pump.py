@@ -1,5 +1,6 @@
 """Drive an engine from a source of bytes, and close the source however that ends."""
 
+import sys
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from typing import Any, Self
 
@@ -27,6 +28,11 @@ class BasePump:
         self._was_interrupted = False  # a read was cancelled
         self._has_raised = False
         self._closed = False
+
+    def __del__(self) -> None:
+        """The app has dropped the stream without closing it. Its library closes the connection, and we the report."""
+        if not (self._closed or sys.is_finalizing()):
+            self._feeder.close()
 
     def tap(self, *, restarts: bool = False) -> Streamed:
         """From now on, give lists of events and not bytes. A delta iterator learns of a failure from the report.

@@ -9,7 +9,7 @@ from wholestream._client.pump import AsyncPump, Pump
 from wholestream._client.watch import Feeder, new_reporter, watched
 from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
-from wholestream._model.options import Options, refuse_resume, resolve
+from wholestream._model.options import Options, refuse_sending, resolve
 from wholestream._model.request import Request
 
 
@@ -56,7 +56,7 @@ class _AsyncPieces(AsyncGenerator[bytes, None]):
 
 def _feeder(options: Options) -> Feeder:
     options = resolve(options)
-    refuse_resume(options, "repair()")
+    refuse_sending(options, "repair()")
     reporter = new_reporter(options)
     return watched(Streamed(Engine(options, Request()), reporter), reporter)
 

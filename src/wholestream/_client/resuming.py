@@ -4,6 +4,7 @@ Another thread or task may close the body or its client at any time. A command t
 gives up, and the reader gets the error that it would have got without `resume`.
 """
 
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, Self
@@ -38,6 +39,11 @@ class BaseResuming:
         self.reporter = resumer.reporter
         self.started = False
         self.has_ended = False  # the resumer has given its last command
+
+    def __del__(self) -> None:
+        """As a pump's."""
+        if not (self.reporter.has_ended or sys.is_finalizing()):
+            self._resumer.close()
 
     def tap(self, *, restarts: bool = False) -> Streamed:
         """As a pump's."""

@@ -11,7 +11,7 @@ from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options
-from wholestream._model.report import Reporter
+from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client
 from wholestream._resume.request import Resendable
@@ -74,7 +74,7 @@ def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: A
 def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, reader: Reader) -> Options:
     fix = reader.fix
     if api is CHAT and exchange.request_headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
-        fix |= {"chunk_shape"}
+        fix = frozenset({*fix, "chunk_shape"})
     return options | {"fix": fix.union(options["fix"])} if fix else options
 
 

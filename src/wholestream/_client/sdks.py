@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from wholestream._client import boto
 from wholestream._client.overrides import defaults
+from wholestream._model.log import warn
 from wholestream._model.options import Options
-from wholestream._model.report import logger
 from wholestream._resume.memory import Client
 
 Protect = Callable[[Any], None]  # puts our transport under an HTTP client
@@ -108,7 +108,7 @@ def _reach_hugging_face(client: Any, protect: Protect, options: Options) -> None
 
 
 def _warn_unprotected(client: Any, why: str) -> None:
-    logger.warning("wholestream cannot protect the streams of this %s: %s", type(client).__name__, why)
+    warn(f"wholestream cannot protect the streams of this {type(client).__name__}: {why}")
 
 
 SDKS = (

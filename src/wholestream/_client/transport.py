@@ -1,6 +1,7 @@
 """The transport, written once. `wholestream.httpx` and `wholestream.httpx2` bind it to their library."""
 
 from contextvars import ContextVar
+from time import monotonic
 from types import ModuleType
 from typing import Any, ClassVar, Self, Unpack
 
@@ -10,7 +11,6 @@ from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.closing import aclose_all
 from wholestream._client.encodings import can_decode, decoder_for
 from wholestream._client.exchange import Exchange, asked_by
-from wholestream._client.overrides import with_overrides
 from wholestream._client.pump import AsyncPump, Pump
 from wholestream._client.resending import Resender
 from wholestream._client.resuming import AsyncResuming, Resuming
@@ -23,17 +23,19 @@ from wholestream._client.routing import (
     resendable,
 )
 from wholestream._client.sdks import Sdk
+from wholestream._client.settings import Settings, settings_for
 from wholestream._client.watch import new_reporter, watched
 from wholestream._engine.streamed import Streamed
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
-from wholestream._model.report import Reporter, repair_of
+from wholestream._model.report import repair_of
+from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
-from wholestream._resume.memory import Client
+from wholestream._resume.memory import Client, Memory
 from wholestream._resume.resumer import Resumer, resumer_for
 from wholestream._wires.sse import SSE
 
-REPORTER = "wholestream"  # keys in `response.extensions`
+REPORTER = "wholestream"  # keys in `extensions`
 OPTIONS = "wholestream_options"
 
 
@@ -45,7 +47,8 @@ class _Sending(msgspec.Struct):
 
     request: Any
     asked: Request
-    options: Options
+    settings: Settings
+    started: float  # by the monotonic clock
     is_fallback: bool  # the options are `wrap_all`'s, so any client's own win
     is_taken: bool = False  # a transport has got the response
 
@@ -86,38 +89,41 @@ class _Shell:
         return transport
 
     @classmethod
-    def _for_everyone(cls, inner: Any, options: Options, client: Client) -> Any:
+    def _for_everyone(cls, inner: Any, options: Options, memory: Memory, http: Any) -> Any:
         """A transport for one request under `wrap_all`, unless the client has its own."""
         if isinstance(inner, _Shell):
             return inner
         transport = cls(inner)
-        transport._options, transport._client, transport._is_for_everyone = options, client, True
+        transport._options, transport._client, transport._is_for_everyone = options, Client(memory, http), True
         return transport
 
     def _sending(self, request: Any) -> _Sending | None:
         """`None` means that the request is none of our business."""
         sending = _SENDING.get(None)
         if not sending or sending.request is not request:
-            sending = _Sending(request, asked_by(request), self._options, is_fallback=True)
+            sending = _Sending(request, asked_by(request), Settings(self._options), monotonic(), is_fallback=True)
         if self._is_for_everyone and not is_for_a_model(request.url.path, sending.asked):
             return None
         if sending.is_fallback:
-            sending.options, sending.is_fallback = with_overrides(self._options), self._is_for_everyone
+            sending.settings = settings_for(self._options, request.url, sending.asked)
+            sending.is_fallback = self._is_for_everyone
         return sending
 
     def _left_alone(self, request: Any, response: Any) -> Any:
         """`wrap_all` does not know this request's path. If a model streams there, the app should hear of it."""
         if request.method == "POST" and REPORTER not in response.extensions:
             exchange = Exchange(request, asked_by(request), response)
-            if is_a_models_stream(exchange):
+            if is_a_models_stream(exchange) and not settings_for(self._options, request.url, exchange.asked).is_off:
                 Reporter(self._options, exchange.report_maker()).warn_of_unread()
         return response
 
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
         sending.is_taken = True
         self._client = self._client.in_use()
-        exchange, options = Exchange(sending.request, sending.asked, response), sending.options
-        reporter = new_reporter(options, exchange.report_maker(with_model=api_for(exchange, options) is not None))
+        exchange, options = Exchange(sending.request, sending.asked, response), sending.settings.options
+        new_report = exchange.report_maker(with_model=api_for(exchange, options) is not None)
+        reporter = new_reporter(options, new_report, sending.started)
+        reporter.is_off = sending.settings.is_off
         response.extensions = {**response.extensions, REPORTER: reporter}
         return exchange, reporter
 
@@ -148,6 +154,7 @@ class _Shell:
                 reporter.warn_of_unread()
             return response
         response.extensions[OPTIONS] = feeder.options
+        exchange.request.extensions[REPORTER] = reporter  # Anthropic's middleware makes a new response for this request
 
         if options["observe"] and not response.is_stream_consumed:
             decode = decoder_for(response, self._library) if is_compressed else None
@@ -198,13 +205,13 @@ class SyncShell(_Shell):
         if sending.is_taken:
             return response
         exchange, reporter = self._begin(sending, response)
-        if self._may_rescue(exchange, sending.options):
+        if self._may_rescue(exchange, sending.settings.options):
             try:
                 response.read()
             finally:
                 response.close()
             exchange = self._rescue(exchange, reporter)
-        return self._protect(exchange, sending.options, reporter)
+        return self._protect(exchange, sending.settings.options, reporter)
 
     def __enter__(self) -> Self:
         self._inner.__enter__()
@@ -239,13 +246,13 @@ class AsyncShell(_Shell):
         if sending.is_taken:
             return response
         exchange, reporter = self._begin(sending, response)
-        if self._may_rescue(exchange, sending.options):
+        if self._may_rescue(exchange, sending.settings.options):
             try:
                 await response.aread()
             finally:
                 await aclose_all(response)
             exchange = self._rescue(exchange, reporter)
-        return self._protect(exchange, sending.options, reporter)
+        return self._protect(exchange, sending.settings.options, reporter)
 
     async def __aenter__(self) -> Self:
         await self._inner.__aenter__()

@@ -8,7 +8,8 @@ from wholestream._engine.streamed import Streamed
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.events import Events, unread
 from wholestream._model.options import Options
-from wholestream._model.report import Report, Reporter
+from wholestream._model.report import Report
+from wholestream._model.reporter import Reporter
 
 Decode = Callable[[bytes], Iterable[bytes]]
 
@@ -24,7 +25,7 @@ class Watcher:
         self._decode = decode  # the reads are still compressed
         self._observes = inner.options["observe"]
         self._cause: Exception | None = None  # what the source has raised
-        self._is_blind = False  # the body could not be decoded, which the app will find out by itself
+        self._is_blind = reporter.is_off  # or the body could not be decoded, which the app will find out by itself
 
     @property
     def is_stopped(self) -> bool:
@@ -35,8 +36,9 @@ class Watcher:
         return self._cause if self._observes else self._inner.error_to_raise
 
     def tap(self) -> Streamed:
-        """The iterators repair, even over a client that only observes."""
-        self._observes = False
+        """The iterators repair, even over a client that only observes or is switched off."""
+        self._observes = self._is_blind = False
+        self.reporter.stop_observing()
         return self._inner.tap()
 
     def start_read(self) -> None:
@@ -94,8 +96,8 @@ class Watcher:
 Feeder = Streamed | Unstreamed | Watcher  # what a pump feeds
 
 
-def new_reporter(options: Options, new_report: Callable[[], Report] = Report) -> Reporter:
-    return Reporter(options, new_report, Capture(options["capture"]) if options["capture"] else None)
+def new_reporter(options: Options, new_report: Callable[[], Report] = Report, started: float | None = None) -> Reporter:
+    return Reporter(options, new_report, Capture(options["capture"]) if options["capture"] else None, started)
 
 
 def watched(inner: Streamed | Unstreamed, reporter: Reporter, decode: Decode | None = None) -> Feeder:

@@ -9,7 +9,8 @@ from wholestream._client.boto import Body, raw_body_of
 from wholestream._client.sdks import MissingName, Sdk, private, sdk_of_client
 from wholestream._client.transport import REPORTER
 from wholestream._model.options import Options, resolve
-from wholestream._model.report import Report, Reporter
+from wholestream._model.report import Report
+from wholestream._model.reporter import Reporter
 
 LIBRARIES = ("httpx2", "httpx")  # in this order, since `httpx2.alias_httpx()` makes them one
 
@@ -24,7 +25,10 @@ _SIGNS_OF_A_CLIENT = (
     "meta",
 )
 _FRAMEWORKS = ("langchain", "langgraph", "llama_index", "pydantic_ai", "agents", "litellm")  # how their packages begin
-_NOT_WRAPPED = "this response has no report: its client was not passed to wholestream.wrap()"
+_NOT_WRAPPED = (
+    "this response has no report: its client was not passed to wholestream.wrap(), "
+    "or a middleware has replaced both it and its request"
+)
 _HOLDERS = ("response", "http_response", "_response")  # where the SDKs' objects keep their HTTP response
 
 
@@ -86,9 +90,14 @@ def report_of(stream_or_response: object) -> Report:
             "For an unstreamed reply, make the request through `.with_raw_response`. "
             "Where an SDK hides its response, use deltas() or the option on_end"
         )
-    if not isinstance(reporter := response.extensions.get(REPORTER), Reporter):
+    if not (reporter := reporter_of(response)):
         raise ValueError(_NOT_WRAPPED)
     return reporter.report
+
+
+def reporter_of(response: Any) -> Reporter | None:
+    holders = filter(None, (response, response._request))
+    return next(filter(None, (holder.extensions.get(REPORTER) for holder in holders)), None)
 
 
 def response_of(source: object) -> Any:

@@ -17,7 +17,8 @@ from wholestream._client.listening import LISTENER, Body
 from wholestream._engine.drops import is_drop
 from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import MalformedError, StreamError, as_event
-from wholestream._model.report import Report, warn_once
+from wholestream._model.log import warn_once
+from wholestream._model.report import Report
 from wholestream._text.printable import quote
 
 CANNOT_RESTART = "restarts=True does nothing here, since the stream's client was not wrapped with resume"
@@ -92,7 +93,9 @@ class SdkEvents:
             LISTENER.reset(token)
 
     def _meet(self, body: Body) -> None:
-        self.clients_report, self._streamed.reporter.logs = body.reporter.report, False
+        if body.reporter.is_off:
+            return
+        self.clients_report, self._streamed.reporter.is_echo = body.reporter.report, True
         self._can_restart = self._may_restart and body.allow_restarts(self._streamed.start_over)
 
     def _as_bytes(self, event: Any) -> bytes:

@@ -23,8 +23,9 @@ from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import ServerError
-from wholestream._model.options import Options, refuse_resume, resolve
-from wholestream._model.report import Report, Reporter, warn_once
+from wholestream._model.log import warn_once
+from wholestream._model.options import Options, refuse_sending, resolve
+from wholestream._model.report import Report
 from wholestream._model.request import Request
 from wholestream._wires.sse import SSE
 
@@ -49,16 +50,9 @@ class _Response(Protocol):
     def status_code(self) -> int: ...
 
 
-class _HoldsResponse(Protocol):
-    """An SDK's stream."""
-
-    @property
-    def response(self) -> _Response: ...
-
-
-# A coroutine is none of these, so a type checker sees a forgotten `await`.
-SyncSource = _HoldsResponse | _Response | Iterable[object]
-AsyncSource = _HoldsResponse | _Response | AsyncIterable[object]
+# A coroutine is none of these, so a type checker sees a forgotten `await`, as it does the wrong mode.
+SyncSource = _Response | Iterable[object]
+AsyncSource = _Response | AsyncIterable[object]
 
 
 class Source(msgspec.Struct):
@@ -79,7 +73,7 @@ class Source(msgspec.Struct):
 
 def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restarts: bool) -> Source:
     options, response = resolve(given), response_of(source)
-    refuse_resume(options, "an iterator")
+    refuse_sending(options, "an iterator")
     if options["observe"]:
         raise TypeError("an iterator always repairs, so it cannot observe; give observe to wrap() instead")
     origin = origin_of(source)
@@ -105,7 +99,8 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
     if restarts:
         warn_once("restarts=True does nothing here, since a transport or a middleware has replaced the stream")
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
-    return _open(source, response, options, is_async=is_async, report=response.extensions[REPORTER].report)
+    reporter = response.extensions[REPORTER]
+    return _open(source, response, options, is_async=is_async, report=None if reporter.is_off else reporter.report)
 
 
 def _open(source: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
@@ -113,10 +108,8 @@ def _open(source: Any, response: Any, options: Options, *, is_async: bool, repor
     request = response._request if response else None
     exchange = Exchange(request, asked_by(request), response) if request else None
     chunks = reads_of(response, is_async=is_async) if response else source
-    if report:
-        reporter = Reporter(options, logs=False)
-    else:
-        reporter = new_reporter(options, exchange.report_maker() if exchange else Report)
+    reporter = new_reporter(options, exchange.report_maker() if exchange else Report)
+    reporter.is_echo = bool(report or (request and REPORTER in request.extensions))
     guess = _guess_from(exchange) if exchange and not options["api"] else None
     engine = Engine(options, exchange.asked if exchange else Request(), guess)
     pump = (AsyncPump if is_async else Pump)(watched(Streamed(engine, reporter), reporter), chunks, response or chunks)

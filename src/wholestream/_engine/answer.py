@@ -1,5 +1,7 @@
 """Notice when the answer begins. A model may stop normally without one, and an agent then stops too, with no error."""
 
+from collections.abc import Callable
+
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
 from wholestream._model.events import Event
@@ -10,6 +12,7 @@ class Answer:
 
     def __init__(self, sender: Sender, output: Output) -> None:
         self.has_begun = False
+        self.on_output: Callable[[], None] | None = None  # is called once, when anything begins, reasoning too
         self._is_judged = False
         self._sender = sender
         self._output = output
@@ -19,6 +22,9 @@ class Answer:
         for event in self._output.events[start:]:
             if type(event) is Event and event.kind == "event":
                 text = self._sender.api.shape.answer_in(event.value)
+                if self.on_output and (text or event.run or self._has_reasoning(event)):
+                    self.on_output()
+                    self.on_output = None
                 if text.isspace():
                     event.run = None  # or the fast path would take the first word past us
                 elif text:
@@ -33,3 +39,6 @@ class Answer:
             self._is_judged = True
             self._output.note(("empty_reply", None))
             self._output.add(Event("filler", b""))
+
+    def _has_reasoning(self, event: Event) -> bool:
+        return any(part.is_streamed for part in self._sender.api.resuming.parts(event.value))

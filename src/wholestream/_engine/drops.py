@@ -1,5 +1,8 @@
 """Tell a connection that was lost or timed out from any other exception of a source, without importing its library."""
 
+from wholestream._model.errors import StalledError, StreamError, TruncatedError
+from wholestream._model.report import Outcome
+
 # httpx and httpx2, aiohttp, urllib3 and botocore. Those of requests and of the standard library are `OSError`s.
 _NO_CONNECTION = frozenset(
     {"ConnectError", "ConnectTimeout", "ConnectionRefusedError", "EndpointConnectionError", "ConnectTimeoutError"}
@@ -24,3 +27,16 @@ def is_failure_to_connect(error: BaseException) -> bool:
 
 def _is_among(error: BaseException, classes: frozenset[str]) -> bool:
     return any(kind.__name__ in classes for kind in type(error).__mro__)
+
+
+def outcome_of(error: StreamError) -> Outcome:
+    cause = error.__cause__  # what the source raised
+    if not isinstance(error, TruncatedError):
+        return "timed_out" if isinstance(error, StalledError) else "failed"
+    if cause is None:
+        return "cut"
+    # An SDK raises a class of its own from its library's, and requests holds urllib3's in its arguments.
+    inner = cause.__cause__ or next((part for part in cause.args if isinstance(part, Exception)), cause)
+    if any("Timeout" in kind.__name__ for kind in type(cause).__mro__ + type(inner).__mro__):
+        return "timed_out"
+    return "dropped" if is_drop(cause) or is_drop(inner) else "failed"

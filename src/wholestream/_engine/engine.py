@@ -38,7 +38,7 @@ from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json
 from wholestream._model.options import Options
-from wholestream._model.payload import Payload, read
+from wholestream._model.payload import DONE, Payload, read
 from wholestream._model.request import Request
 from wholestream._wires.wire import CutShort, Damaged, Framer, TooLarge, Wire
 
@@ -63,6 +63,7 @@ class Engine:
         self.ending = Ending(options, self.sender, self.answer, self.output)
         self.stages = stages_for(options, self.sender, self.answer, self.output)
         self._is_between_events = False  # the framer holds nothing, so a read may go round it
+        self._has_finished = False
         self._framer: Framer
         self._open_source(None)
         if not (guess and guess.wire) and options["api"] != "other":
@@ -107,6 +108,7 @@ class Engine:
 
     def finish(self) -> Step:
         """The source has ended."""
+        self._has_finished = True
         if not self._is_between_events:
             self._take_frames(self._framer.finish())
         if self._reads_events:
@@ -135,13 +137,15 @@ class Engine:
     def for_another_attempt(self) -> "Engine":
         """An engine for another response to the same request. It shares no state with this one."""
         guess = Guess(self.sender.api, self.detection.is_certain or self.detection.is_firm, self.wire)
-        return Engine(self.options, self.sender.request, guess, self._sdk)
+        engine = Engine(self.options, self.sender.request, guess, self._sdk)
+        engine.answer.on_output = self.answer.on_output
+        return engine
 
     def rejoin(self, is_repeat: Callable[[Json], bool]) -> None:
         """Go on after a failure, from another source for the same response. It may repeat events that were read."""
         self.ending = Ending(self.options, self.sender, self.answer, self.output)
         self.output.is_strict = self.options["strict"]
-        self._is_between_events = False
+        self._is_between_events = self._has_finished = False
         self._open_source(is_repeat)
 
     def _open_source(self, is_repeat: Callable[[Json], bool] | None) -> None:
@@ -168,6 +172,13 @@ class Engine:
     def expects_no_more(self) -> bool:
         """Whether the stream itself has said that the reply is over. Its body may still go on."""
         return self.ending.is_over or self.sender.rules.had_final_event()
+
+    @property
+    def has_read_all(self) -> bool:
+        """Of a stream that has not failed: whether its reply is all there."""
+        if self.detection.is_foreign:
+            return self._has_finished or self.last_read.rstrip().endswith(DONE.encode())
+        return self._has_finished or self.ending.is_over or self.sender.rules.has_ended()
 
     def _through_stages(self, *, has_ended: bool) -> Step:
         events, failure = self.output.take_step()

@@ -2,11 +2,11 @@
 
 from typing import Self
 
-from wholestream._engine.drops import is_drop
+from wholestream._engine.drops import is_drop, outcome_of
 from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
 from wholestream._model.events import Event, Events
-from wholestream._model.report import Reporter
+from wholestream._model.reporter import Reporter
 
 
 class Streamed:
@@ -20,6 +20,7 @@ class Streamed:
         self.take_more = engine.take_more  # such an event has nothing to report
         self.is_stopped = False  # the source should be closed
         self.error_to_raise: Exception | None = None  # the source's, or a failure that no event can tell the reader of
+        engine.answer.on_output = reporter.note_output
 
     def tap(self) -> Self:
         """An iterator will read the events, so the stream must be an API's."""
@@ -48,7 +49,7 @@ class Streamed:
         """The source is closed, whether or not it was read."""
         if self.engine.detection.name == "other" and self._is_unprotected_model():
             self.reporter.warn_of_unread()
-        self.reporter.end()
+        self.reporter.end(is_whole=self.engine.has_read_all)
 
     def start_over(self, restart: Event) -> None:
         """The source begins the reply again. What the engine holds is discarded, and `restart` goes out first."""
@@ -65,7 +66,7 @@ class Streamed:
             for repair in event.repairs:
                 self.reporter.add(repair)
         if failure:
-            self.reporter.fail(failure.error, failure.number)
+            self.reporter.fail(failure.error, outcome_of(failure.error), failure.number)
             self.error_to_raise = failure.error if failure.must_raise else None
         if self.reporter.unannounced:
             self.reporter.announce()

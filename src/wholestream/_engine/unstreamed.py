@@ -10,7 +10,9 @@ import msgspec
 
 from wholestream._apis.api import Api
 from wholestream._apis.repairer import Repairer
+from wholestream._engine import errors
 from wholestream._engine.detect import Guess
+from wholestream._engine.drops import outcome_of
 from wholestream._engine.engine import Engine
 from wholestream._engine.rewrite import write_mended
 from wholestream._engine.streamed import Streamed
@@ -18,7 +20,8 @@ from wholestream._model import payload
 from wholestream._model.events import Event, Events, MoreText, unread
 from wholestream._model.json import write
 from wholestream._model.options import DEFAULTS, Options
-from wholestream._model.report import Fault, Reporter, repair_of
+from wholestream._model.report import Fault, repair_of
+from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._wires.sse import SSE
 
@@ -42,6 +45,7 @@ class Unstreamed:
         self._if_events = if_events
         self._stream: Streamed | None = None
         self._body: bytearray | None = bytearray()  # `None` once the body passes unread
+        self._has_finished = False
 
     def write(self, events: Events) -> bytes:
         return self._stream.write(events) if self._stream else SSE.write(events)
@@ -77,17 +81,23 @@ class Unstreamed:
     def finish(self) -> Events:
         if self._stream:
             return self._stream.finish()
+        self._has_finished = True
+        self.reporter.note_output()
         return unread(repair_reply(self._take_body(), self.options, self._request, self._api, self.reporter))
 
     def abort(self, cause: Exception) -> Events:
-        events = self._stream.abort(cause) if self._stream else unread(self._take_body())
-        self.error_to_raise = self._stream.error_to_raise if self._stream else cause
-        return events
+        if self._stream:
+            events = self._stream.abort(cause)
+            self.error_to_raise = self._stream.error_to_raise
+            return events
+        error, self.error_to_raise = errors.connection_lost(cause), cause
+        self.reporter.fail(error, outcome_of(error), events=0)
+        return unread(self._take_body())
 
     def close(self) -> None:
         if self._stream:
             self._stream.close()
-        self.reporter.end()
+        self.reporter.end(is_whole=self._has_finished)
 
     def _as_stream(self, guess: Guess) -> Streamed:
         self._stream = Streamed(Engine(self.options, self._request, guess), self.reporter)

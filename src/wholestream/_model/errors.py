@@ -68,6 +68,9 @@ class BrokenCallError(StreamError, ValueError):
     retryable = True
 
 
+for _error in (StreamError, *StreamError.__subclasses__()):
+    _error.__module__ = "wholestream"  # as tracebacks show it
+
 _CODES: dict[type[StreamError], str] = {
     TruncatedError: "truncated",
     MalformedError: "malformed",

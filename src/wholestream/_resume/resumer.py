@@ -6,7 +6,7 @@ which of its events can go out. If every attempt fails, the app gets the good te
 
 from typing import NamedTuple
 
-from wholestream._engine.drops import is_drop
+from wholestream._engine.drops import is_drop, outcome_of
 from wholestream._engine.failure import Failure
 from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import ServerError
@@ -76,13 +76,14 @@ class Resumer:
     def close(self) -> None:
         if self._unmended:
             self._fail(self._unmended, "the stream was closed")
+        self.reporter.end(is_whole=self._best.engine.has_read_all)
         self._streamed.close()
 
     def _fail(self, failure: Failure, why: str) -> None:
         self._unmended = None
         if not self.reporter.error:
             self.reporter.why_not_resumed = why
-            self.reporter.fail(failure.error, failure.number)
+            self.reporter.fail(failure.error, outcome_of(failure.error), failure.number)
 
     def _read(self, attempt: Attempt, *, is_first_response: bool = False) -> Steps:
         """Read the open response to its end, and close it."""

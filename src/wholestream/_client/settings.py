@@ -1,0 +1,61 @@
+"""Decide the options of one request. Each of these overrides the one before it:
+
+1. The client's, or `wrap_all`'s.
+2. Its `rules` that match, in order.
+3. The blocks of `wholestream.options`.
+4. The variable `WHOLESTREAM`.
+"""
+
+import os
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple, cast
+from urllib.parse import unquote, urlsplit
+
+from wholestream._apis import match_for
+from wholestream._client.overrides import in_force
+from wholestream._model.json import string
+from wholestream._model.log import warn_once
+from wholestream._model.options import DEFAULTS, PATTERNS, Options
+from wholestream._model.request import Request
+from wholestream._text.printable import quote
+
+_FOR_ITERATORS = ("api", "require_end", "max_event_bytes")  # without these they might fail on a healthy stream
+
+
+class Settings(NamedTuple):
+    """With `is_off`, the body passes as it does under `observe`, and nothing looks at it unless an iterator does."""
+
+    options: Options
+    is_off: bool = False
+
+
+def settings_for(base: Options, url: object, asked: Request) -> Settings:
+    defaults, overrides = in_force()
+    options = base | defaults if defaults else base
+    for rule in overrides.get("rules", options["rules"]):
+        if _matches(rule, str(url), asked):
+            options = options | cast(Options, {key: value for key, value in rule.items() if key not in PATTERNS})
+    return _switched(options | overrides if overrides else options)
+
+
+def _matches(rule: Mapping[str, Any], url: str, asked: Request) -> bool:
+    place = urlsplit(url)
+    hosts = place.hostname or "", place.netloc.rpartition("@")[2].lower()  # without its port, and with it
+    match = match_for(unquote(place.path), asked)
+    model = string(asked.get("model")) or (match and match.model) or ""
+    has_host = any(fnmatchcase(host, rule.get("host", "*").lower()) for host in hosts)
+    return has_host and fnmatchcase(model, rule.get("model", "*"))
+
+
+def _switched(options: Options) -> Settings:
+    value = os.environ.get("WHOLESTREAM", "")
+    switch = value.strip().lower()
+    if switch == "off":
+        kept = cast(Options, {key: options.get(key) for key in _FOR_ITERATORS})
+        return Settings(DEFAULTS | kept | {"observe": True}, is_off=True)
+    if switch == "observe":
+        return Settings(options | {"observe": True})
+    if switch not in ("", "on"):
+        warn_once(f'WHOLESTREAM is "{quote(value)}", which changes nothing; it can be on, observe or off')
+    return Settings(options)

@@ -1,0 +1,73 @@
+"""The command itself. Whatever it imports delays the program."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+
+from wholestream._launch import VARIABLE
+
+_STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+_UNABLE, _NOT_EXECUTABLE, _NOT_FOUND = 2, 126, 127  # the last two are a shell's
+
+
+def run(argv: list[str]) -> int:
+    """It returns only if the program could not be started."""
+    args = _parse(argv)
+    try:
+        table = _checked_table(args.config) if args.config is not None else {}
+    except (ValueError, OSError) as error:
+        return _complain(str(error), _UNABLE)
+    settings = {"table": table, "observe": args.observe, "folder": os.path.dirname(os.path.abspath(args.config or "_"))}
+    path = os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")]))
+    try:
+        return _become(args.command, os.environ | {VARIABLE: json.dumps(settings), "PYTHONPATH": path})
+    except (OSError, ValueError) as error:
+        status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+        return _complain(f"cannot run {args.command[0]!r}: {getattr(error, 'strerror', error)}", status)
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="wholestream run",
+        usage="%(prog)s [--config FILE] [--observe] -- COMMAND...",
+        description="Run a Python program, with its child processes, as if it began with wholestream.wrap_all().",
+    )
+    parser.add_argument("--config", metavar="FILE", help="a TOML file with the options")
+    parser.add_argument("--observe", action="store_true", help="report everything, and change nothing")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="such as: python app.py")
+    args = parser.parse_args(argv)
+    if args.command[:1] == ["--"]:
+        del args.command[0]
+    if not args.command:
+        parser.error("name the program to run, such as: wholestream run -- python app.py")
+    return args
+
+
+def _checked_table(path: str) -> dict[str, object]:
+    """The program gets what was checked, so a worker that starts later does not depend on the file."""
+    from wholestream._model.options_file import options_in, read_table
+
+    table = read_table(path)
+    options_in(table, path)
+    return table
+
+
+def _become(command: list[str], variables: dict[str, str]) -> int:
+    if sys.platform == "win32":  # there, `exec` starts another process and does not wait for it
+        import subprocess
+
+        with subprocess.Popen(command, env=variables) as program:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console tells the program too
+        return program.returncode
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    return os.execvpe(command[0], command, variables)
+
+
+def _complain(message: str, status: int) -> int:
+    from wholestream._text.printable import printable
+
+    print(f"wholestream: {printable(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,181 @@
+"""Keep one response's report, and tell those who want to know."""
+
+import logging
+from collections.abc import Callable
+from time import monotonic
+from typing import Protocol
+from urllib.parse import urlsplit
+
+from wholestream._model.errors import StreamError
+from wholestream._model.log import is_logged, log, warn_once
+from wholestream._model.options import Options
+from wholestream._model.report import KEPT_REPAIRS, UNUSABLE_CALLS, Outcome, Repair, Report
+from wholestream._model.subscribers import subscribers
+from wholestream._text.printable import quote
+
+
+class Body(Protocol):
+    """Keeps a response's body, in case it has a fault."""
+
+    def add(self, chunk: bytes) -> None: ...
+
+    def save(self) -> str: ...
+
+
+class Reporter:
+    """Keeps the report, calls the app's hooks and writes the log. No log line holds any of the reply."""
+
+    def __init__(
+        self,
+        options: Options,
+        new_report: Callable[[], Report] = Report,
+        body: Body | None = None,
+        started: float | None = None,
+    ) -> None:
+        """`new_report` is called when the report is first needed, which for a healthy stream may be never.
+
+        `started` is when the request was sent, by the monotonic clock.
+        """
+        self.error: StreamError | None = None
+        self.why_not_resumed = ""  # for the log, if the stream fails
+        self.is_echo = False  # another reporter has the same response, and tells the log and the subscribers
+        self.is_off = False  # by `WHOLESTREAM=off`, so nothing has looked at the response
+        self.unannounced: list[Repair] = []  # those that `on_repair` has not had
+        self._options = options
+        self._new_report = new_report
+        self._report: Report | None = None
+        self._body = body
+        self._started = started or monotonic()
+        self._observes = options["observe"]
+        self._outcome: Outcome | None = None
+        self._seconds: float | None = None
+        self._seconds_to_output: float | None = None
+        self._not_ended = [True]  # a list, since only one thread can pop its item
+
+    @property
+    def report(self) -> Report:
+        if self._report is None:
+            report = self._new_report()
+            self._report = self._report or report  # another thread may have asked meanwhile
+            self._update_report()
+        return self._report
+
+    @property
+    def has_ended(self) -> bool:
+        return not self._not_ended
+
+    def stop_observing(self) -> None:
+        self._observes = self.is_off = False
+        self._update_report()
+
+    def add(self, repair: Repair) -> None:
+        if repair.kind not in self.report.counts:
+            level = logging.WARNING if repair.lost or repair.kind in UNUSABLE_CALLS else logging.INFO
+            channel = repair.channel or "no channel"
+            self._log(level, f"{repair.kind} in event {repair.event} ({channel}); more are only counted")
+        self._add(repair)
+
+    def keep_read(self, chunk: bytes) -> None:
+        if self._body:
+            self._body.add(chunk)
+
+    def note_output(self) -> None:
+        if self._seconds_to_output is None:
+            self._seconds_to_output = monotonic() - self._started
+            self._update_report()
+
+    def resumed(self, step: str, event: int) -> None:
+        self.report.attempts += 1
+        self._log(logging.INFO, f"resuming the reply after {event} events: {step} (attempt {self.report.attempts})")
+        self._add(Repair("resumed", max(event, 1), None, lost=False))
+        self.announce()
+
+    def fail(self, error: StreamError, outcome: Outcome, events: int) -> None:
+        self.error = self.report.error = error
+        self._conclude(outcome)
+        cause = f" from {type(error.__cause__).__name__}" if error.__cause__ else ""
+        why = f"; resume gave up, since {self.why_not_resumed}" if self.why_not_resumed else ""
+        self._log(logging.WARNING, f"the stream failed after {events} events: {type(error).__name__}{cause}{why}")
+
+    def announce(self, *, may_raise: bool = True) -> None:
+        """Call `on_repair` with each repair that it has not had. An exception that must not be raised is logged."""
+        repairs, self.unannounced = self.unannounced, []
+        on_repair = self._options["on_repair"]
+        for repair in repairs:
+            try:
+                assert on_repair
+                on_repair(repair)
+            except Exception:
+                if may_raise and not self._options["observe"]:
+                    raise
+                self.log_exception("on_repair raised; the reply is delivered all the same")
+
+    def end(self, *, is_whole: bool) -> None:
+        """The response is closed. Only the first call does anything, and it never raises."""
+        try:
+            self._not_ended.pop()
+        except IndexError:
+            return
+        if self.is_off:
+            return
+        self._conclude("whole" if is_whole else "abandoned")
+        if self._outcome == "abandoned":
+            self._log(logging.INFO, "the response was closed before its reply had ended")
+        if self._body and (self.report.counts or self.report.error):
+            self._save(self._body)
+        self._body = None
+        if on_end := self._options["on_end"]:
+            self._tell(on_end, "on_end")
+        for subscriber in () if self.is_echo else subscribers(self._options["subscribe"]):
+            self._tell(subscriber, "a subscriber")
+
+    def warn_of_unread(self) -> None:
+        """A model has streamed in a way that we cannot read. That is logged once for each host."""
+        if not self.is_off:
+            host = quote(urlsplit(self.report.url or "").netloc)
+            warn_once(
+                f"wholestream cannot read a model's stream from {host}, so it passes unprotected, "
+                "and a cut in it may go unnoticed; the manual's page on SDKs lists what is covered"
+            )
+
+    def log_exception(self, message: str) -> None:
+        self._log(logging.ERROR, message, exc_info=True)
+
+    def _add(self, repair: Repair) -> None:
+        if len(self.report.repairs) < KEPT_REPAIRS:
+            self.report.repairs.append(repair)
+        self.report.counts[repair.kind] += 1
+        if self._options["on_repair"]:
+            self.unannounced.append(repair)
+
+    def _conclude(self, outcome: Outcome) -> None:
+        if not self._outcome:
+            self._outcome, self._seconds = outcome, monotonic() - self._started
+            self._update_report()
+
+    def _update_report(self) -> None:
+        if report := self._report:
+            report.outcome, report.observed = self._outcome, self._observes and not self.is_off
+            report.seconds, report.seconds_to_output = self._seconds, self._seconds_to_output
+
+    def _tell(self, listener: Callable[[Report], object], who: str) -> None:
+        try:
+            listener(self.report)
+        except Exception:
+            self.log_exception(f"{who} raised")
+
+    def _save(self, body: Body) -> None:
+        try:
+            self._log(logging.WARNING, f"the response had a fault, and its body is saved as {body.save()}")
+        except (OSError, ValueError) as error:
+            self._log(logging.ERROR, f"the response had a fault, but its body could not be saved: {quote(str(error))}")
+
+    def _log(self, level: int, message: str, *, exc_info: bool = False) -> None:
+        if self.is_echo or not is_logged(level):
+            return
+        report = self.report
+        origin = {"url": report.url, "model": report.model, "request_id": report.request_id}
+        fields: dict[str, object] = {"outcome": report.outcome, "observed": report.observed}
+        fields |= {name: text and quote(text) for name, text in origin.items()}
+        place = " ".join(f"{name}={value}" for name, value in fields.items() if value)
+        log(level, f"{message} [{place}]" if place else message, fields, exc_info=exc_info)

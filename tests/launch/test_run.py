@@ -1,0 +1,126 @@
+import os
+import signal
+import subprocess
+import sys
+import venv
+
+import pytest
+
+from tests.examples import environment
+from tests.support import LIBRARIES
+from wholestream._cli import main
+from wholestream.testing import FakeStream
+
+pytestmark = pytest.mark.slow
+
+RUN = [sys.executable, "-m", "wholestream", "run"]
+LIBRARY = LIBRARIES[0].__name__
+ASK = f"""
+import os, {LIBRARY}
+
+def ask():
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    response = {LIBRARY}.post(url, json={{"model": "m", "stream": True}})
+    print("protected" if "truncated" in response.text else "bare")
+"""
+
+
+@pytest.fixture
+def run(server, tmp_path):
+    server.serve(FakeStream("a", faults=["cut"]))
+    (tmp_path / "asking.py").write_text(ASK)
+
+    def run(program, *flags, python=sys.executable, **variables):
+        (tmp_path / "app.py").write_text(program)
+        variables = os.environ | environment(server) | variables
+        command = [*RUN, *flags, "--", python, "app.py"]
+        return subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+
+    return run
+
+
+def test_a_program_is_protected_with_its_children_and_workers(run):
+    program = """
+import multiprocessing, subprocess, sys
+from asking import ask
+if __name__ == "__main__":
+    ask()
+    subprocess.run([sys.executable, "-c", "from asking import ask; ask()"])
+    worker = multiprocessing.get_context("spawn").Process(target=ask)
+    worker.start()
+    worker.join()
+    sys.exit(7)
+"""
+    result = run(program)
+    assert (result.stdout.split(), result.returncode) == (["protected"] * 3, 7)
+    assert result.stderr.count("wholestream: WARNING: the stream failed after 2 events") == 3
+
+
+@pytest.mark.parametrize(
+    "logging_set_up",
+    [
+        "",
+        "logging.basicConfig()",
+        "logging.basicConfig(level=logging.CRITICAL)",
+        "logging.config.dictConfig({'version': 1, 'disable_existing_loggers': True})",
+    ],
+)
+def test_a_warning_reaches_standard_error_once_whatever_the_app_does_to_logging(run, logging_set_up):
+    result = run(f"import logging.config\nfrom asking import ask\n{logging_set_up}\nask()")
+    assert result.stderr.count("outcome=cut") == 1
+
+
+def test_the_file_is_applied_and_its_function_may_import_what_is_being_imported(run, tmp_path):
+    (tmp_path / "conf").mkdir()
+    (tmp_path / "conf/hooks.py").write_text(f"from {LIBRARY} import Client\ndef hear(report): print(report.outcome)")
+    (tmp_path / "conf/o.toml").write_text('subscribe = ["hooks:hear"]\n[[rules]]\nhost = "127.*"\nobserve = false')
+    program, config = "from asking import ask\nask()", ("--config", "conf/o.toml")
+    assert run(program, *config).stdout.split() == ["cut", "protected"]
+    observed = run(program, *config, "--observe")
+    assert (observed.stdout.split(), "observed=True" in observed.stderr) == (["cut", "bare"], True)
+    off = run(program, *config, WHOLESTREAM="off")
+    assert (off.stdout, off.stderr) == ("bare\n", "")
+
+
+def test_the_apps_own_wrap_all_still_decides(run):
+    assert run("import wholestream\nwholestream.wrap_all(observe=True)\nimport asking\nasking.ask()").stdout == "bare\n"
+
+
+def test_a_program_that_calls_no_model_imports_none_of_it_and_keeps_its_sitecustomize(run, tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("OWNER = 'theirs'")
+    program = """
+import sys, sitecustomize
+print(sitecustomize.OWNER, [name for name in [*sys.modules, *sys.path] if "wholestream" in name or "wrapt" in name])
+"""
+    result = run(program, PYTHONPATH=str(tmp_path / "site"))
+    assert (result.stdout, result.stderr) == ("theirs []\n", "")
+
+
+def test_a_python_that_lacks_wholestream_runs_as_before(run, tmp_path):
+    venv.create(tmp_path / "bare")
+    (tmp_path / "httpx.py").write_text("print('imported')")
+    result = run("import httpx", python=str(tmp_path / "bare/bin/python"))
+    assert (result.stdout, result.stderr, result.returncode) == ("imported\n", "", 0)
+
+
+def test_the_program_gets_its_signals_and_its_arguments():
+    program = "import sys, time; print(sys.argv[1:], flush=True); time.sleep(30)"
+    with subprocess.Popen([*RUN, sys.executable, "-c", program, "--", "--observe"], stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"['--', '--observe']\n"
+        process.send_signal(signal.SIGTERM)
+    assert process.returncode == -signal.SIGTERM
+
+
+def test_a_bad_file_stops_it_before_the_program_starts(run, tmp_path):
+    (tmp_path / "o.toml").write_text("resum = 3")
+    for name, words in (("o.toml", "o.toml: unknown option 'resum'"), ("none.toml", "none.toml")):
+        result = run("print('started')", "--config", name)
+        assert (result.returncode, result.stdout, words in result.stderr) == (2, "", True)
+
+
+def test_a_missing_program_is_named():
+    result = subprocess.run([*RUN, "--", "no-such-program"], capture_output=True, text=True)
+    assert (result.returncode, "cannot run 'no-such-program'" in result.stderr) == (127, True)
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", "--observe", "--"])
