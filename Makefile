@@ -29,8 +29,8 @@ $(MATRIX): test-%: $(VENVS)/%/ready
 	$(<D)/bin/pytest -q
 
 # The frameworks leave their sockets to the garbage collector, which pytest would count as a failure.
-test-live: $(VENVS)/live/ready $(LLAMA)/bin/llama-server $(OLLAMA)/bin/ollama chromium
-	LLAMA_SERVER=$(LLAMA)/bin/llama-server OLLAMA=$(OLLAMA)/bin/ollama \
+test-live: $(VENVS)/live/ready $(VENVS)/proxy/ready $(LLAMA)/bin/llama-server $(OLLAMA)/bin/ollama chromium
+	LLAMA_SERVER=$(LLAMA)/bin/llama-server OLLAMA=$(OLLAMA)/bin/ollama LITELLM=$(VENVS)/proxy/bin/litellm \
 		$(<D)/bin/pytest -q -p no:unraisableexception tests/live
 
 test-install:

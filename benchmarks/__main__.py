@@ -3,7 +3,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import captures, limits, paced, speed, wires
+from benchmarks import captures, limits, paced, speed, starting, wires
 
 
 def chart(times):
@@ -44,4 +44,5 @@ if __name__ == "__main__":
         wires.main()
         speed.main()
         limits.main()
+        starting.main()
         paced.main()

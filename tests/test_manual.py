@@ -69,8 +69,8 @@ def test_the_manual_names_everything(page, names):
 def test_the_production_page_leads_from_a_log_line_to_the_fault(server, tmp_path):
     server.script = lambda exchange: exchange.reply([bytes(FakeStream(TEXT, faults=["split_bytes"]))])
     result = run_python(server, "-c", "\n".join(blocks("production.md", "python")), cwd=tmp_path)
-    observed, numbers, repaired = result.stdout.splitlines()
-    assert (observed, "'split_character': 1" in numbers, repaired) == ("UnicodeDecodeError", True, TEXT)
+    _, observed, report, repaired = result.stdout.splitlines()
+    assert (observed, report[:33], repaired) == ("UnicodeDecodeError", "whole False {'split_character': 4", TEXT)
     line = [line for line in result.stderr.splitlines() if "saved as" in line][-1]
     assert f"url={server.url}/v1/chat/completions model=my-model" in line
     verdict = run_python(server, "-m", "wholestream", "inspect", re.search(r"saved as (\S+)", line)[1], cwd=tmp_path)

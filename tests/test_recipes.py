@@ -45,7 +45,7 @@ with contextlib.suppress(openai.APIError):
     exec(open({str(RECIPES / name)!r}).read(), names)
 print(names["reader"].get_metrics_data().to_json() if "reader" in names else prometheus_client.generate_latest())
 """
-    assert "TruncatedError" in run_python(server, "-c", program).stdout
+    assert re.search(r'outcome(=|": )"cut"', run_python(server, "-c", program).stdout)
 
 
 @pytest.mark.slow

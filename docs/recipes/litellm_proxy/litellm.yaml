@@ -1,0 +1,6 @@
+model_list:
+  - model_name: my-model
+    litellm_params:
+      model: openai/my-model
+      api_base: os.environ/OPENAI_BASE_URL
+      api_key: os.environ/OPENAI_API_KEY
