@@ -1,10 +1,10 @@
 """Whole requests on real servers' streams. These are short, so a request's fixed cost counts."""
 
 import gc
-import itertools
 import re
 import statistics
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import anthropic
@@ -12,7 +12,7 @@ import httpx2
 import openai
 
 import wholestream
-from benchmarks import streams
+from benchmarks import sources
 
 FOLDERS = [Path(__file__).parents[1] / "tests/cases" / name for name in ("servers", "vllm")]
 ROUNDS = 15
@@ -24,9 +24,8 @@ APIS = {  # by name: what only its streams hold, and a request
 }
 
 
-def resource(api, reads, prepare):
-    """`reads` is read anew for each request, so one client serves every capture."""
-    settings = {"api_key": "none", "http_client": httpx2.Client(transport=streams.respond(httpx2, reads))}
+def resource(api, source, prepare):
+    settings = {"api_key": "none", "base_url": source.url, "http_client": source.client(httpx2)}
     if api == "Messages":
         return prepare(anthropic.Anthropic(**settings)).messages
     client = prepare(openai.OpenAI(**settings))
@@ -45,19 +44,19 @@ def time_request(resource, request, reader):
     return (end - start) * 1e3, (end - opened) * 1e3
 
 
-def measure(api, bodies):
+def measure(api, bodies, source):
     """For each reader, the best times on each capture that all three read without an error."""
-    reads, request = [], APIS[api][1]
-    stock, wrapped = resource(api, reads, lambda client: client), resource(api, reads, wholestream.wrap)
+    request = APIS[api][1]
+    stock, wrapped = resource(api, source, lambda client: client), resource(api, source, wholestream.wrap)
     readers = {SDK: (stock, lambda s: s), WRAPPED: (wrapped, lambda s: s), DELTAS: (stock, wholestream.deltas)}
     best, lengths = {name: [] for name in readers}, []
     for body in bodies:
-        reads[:] = filter(None, re.split(rb"(?<=\n\n)|(?<=\r\n\r\n)", body))
+        source.serve(body)
         try:
             rounds = [[time_request(r, request, reader) for r, reader in readers.values()] for _ in range(ROUNDS)]
         except (openai.APIError, anthropic.APIError, wholestream.StreamError, ValueError):
             continue
-        lengths.append(len(reads))
+        lengths.append(len(sources.events_of(body)))
         for name, times in zip(readers, zip(*rounds, strict=True), strict=True):
             best[name].append([min(column) for column in zip(*times, strict=True)])
     return best, lengths
@@ -67,32 +66,45 @@ def api_of(body):
     return next((api for api, (sign, _) in reversed(APIS.items()) if re.search(sign, body)), None)
 
 
-def needs_repair(body):
+def kind_of(body):
     repairs = []
     list(wholestream.repair([body], on_repair=repairs.append))
-    return bool(repairs)
+    if repairs:
+        return "with faults"
+    has_more_than_text = api_of(body) == "chat" and re.search(
+        rb'"logprobs": ?\{|"token_ids": ?\[|"index": ?1, ?"delta"', body
+    )
+    return "with logprobs, token ids or several choices" if has_more_than_text else "healthy"
 
 
 def main(folders):
-    """Returns the mean time of a whole request, by API and reader."""
-    bodies = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.sse"))]
+    """Returns the mean time of a whole request over a socket, by API and reader."""
+    groups = defaultdict(list)
+    for path in (path for folder in folders for path in sorted(folder.rglob("*.sse"))):
+        if api := api_of(body := path.read_bytes()):
+            groups[kind_of(body), api].append(body)
     gc.collect()
     gc.freeze()
-    print(f"\nWhole requests on the captures in {', '.join(folder.name for folder in folders)}: mean ms of CPU")
     results = {}
-    for is_repaired, api in itertools.product((False, True), APIS):
-        best, lengths = measure(api, [b for b in bodies if api_of(b) == api and needs_repair(b) == is_repaired])
-        if not lengths:
-            continue
-        whole, loop = ({name: statistics.mean(pair[i] for pair in best[name]) for name in best} for i in (0, 1))
-        added = whole[WRAPPED] - whole[SDK]
-        title = f"{api}, {'with faults' if is_repaired else 'healthy'}"
-        print(f"  {title}: {len(lengths)} captures, median {statistics.median(lengths):.0f} events")
-        print(f"    request {whole[SDK]:.2f}, wrap adds {added:.2f} ({added / whole[SDK]:.0%})")
-        print(f"    loop {loop[SDK]:.2f}, with deltas {loop[DELTAS]:.2f} ({loop[SDK] / loop[DELTAS]:.1f}x)")
-        print(f"    request with deltas {whole[DELTAS]:.2f} ({whole[SDK] / whole[DELTAS]:.1f}x)")
-        for name, cost in whole.items():
-            results.setdefault(f"{api}: {name}", cost)  # the healthy captures,
+    with sources.Socket() as socket:
+        for source in (socket, sources.Memory()):
+            names = ", ".join(folder.name for folder in folders)
+            print(f"\nWhole requests on the captures in {names}, {source.title}: mean ms of CPU")
+            for (kind, api), bodies in sorted(groups.items()):
+                for name, cost in show(f"{api}, {kind}", *measure(api, bodies, source)).items():
+                    results.setdefault(f"{api}: {name}", cost)  # the healthy captures come first
     if not results:
         raise SystemExit("no .sse file there holds a chat, Responses or Messages stream that the SDK can read")
     return results
+
+
+def show(title, best, lengths):
+    if not lengths:
+        return {}
+    whole, loop = ({name: statistics.mean(pair[i] for pair in best[name]) for name in best} for i in (0, 1))
+    added = whole[WRAPPED] - whole[SDK]
+    print(f"  {title}: {len(lengths)} captures, median {statistics.median(lengths):.0f} events")
+    print(f"    request {whole[SDK]:.2f}, wrap adds {added:.2f} ({added / whole[SDK]:.0%})")
+    print(f"    loop {loop[SDK]:.2f}, with deltas {loop[DELTAS]:.2f} ({loop[SDK] / loop[DELTAS]:.1f}x)")
+    print(f"    request with deltas {whole[DELTAS]:.2f} ({whole[SDK] / whole[DELTAS]:.1f}x)")
+    return whole

@@ -3,6 +3,7 @@
 import statistics
 import time
 import tracemalloc
+from timeit import timeit
 
 import wholestream
 from benchmarks import streams
@@ -47,9 +48,32 @@ def growth(body_of, size):
     return statistics.median(seconds(*large) / seconds(*small) for _ in range(7))
 
 
+def reply_at_each_delta(reads):
+    deltas = wholestream.deltas(reads)
+    return [len(deltas.reply.tool_calls) for _ in deltas]
+
+
+def history_of_each_choice(reads):
+    deltas = wholestream.deltas(reads)
+    list(deltas)
+    return [reply.to_history() for reply in deltas.replies]
+
+
+def growth_of(use, reads_of, count):
+    small, large = reads_of(count), reads_of(count * 10)
+    return statistics.median(
+        timeit(lambda: use(large), number=1) / timeit(lambda: use(small), number=1) for _ in range(7)
+    )
+
+
 def main():
     print("\nLimits")
     print(f"  350,000 events, 50,000 faulty: peak growth {peak_memory(through_transport):.2f} MiB")
     print(f"  one event of 30 MiB, beside 3 MiB:  {growth(lambda size: streams.event(b'x' * size), 3 * 2**20):.1f}x")
     glued = growth(lambda count: streams.event(b"x").strip() * count + b"\n\n", 2_000)
     print(f"  20,000 glued events, beside 2,000:  {glued:.1f}x")
+    for count in (100, 400):
+        calls = growth_of(reply_at_each_delta, streams.with_calls, count)
+        print(f"  {count * 10} calls beside {count}, with .reply at each delta:  {calls:.1f}x")
+    choices = growth_of(history_of_each_choice, streams.with_choices, 50)
+    print(f"  500 choices beside 50, with a history for each:  {choices:.1f}x")

@@ -15,7 +15,8 @@ from wholestream import wrap
 
 EVENTS = 5_000
 SDK, WRAPPED, DELTAS, BOTH = "SDK loop", "SDK loop, wrapped", "deltas", "deltas, wrapped"
-RESUMING = "SDK loop, resume=2"
+RESUMING, GUARDED = "SDK loop, resume=2", "SDK loop, every guard"
+GUARDS = {"resume": 2, "fix": ["leaked_calls"], "reject": ["empty_reply", "broken_call", "leaked_call", "loop"]}
 SSE, ORJSON, HELPER = "httpx-sse with json", "httpx-sse with orjson", "SDK .stream() helper"
 
 
@@ -43,6 +44,7 @@ def sync_readers(reads):
         SDK: partial(readers.sdk_loop, streams.sdk(reads)),
         WRAPPED: partial(readers.sdk_loop, wrap(streams.sdk(reads))),
         RESUMING: partial(readers.sdk_loop, wrap(streams.sdk(reads), resume=2)),
+        GUARDED: partial(readers.sdk_loop, wrap(streams.sdk(reads), **GUARDS)),
         SSE: partial(readers.sse, streams.bare(reads), json.loads),
         ORJSON: partial(readers.sse, streams.bare(reads), orjson.loads),
         DELTAS: partial(readers.deltas, streams.sdk(reads)),
@@ -55,6 +57,7 @@ def async_readers(reads):
         SDK: partial(readers.async_sdk_loop, streams.async_sdk(reads)),
         WRAPPED: partial(readers.async_sdk_loop, wrap(streams.async_sdk(reads))),
         RESUMING: partial(readers.async_sdk_loop, wrap(streams.async_sdk(reads), resume=2)),
+        GUARDED: partial(readers.async_sdk_loop, wrap(streams.async_sdk(reads), **GUARDS)),
         SSE: partial(readers.async_sse, streams.async_bare(reads), json.loads),
         ORJSON: partial(readers.async_sse, streams.async_bare(reads), orjson.loads),
         DELTAS: partial(readers.adeltas, streams.async_sdk(reads)),
@@ -65,7 +68,7 @@ def async_readers(reads):
 def show(title, times):
     print(f"\n{title}")
     for name, cost in times.items():
-        note = f"adds {cost / times[SDK] - 1:.1%}" if name in (WRAPPED, RESUMING) else ""
+        note = f"adds {cost / times[SDK] - 1:.1%}" if name in (WRAPPED, RESUMING, GUARDED) else ""
         if name in (DELTAS, BOTH):
             peers = [peer for peer in (SDK, SSE, ORJSON, HELPER) if peer in times]
             note = ", ".join(f"{times[peer] / cost:.1f}x {peer}" for peer in peers)

@@ -1,13 +1,13 @@
 """The bodies that are read, and clients that serve them from memory."""
 
-import itertools
+import random
 
 import httpx
 import httpx2
 import openai
 
 WORDS = [" The", " quick", " 你好", " fox", " 😀", " jumps", " 세계", " over", " café", "."]
-REQUEST = {"model": "m", "messages": []}
+REQUEST = {"model": "m", "messages": [], "tools": [{"type": "function", "function": {"name": "f"}}]}
 URL = "http://bench.invalid/v1/chat/completions"
 HEADERS = {"content-type": "text/event-stream"}
 _TEMPLATE = (
@@ -25,7 +25,7 @@ def event(text):
 
 def healthy(count):
     """The reads of a stream, one event each, and its text."""
-    words = list(itertools.islice(itertools.cycle(WORDS), count))
+    words = random.Random(0).choices(WORDS, k=count)  # in a fixed order they would be a loop
     return [START, *(event(word.encode()) for word in words), *END], "".join(words)
 
 
@@ -42,6 +42,16 @@ def numbered(reads):
 def faulty(count):
     """Every event holds half a character."""
     return [START, *[event(b"\xe4\xbd"), event(b"\xa0")] * (count // 2), *END], "你" * (count // 2)
+
+
+def with_calls(count):
+    call = b'"tool_calls":[{"index":%d,"id":"call_%d","type":"function","function":{"name":"f","arguments":"{}"}}]'
+    return [START, *(_TEMPLATE % (call % (index, index), b"null") for index in range(count)), *END]
+
+
+def with_choices(count):
+    reads = [START, event(b"word"), END[0]]
+    return [*(read.replace(b'"index":0', b'"index":%d' % index) for index in range(count) for read in reads), END[1]]
 
 
 def respond(library, reads):
