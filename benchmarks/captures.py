@@ -22,6 +22,7 @@ APIS = {  # by name: what only its streams hold, and a request
     "Responses": (rb'"response\.created"', {"model": "m", "input": ""}),
     "Messages": (rb'"message_start"', {"model": "m", "messages": [], "max_tokens": 9}),
 }
+SECOND_CHOICE = rb'"index": ?1, ?"delta"'
 
 
 def resource(api, source, prepare):
@@ -46,12 +47,12 @@ def time_request(resource, request, reader):
 
 def measure(api, bodies, source):
     """For each reader, the best times on each capture that all three read without an error."""
-    request = APIS[api][1]
     stock, wrapped = resource(api, source, lambda client: client), resource(api, source, wholestream.wrap)
     readers = {SDK: (stock, lambda s: s), WRAPPED: (wrapped, lambda s: s), DELTAS: (stock, wholestream.deltas)}
     best, lengths = {name: [] for name in readers}, []
     for body in bodies:
         source.serve(body)
+        request = APIS[api][1] | ({"n": 2} if api == "chat" and re.search(SECOND_CHOICE, body) else {})
         try:
             rounds = [[time_request(r, request, reader) for r, reader in readers.values()] for _ in range(ROUNDS)]
         except (openai.APIError, anthropic.APIError, wholestream.StreamError, ValueError):

@@ -20,6 +20,7 @@ from wholestream._wires.wire import Wire
 Cut = Callable[[str], Iterable[str]]  # divides a text into deltas
 
 OTHER_OUTPUT = "output"  # stands for a refusal, a call, an image or the like, where only its presence matters
+REASONING = "\0reasoning"  # stands for that, in an event that has none of the answer
 
 
 def in_one_piece(text: str) -> list[str]:
@@ -63,7 +64,7 @@ class Shape(msgspec.Struct, frozen=True):
     recognises: Callable[[Json], bool]  # whether an event or a whole reply can only be this API's
     is_event: Callable[[Json], bool]  # whether an event has this API's shape
     is_idle: Callable[[Json], bool]  # whether an event says nothing, so that it does not end a stall
-    answer_in: Callable[[Json], str]  # a repaired event's piece of the answer, or `OTHER_OUTPUT`; reasoning is neither
+    answer_in: Callable[[Json], str]  # a repaired event's piece of the answer, or `OTHER_OUTPUT`, or `REASONING`
     is_reply: Callable[[Json], bool]  # whether this is a whole, unstreamed reply
     reply_to_events: Callable[[Json], Iterable[Json]]
     event_name: Callable[[Json], bytes] = lambda event: b""

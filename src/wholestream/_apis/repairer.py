@@ -5,6 +5,7 @@
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit, Piece
@@ -19,6 +20,8 @@ class Rules(ABC):
     """The interface to one API's protocol state and the rules over it. Its defaults do nothing special."""
 
     channels: Channels
+    # Whether some data is an event that no rule would change or learn from. It is told if the answer has begun.
+    skimmer: Callable[[bytes, bool], bool] | None = None
 
     @abstractmethod
     def repair(self, edit: Edit) -> None:

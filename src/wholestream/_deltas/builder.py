@@ -55,10 +55,9 @@ class _Call:
         self.fields: Json = {}
         self.complete = False
         self.is_cut = False  # the server has said that it never will be
-        self.built: ToolCall | None = None  # until it changes
 
     def add(self, delta: ToolCallDelta) -> None:
-        self.id, self.built = delta.id or self.id, None
+        self.id = delta.id or self.id
         self.name.add(delta.name or "")
         self.arguments.add(delta.arguments)
         self.complete &= not delta.arguments
@@ -69,11 +68,9 @@ class _Call:
             self.complete = is_json(self.arguments.get())
 
     def build(self, form: NativeForm) -> ToolCall:
-        if not self.built or self.built.complete != self.complete:
-            name, arguments = self.name.get(), self.arguments.get()
-            native = form.call_of(dict(self.fields), name, arguments)
-            self.built = ToolCall(self.id, name, arguments, self.type, self.complete, self.namespace, native)
-        return self.built
+        name, arguments = self.name.get(), self.arguments.get()
+        native = form.call_of(dict(self.fields), name, arguments)
+        return ToolCall(self.id, name, arguments, self.type, self.complete, self.namespace, native)
 
 
 class _Choice:
@@ -81,24 +78,37 @@ class _Choice:
 
     def __init__(self) -> None:
         self.texts: defaultdict[type, _Text] = defaultdict(_Text)
-        self.calls: defaultdict[int, _Call] = defaultdict(_Call)
         self.finish_reason: str | None = None
+        self._calls: defaultdict[int, _Call] = defaultdict(_Call)
+        self._built: dict[int, ToolCall] = {}  # an app may ask for the reply at every delta
+        self._changed: dict[int, _Call] = {}  # since they were built
+
+    def call(self, index: int) -> _Call:
+        """A call, to change it."""
+        call = self._changed[index] = self._calls[index]
+        return call
+
+    def tool_calls(self, form: NativeForm) -> list[ToolCall]:
+        changed, self._changed = self._changed, {}
+        for index, call in changed.items():
+            self._built[index] = call.build(form)
+        return list(self._built.values())
 
     def finish(self, reason: str) -> None:
         self.finish_reason = reason
-        for call in self.calls.values():
+        for call in map(self.call, self._calls):
             if reason in _ENDS_WHOLE:
                 call.complete = not call.is_cut
             elif reason not in _ENDS_EARLY:
                 call.stop()
 
     def end(self) -> None:
-        for call in self.calls.values() if self.finish_reason not in _ENDS_EARLY else ():
-            call.stop()
+        for index, call in self._calls.items() if self.finish_reason not in _ENDS_EARLY else ():
+            if not call.complete:
+                self.call(index).stop()
 
     def note(self, note: CallNote) -> None:
-        call = self.calls[note.index]
-        call.built = None
+        call = self.call(note.index)
         match note.what:
             case "type":
                 call.type = note.value
@@ -115,7 +125,8 @@ class _Choice:
             case "cut" | "stated":
                 call.complete, call.is_cut = False, True
             case "withdrawn":
-                del self.calls[note.index]
+                del self._calls[note.index], self._changed[note.index]
+                self._built.pop(note.index, None)
 
 
 class Builder(msgspec.Struct):
@@ -137,7 +148,7 @@ class Builder(msgspec.Struct):
         if self.has_ended:
             choice.end()
         text, reasoning, refusal = (choice.texts[kind].get() for kind in (TextDelta, ReasoningDelta, RefusalDelta))
-        calls = [call.build(excerpt.form) for call in choice.calls.values()]
+        calls = choice.tool_calls(excerpt.form)
         reason, origin = choice.finish_reason, (excerpt, index)
         return Reply(text, reasoning, refusal, calls, reason, self._usage, identity.id, identity.model, origin)
 
@@ -156,7 +167,7 @@ class Builder(msgspec.Struct):
             case TextDelta() | ReasoningDelta() | RefusalDelta():
                 self._choice(delta.choice).texts[type(delta)].add(delta.text)
             case ToolCallDelta():
-                self._choice(delta.choice).calls[delta.index].add(delta)
+                self._choice(delta.choice).call(delta.index).add(delta)
             case CallNote():
                 self._choice(delta.choice).note(delta)
             case Finish():

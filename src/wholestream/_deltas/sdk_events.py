@@ -3,8 +3,9 @@
 Under a wrapped client, that client's engine has already repaired them. Its report is then the one that counts.
 """
 
-import inspect
 import json
+from functools import lru_cache
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any, NamedTuple, Self
 
 from wholestream._apis.api import Api
@@ -44,9 +45,14 @@ _ORIGINS = (
 
 
 def origin_of(source: object) -> Origin | None:
-    frame = source.gi_frame if inspect.isgenerator(source) else source.ag_frame if inspect.isasyncgen(source) else None
-    module = f"{frame.f_globals.get('__name__') if frame else type(source).__module__}."
-    return next((origin for origin in _ORIGINS if module.startswith(f"{origin.package}.")), None)
+    frame = source.gi_frame if type(source) is GeneratorType else None
+    frame = source.ag_frame if type(source) is AsyncGeneratorType else frame
+    return _origin_of_module(frame.f_globals.get("__name__") if frame else type(source).__module__)
+
+
+@lru_cache(maxsize=64)
+def _origin_of_module(module: str) -> Origin | None:
+    return next((origin for origin in _ORIGINS if f"{module}.".startswith(f"{origin.package}.")), None)
 
 
 class SdkEvents:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from wholestream._apis.api import REASONING
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
 from wholestream._model.events import Event
@@ -22,12 +23,12 @@ class Answer:
         for event in self._output.events[start:]:
             if type(event) is Event and event.kind == "event":
                 text = self._sender.api.shape.answer_in(event.value)
-                if self.on_output and (text or event.run or self._has_reasoning(event)):
+                if text and self.on_output:
                     self.on_output()
                     self.on_output = None
                 if text.isspace():
                     event.run = None  # or the fast path would take the first word past us
-                elif text:
+                elif text and text is not REASONING:
                     self.has_begun = True
                     return
 
@@ -39,6 +40,3 @@ class Answer:
             self._is_judged = True
             self._output.note(("empty_reply", None))
             self._output.add(Event("filler", b""))
-
-    def _has_reasoning(self, event: Event) -> bool:
-        return any(part.is_streamed for part in self._sender.api.resuming.parts(event.value))

@@ -32,7 +32,7 @@ from wholestream._engine.fast_path import Template, template_of
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
 from wholestream._engine.sniff import Sniffer
-from wholestream._engine.stages import stages_for
+from wholestream._engine.stages import Stage, stages_for
 from wholestream._engine.stall import Stall
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.frame import Frame
@@ -64,6 +64,7 @@ class Engine:
         self.stages = stages_for(options, self.sender, self.answer, self.output)
         self._is_between_events = False  # the framer holds nothing, so a read may go round it
         self._has_finished = False
+        self._detained: tuple[MoreText, list[Stage]] | None = None  # by the first of these stages, in `take_more`
         self._framer: Framer
         self._open_source(None)
         if not (guess and guess.wire) and options["api"] != "other":
@@ -78,24 +79,40 @@ class Engine:
             self._stall.start_read()
 
     def take_more(self, chunk: bytes) -> MoreText | None:
-        """Most reads are exactly one event, and most events only add text. Any other read must go to `feed`.
-
-        So must every read if there are stages, since those may hold an event back.
-        """
-        if self.stages or not (self._template and self._is_between_events and len(chunk) <= self._limit):
+        """Most reads are exactly one event, and most events only add text. Any other read must go to `feed` next."""
+        if not (self._template and self._is_between_events and len(chunk) <= self._limit):
             return None
-        if more := self._template.take(chunk):
-            self.output.number += 1
-            if self._stall:
-                self._stall.start_over()
+        if not (more := self._template.take(chunk)):
+            return None
+        self.output.number += 1
+        if self._stall:
+            self._stall.start_over()
+        for stage in self.stages:
+            if not stage.lets_by(more):
+                self._detained = more, self.stages[self.stages.index(stage) :]
+                return None
         return more
+
+    def skim(self, chunk: bytes) -> MoreText | None:
+        """As `take_more`, for a reader that wants only the bytes. It takes some events that fit no template too."""
+        if self._template and (more := self.take_more(chunk)):
+            return more
+        skimmer = self.sender.rules.skimmer
+        if self.stages or self._stall or not (skimmer and self._is_between_events and len(chunk) <= self._limit):
+            return None
+        frame = self.wire.usual_frame(chunk) if self.detection.is_certain and not self.ending.is_over else None
+        if not (frame and frame.only_data and frame.data and skimmer(frame.data, self.answer.has_begun)):
+            return None
+        self.output.number += 1
+        self._template = self.ending.doubtful = None
+        return MoreText(chunk, "")
 
     def feed(self, chunk: bytes) -> Step:
         """It takes any read, but for most of them `take_more` is much faster."""
-        may_be_one_event = self._is_between_events and len(chunk) <= self._limit
-        if self.stages and may_be_one_event and self._template and (more := self._template.take(chunk)):
-            self.output.add_more(more)
-        elif may_be_one_event and (frame := self.wire.usual_frame(chunk)):
+        if self._detained:
+            (more, stages), self._detained = self._detained, None
+            return self._through(stages, ([more], None), has_ended=False)
+        if self._is_between_events and len(chunk) <= self._limit and (frame := self.wire.usual_frame(chunk)):
             self._take_frame(frame)
         else:
             self._take_frames(self._framer.feed(chunk))
@@ -104,7 +121,8 @@ class Engine:
             is_filler = not chunk.strip() or self._framer.in_comment
             if stalled := self._stall.end_read(self.output.events, self.sender.api, self.wire, is_filler=is_filler):
                 self._apply(self.ending.stall, stalled)
-        return self._through_stages(has_ended=False) if self.stages else self.output.take_step()
+        step = self.output.take_step()
+        return self._through(self.stages, step, has_ended=False) if self.stages else step
 
     def finish(self) -> Step:
         """The source has ended."""
@@ -115,14 +133,15 @@ class Engine:
             self._apply(self.ending.end_body)
         elif self.detection.refuses_foreign:
             self._refuse_foreign()
-        return self._through_stages(has_ended=True) if self.stages else self.output.take_step()
+        step = self.output.take_step()
+        return self._through(self.stages, step, has_ended=True) if self.stages else step
 
     def abort(self, cause: BaseException) -> Step:
         """The source has raised. If that fails the stream, the caller raises it again, in place of an error event."""
         self.ending.drop = errors.connection_lost(cause)
         self._take_frames(self._framer.finish())
         self._apply(self.ending.end_by_drop)
-        return self._through_stages(has_ended=True)
+        return self._through(self.stages, self.output.take_step(), has_ended=True)
 
     def good_text(self, failure: Failure | None) -> Events:
         """Give up on the stream: all that must go out before a failure's notice. Nothing can be fed after this."""
@@ -180,10 +199,10 @@ class Engine:
             return self._has_finished or self.last_read.rstrip().endswith(DONE.encode())
         return self._has_finished or self.ending.is_over or self.sender.rules.has_ended()
 
-    def _through_stages(self, *, has_ended: bool) -> Step:
-        events, failure = self.output.take_step()
+    def _through(self, stages: list[Stage], step: Step, *, has_ended: bool) -> Step:
+        events, failure = step
         is_last = has_ended or self.expects_no_more
-        for stage in self.stages:
+        for stage in stages:
             events, own = stage.push(events, is_whole=is_last and not failure)
             if own:
                 failure, self._template = own, None

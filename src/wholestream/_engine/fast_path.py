@@ -78,7 +78,8 @@ class _Bytes:
 
     def _find_noise(self, raw: bytes) -> bool:
         """Whether the bytes differ from the template by a kind of noise that has not differed before."""
-        if raw.find(self._head[-_KEY_LENGTH:]) < 0:  # it is another kind of event, as at the end of every run
+        key = self._head[-_KEY_LENGTH:]
+        if raw.find(key) < 0 or raw.find(key + b'"') >= 0:  # it has no such text, as at the end of every run
             return False
         own = b'""'.join(self._parts)
         for pattern in self._unused_noise:

@@ -9,7 +9,7 @@ from typing import Any
 from wholestream._model.chat_form import own_message, plain_message
 from wholestream._model.deltas import Usage
 from wholestream._model.errors import BrokenCallError
-from wholestream._model.json import Json, obj, objects
+from wholestream._model.json import Json
 from wholestream._model.parsing import parse, parse_start, with_sound_strings
 from wholestream._model.tool_call import ToolCall, check
 from wholestream._model.transcript import Excerpt
@@ -111,8 +111,7 @@ class Reply:
         if not self._excerpt or self._excerpt.form.history_of:
             return {}
         _, index = vars(self)["_origin"]
-        choices = objects(self._excerpt.reply().get("choices"))
-        return next((obj(choice.get("message")) for choice in choices if choice["index"] == index), {})
+        return self._excerpt.chat_message(index)
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:

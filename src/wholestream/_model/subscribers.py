@@ -1,6 +1,6 @@
 """`subscribe`: the functions that hear the report of every response in the process."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from wholestream._model.options import is_plain_function
@@ -37,7 +37,9 @@ def subscribe(function: Callable[[Report], object]) -> Subscription:
     return subscription
 
 
-def subscribers(more: Iterable[Listener]) -> list[Listener]:
+def subscribers(more: Sequence[Listener]) -> list[Listener]:
     """Those of the process, and any others among `more`."""
+    if not (_subscriptions or more):
+        return []
     listeners = list(_subscriptions.copy().values())
     return listeners + [listener for listener in more if listener not in listeners]

@@ -54,10 +54,10 @@ class Attempt:
         return self._flows.push_more(more)
 
     def take(self, chunk: bytes | Exception | None) -> Events:
-        """`None` is the end of the source."""
+        """`None` is the end of the source. A read must have been offered to `take_more` first."""
         engine = self.engine
         if isinstance(chunk, bytes):
-            more = engine.take_more(chunk)
+            more = None if self._flows else engine.take_more(chunk)  # or else `take_more` has had it
             events, self.failure = (Events([more]), None) if more else engine.feed(chunk)
         else:
             events, self.failure = engine.finish() if chunk is None else engine.abort(chunk)

@@ -21,11 +21,15 @@ class Rejoin:
     def point(self) -> tuple[str, int] | None:
         return (self._id, self._number) if self._id and self._number is not None else None
 
+    def lets_by(self, more: MoreText) -> bool:
+        if self._run_counts and self._number is not None:
+            self._number += 1
+        return True
+
     def push(self, events: Events, *, is_whole: bool) -> Step:
         for event in events:
             if type(event) is MoreText:
-                if self._run_counts and self._number is not None:
-                    self._number += 1
+                self.lets_by(event)
             elif event.kind == "event":
                 response_id, number = self._point_of(event.value)
                 self._id = self._id or response_id

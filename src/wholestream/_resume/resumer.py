@@ -96,7 +96,9 @@ class Resumer:
             if type(chunk) is bytes:
                 if is_kept:
                     self.reporter.keep_read(chunk)
-                if not self._unmended and (events := attempt.take_more(chunk)) is not None:
+                if (events := attempt.take_more(chunk)) is not None:
+                    if self._unmended:
+                        events = self._note_progress(attempt, events)
                     yield self._streamed.deliver(events) if engine.output.has_faults else events
                     continue
             events = self._note_progress(attempt, attempt.take(chunk))

@@ -20,6 +20,14 @@ class Loops:
         self._pieces: list[str] = []
         self._distance = MOST_SPACES  # characters until a rule must look again
 
+    def collect(self, text: str) -> bool:
+        """Take a piece if no loop can end in it. Any other must go to `add`."""
+        if len(text) >= self._distance:
+            return False
+        self._pieces.append(text)
+        self._distance -= len(text)
+        return True
+
     def add(self, text: str) -> bool:
         """Returns whether the text has run into a loop."""
         self._pieces.append(text)

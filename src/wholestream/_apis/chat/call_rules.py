@@ -77,7 +77,7 @@ class CallRules:
 
     def faults_of(self, choice: int, reason: str | None) -> list[Fault]:
         """A router turns `length` into `tool_calls`, and the app would run half a call. It can only be reported."""
-        if reason in _CUT_SHORT:
+        if reason in _CUT_SHORT or (reason == "stop" and not (self._calls or self._legacy_calls or self._failed)):
             return []
         calls = self._calls[choice].all if choice in self._calls else []
         legacy = self._legacy_calls.get(choice)

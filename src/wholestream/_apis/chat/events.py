@@ -2,7 +2,7 @@
 
 from itertools import compress
 
-from wholestream._apis.api import OTHER_OUTPUT
+from wholestream._apis.api import OTHER_OUTPUT, REASONING
 from wholestream._model.json import Json, obj, objects, string
 
 CHUNK = "chat.completion.chunk"
@@ -12,7 +12,7 @@ TEXTS_OF_A_DETAIL = ("text", "summary")  # in an entry of `reasoning_details`
 STREAMED_IN_CALLS = ("name", "arguments", "input")
 TEXT_FIELDS = frozenset({"role", "content", "reasoning_content", "reasoning"})  # all that most deltas fill
 _OTHER_OUTPUT = ("refusal", "function_call", "audio", "image")  # and any list, such as `tool_calls` or `images`
-_REASONING_LISTS = ("reasoning_details", "thinking_blocks", "reasoning_items")
+_ANY_REASONING = frozenset({*REASONING_FIELDS, "reasoning_details", "thinking_blocks", "reasoning_items"})
 
 
 def recognises(event: Json) -> bool:
@@ -20,14 +20,19 @@ def recognises(event: Json) -> bool:
 
 
 def answer_in(event: Json) -> str:
-    answer = ""
+    answer = reasoning = ""
     for choice in event.get("choices", ()):
         for key, value in choice["delta"].items():
-            if value and key == "content":
+            if not value:
+                continue
+            if key == "content":
                 answer += value if type(value) is str else "".join(map(_answer_in_part, value))
-            elif value and (key in _OTHER_OUTPUT or (type(value) is list and key not in _REASONING_LISTS)):
+                reasoning = REASONING  # if its parts have no answer
+            elif key in _ANY_REASONING:
+                reasoning = REASONING
+            elif key in _OTHER_OUTPUT or type(value) is list:
                 return OTHER_OUTPUT
-    return answer
+    return answer or reasoning
 
 
 def _answer_in_part(part: Json) -> str:

@@ -1,11 +1,14 @@
 """Repair a chat stream. After this, every choice has an `index` and a `delta`, and every piece of a call an `index`."""
 
+from functools import partial
+
 from wholestream._apis.chat import runs, slots
 from wholestream._apis.chat.call_rules import CallRules
 from wholestream._apis.chat.events import CHUNK
 from wholestream._apis.chat.field_types import check_delta, has_only_text
 from wholestream._apis.chat.parse_error import Prefixes
 from wholestream._apis.chat.shape import ChunkShape
+from wholestream._apis.chat.skim import skim
 from wholestream._apis.choices.envelope import Envelope
 from wholestream._apis.choices.repair import Choices
 from wholestream._apis.edit import Edit
@@ -29,6 +32,8 @@ class ChatRules(Rules):
         self._streaming: set[int] = set()  # the choices that have sent text in a `delta`
         self._prefixes = Prefixes() if "parse_error" in fix else None
         self._shape = ChunkShape(self._envelope) if "chunk_shape" in fix else None
+        if not (fix or options["token_bytes"]):
+            self.skimmer = partial(skim, self._choices, self._streaming)
 
     def repair(self, edit: Edit) -> None:
         for position, choice in enumerate(self._choices.of(edit)):

@@ -1,5 +1,6 @@
 """Put back the characters that a server wrote as U+FFFD, where a choice also carries its tokens."""
 
+import codecs
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,6 +26,14 @@ class Recovery:
     def applies_to(self, choice: Json, index: int) -> bool:
         return bool(choice.get("logprobs") or choice.get("token_ids") or index in self.waiting)
 
+    def lets_by(self, index: int, text: str, tokens: list[bytes]) -> bool:
+        """Take a text without U+FFFD, if its tokens leave no character open. Then there is nothing to weigh."""
+        data = b"".join(tokens)
+        if codecs.utf_8_decode(data, "replace", False)[1] < len(data):
+            return False
+        self._lags[index].explains(text, tokens)
+        return True
+
     def recover(self, edit: Edit, choice: Json, index: int, slots: list[Slot], *, last: bool) -> None:
         tokens = self._tokens(choice)
         if not tokens and index not in self.waiting:
@@ -32,6 +41,8 @@ class Recovery:
         evidence, earlier_slots = self.waiting.pop(index, (Evidence(), []))
         texts = [slot.holder[slot.key] for slot in slots]
         text = next((text for text in texts if REPLACEMENT in text), texts[0] if texts else "")
+        if not (earlier_slots or evidence.pending or REPLACEMENT in text) and self.lets_by(index, text, tokens):
+            return
         targets = [slot for slot in slots if slot.holder[slot.key] == text]  # several, if reasoning has two names
 
         if self._lags[index].explains(text, tokens):  # the text belongs to earlier tokens, so these cannot judge it

@@ -83,6 +83,12 @@ class Choices:
         has_usage = chunk.get("usage") or chunk.get("x_groq") or choice.get("usage")
         return speaks and not last and not has_usage and len(chunk["choices"]) == 1
 
+    def let_by(self, index: int, text: str, tokens: list[bytes]) -> bool:
+        """Take a sound text of a choice that has spoken before, if `advance` would only pass it on."""
+        if index in self.reasons or self.channels.hold_text or index in self._recovery.waiting:
+            return False
+        return not tokens or self._recovery.lets_by(index, text, tokens)
+
     def repair_reply(self, edit: Edit) -> None:
         for position, choice in enumerate(objects(edit.event.get("choices"))):
             self._repair_text(edit, choice, index_of(choice, position), last=True)

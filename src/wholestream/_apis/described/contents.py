@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from wholestream._apis.api import OTHER_OUTPUT
+from wholestream._apis.api import OTHER_OUTPUT, REASONING
 from wholestream._apis.edit import Edit, Slot, TextKind
 from wholestream._apis.field_types import arguments_in, text_in
 from wholestream._model.errors import StreamError
@@ -67,7 +67,8 @@ class Contents(msgspec.Struct):
     def answer(self) -> str:
         if self.calls or self.has_media:
             return OTHER_OUTPUT
-        return "".join(slot.holder[slot.key] for slot in self.texts if slot.kind == "text")
+        answer = "".join(slot.holder[slot.key] for slot in self.texts if slot.kind == "text")
+        return answer or (REASONING if self.texts else "")
 
 
 class Description(NamedTuple):

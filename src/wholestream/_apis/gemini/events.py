@@ -1,6 +1,6 @@
 """The shape of Gemini's events. An event and a whole reply look the same."""
 
-from wholestream._apis.api import OTHER_OUTPUT
+from wholestream._apis.api import OTHER_OUTPUT, REASONING
 from wholestream._apis.choices.events import index_of
 from wholestream._apis.edit import Slot
 from wholestream._model.json import Json, obj, objects, string
@@ -21,10 +21,11 @@ def is_idle(event: Json) -> bool:
 
 
 def answer_in(event: Json) -> str:
-    parts = [part for _, one in candidates_of(event) for part in parts_of(one) if not part.get("thought")]
-    if any(value for part in parts for key, value in part.items() if key not in ("text", "thoughtSignature")):
+    parts = [part for _, one in candidates_of(event) for part in parts_of(one)]
+    spoken = [part for part in parts if not part.get("thought")]
+    if any(value for part in spoken for key, value in part.items() if key not in ("text", "thoughtSignature")):
         return OTHER_OUTPUT
-    return "".join(string(part.get("text")) for part in parts)
+    return "".join(string(part.get("text")) for part in spoken) or (REASONING if len(spoken) < len(parts) else "")
 
 
 def settings_of(request: Request) -> Json:

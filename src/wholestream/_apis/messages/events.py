@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wholestream._apis.api import OTHER_OUTPUT, Cut, in_one_piece
+from wholestream._apis.api import OTHER_OUTPUT, REASONING, Cut, in_one_piece
 from wholestream._apis.edit import Slot, TextKind
 from wholestream._model.json import Json, is_index, obj, string, write
 
@@ -34,7 +34,7 @@ def is_idle(event: Json) -> bool:
 def answer_in(event: Json) -> str:
     kind = event.get("type")
     if kind == "content_block_delta":
-        return string(event["delta"].get("text"))
+        return REASONING if event["delta"].get("thinking") else string(event["delta"].get("text"))
     if kind == "content_block_start":
         return _answer_in_block(event["content_block"])
     content = kind == "message_start" and event["message"].get("content")

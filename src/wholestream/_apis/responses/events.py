@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from wholestream._apis.api import OTHER_OUTPUT, Cut, in_one_piece
+from wholestream._apis.api import OTHER_OUTPUT, REASONING, Cut, in_one_piece
 from wholestream._apis.edit import TextKind
 from wholestream._model.json import Json, is_index, obj, objects, string
 
@@ -73,6 +73,8 @@ def answer_in(event: Json) -> str:
         return _answer_in_item(obj(event.get("item")))
     if kind in ("response.completed", "response.done"):
         return "".join(map(_answer_in_item, objects(obj(event.get("response")).get("output"))))
+    if kind in ("response.reasoning_text.delta", "response.reasoning_summary_text.delta", "response.reasoning.delta"):
+        return REASONING
     return OTHER_OUTPUT if kind == "response.audio.delta" else ""
 
 

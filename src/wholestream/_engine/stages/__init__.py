@@ -8,12 +8,15 @@ from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
 from wholestream._engine.stages.leaks import Leaks
 from wholestream._engine.stages.rejecting import Rejecting
-from wholestream._model.events import Events
+from wholestream._model.events import Events, MoreText
 from wholestream._model.options import Options
 
 
 class Stage(Protocol):
     """Takes the events of each step, and gives those that can go on. It may hold some back, or end the stream."""
+
+    def lets_by(self, more: MoreText) -> bool:
+        """Take an event that can go straight on, as most can. If it says no, it has not changed, and gets a `push`."""
 
     def push(self, events: Events, *, is_whole: bool) -> Step:
         """With `is_whole`, the reply has ended well with these events, so nothing may be held any longer."""

@@ -35,6 +35,9 @@ class Rejecting:
         self._held: Events = []
         self._held_bytes = 0
 
+    def lets_by(self, more: MoreText) -> bool:
+        return not self._held and (self._loops is None or self._loops.are_far_from(more.text))
+
     def push(self, events: Events, *, is_whole: bool) -> Step:
         out: Events = []
         for position, event in enumerate(events, 1):
@@ -86,6 +89,9 @@ class _ChannelLoops:
         self._translating = Translating(sender.api)
         self._channels: defaultdict[Hashable, Loops] = defaultdict(Loops)
         self._latest: Loops | None = None  # that which `MoreText` goes to
+
+    def are_far_from(self, text: str) -> bool:
+        return self._latest is None or self._latest.collect(text)
 
     def are_in(self, event: Event | MoreText) -> bool:
         if type(event) is MoreText:
