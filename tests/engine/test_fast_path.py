@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import mutations
-from tests.support import SDK_APIS, STOP, chunk, read_once, typed
+from tests.support import DONE, SDK_APIS, STOP, chunk, read_once, typed
 from tests.test_cases import CASES
 from wholestream._engine.engine import Engine
+from wholestream._model import payload
 from wholestream.testing import FakeStream
 
 WARM = [chunk("w")] * 5
@@ -138,3 +139,49 @@ def test_padding_that_is_not_plain_is_read_in_full(padding):
 
     reads = [*(padded(b"%d" % number) for number in range(5)), padded(padding), STOP]
     assert_both_paths_agree(reads)
+
+
+def with_tokens(text, *tokens, **delta):
+    logprobs = {"content": [{"token": "t", "bytes": list(token), "top_logprobs": []} for token in tokens]}
+    return chunk(text, extra={"logprobs": logprobs}, **delta)
+
+
+ODD_CHUNKS = [
+    with_tokens("a", b"a"),
+    with_tokens("", b"\xe4"),
+    with_tokens(" ", b" \xe4"),
+    with_tokens("\ufffd", b"\xbd\xa0"),
+    with_tokens("", "\ufffd".encode()),
+    with_tokens(None, b"b", reasoning="b"),
+    chunk("b", index=1),
+    chunk("c", index=1, finish="stop"),
+    chunk(b"\xe4"),
+    chunk(b"\xbd\xa0"),
+    chunk("\ud83d"),
+    chunk(20),
+    chunk("d", extra={"note": "\udcff"}),
+    chunk("d", extra={"note": "\ud83d"}),
+    chunk("e", extra={"error": {"message": "no"}}),
+    chunk(finish="stop"),
+    chunk(tool_calls=[{"function": {"name": "f"}}]),
+    DONE,
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(ODD_CHUNKS), max_size=8))
+def test_skimming_changes_nothing(reads):
+    def result(reads):
+        repairs = []
+        return b"".join(wholestream.repair(reads, api="chat", on_repair=repairs.append)), repairs
+
+    reads = [with_tokens(None, b"hm", reasoning="hm"), *reads]
+    assert result(reads) == result([b"".join(reads)])
+
+
+@pytest.mark.parametrize("pair", [[with_tokens("a", b"a")] * 2, [chunk("a"), chunk("b", index=1)]])
+def test_chunks_with_logprobs_or_of_several_choices_are_not_built(monkeypatch, pair):
+    built, read_json = [], payload._read_strictly
+    monkeypatch.setattr(payload, "_read_strictly", lambda data: built.append(data) or read_json(data))
+    reads = [*pair * 50, DONE]
+    assert (list(wholestream.repair(reads, api="chat")), len(built) < 5) == (reads, True)

@@ -33,3 +33,10 @@ def test_an_agent_stalls_on_a_leaked_call_and_finishes_with_the_fix(server):
     assert run_recipe(server, "leaky_agent.py", protected=False).stdout == markup + "\n"
     result = run_recipe(server, "leaky_agent.py")
     assert result.stdout == "4 seats are free.\n", result.stderr
+
+
+def test_langgraph_runs_a_call_whose_arguments_were_cut_and_not_when_wrapped(server):
+    server.serve(FakeStream("", tool_calls=[("pay", '{"amount": 1')], faults=["cut"]))
+    assert run_recipe(server, "paying_agent.py", protected=False).stdout == "pay(amount=1)\n"
+    result = run_recipe(server, "paying_agent.py")
+    assert (result.stdout, "the stream was cut off" in result.stderr) == ("", True)

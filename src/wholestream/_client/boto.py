@@ -137,12 +137,13 @@ def _protected(sent: _Sent, response: dict[str, Any], protection: Protection, re
     content = request.body.encode() if isinstance(request.body, str) else request.body
     is_known = isinstance(content, bytes | bytearray)  # it may be a file
     asked, path = Request("POST", bytes(content) if is_known else b""), unquote(url.path)
-    options, is_off = settings_for(protection.options, request.url, asked)
+    settings = settings_for(protection.options, request.url, asked)
+    options = settings.options
     if not (match := match_for(path, asked)) or options["api"] == "other":
         return body
     headers = {name.lower().encode(): value.encode("latin-1", "replace") for name, value in response["headers"].items()}
     reporter = new_reporter(options, partial(new_report, request.url, asked, match.model, headers), sent.started)
-    reporter.is_off = is_off
+    reporter.is_off = settings.is_off
     if isinstance(body, bytes):
         return b"".join(Pump(watched(Unstreamed(options, asked, reporter, match.api, None), reporter), [body], None))
     guess = Guess(match.api, firm=not match.route.is_shared, wire=match.route.wire)

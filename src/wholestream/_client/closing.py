@@ -11,15 +11,15 @@ import anyio
 
 def close_all(*things: Any) -> None:
     """Close each thing that can be, even if an earlier one raises. The same thing twice in a row is closed once."""
-    previous = None
-    for position, thing in enumerate(things, 1):
-        if thing is not previous and hasattr(thing, "close") and not getattr(thing, "gi_running", False):
-            try:
+    previous, waiting = None, iter(things)
+    try:
+        for thing in waiting:
+            if thing is not previous and hasattr(thing, "close") and not getattr(thing, "gi_running", False):
                 thing.close()
-            except BaseException:
-                close_all(*things[position:])
-                raise
-        previous = thing
+            previous = thing
+    except BaseException:
+        close_all(*waiting)
+        raise
 
 
 async def aclose_all(*things: Any) -> None:

@@ -9,8 +9,10 @@
 import os
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 from urllib.parse import unquote, urlsplit
+
+import msgspec
 
 from wholestream._apis import match_for
 from wholestream._client.overrides import in_force
@@ -23,7 +25,7 @@ from wholestream._text.printable import quote
 _FOR_ITERATORS = ("api", "require_end", "max_event_bytes")  # without these they might fail on a healthy stream
 
 
-class Settings(NamedTuple):
+class Settings(msgspec.Struct):
     """With `is_off`, the body passes as it does under `observe`, and nothing looks at it unless an iterator does."""
 
     options: Options

@@ -41,6 +41,8 @@ class Views(msgspec.Struct):
 
 
 def _regroupers_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
+    if views.think_tags is views.graphemes is views.raw is views.restarts is False:
+        return []
     if not (isinstance(views.think_tags, bool) or views.think_tags == "implicit"):
         raise ValueError(f'think_tags must be True or False, or "implicit", not {views.think_tags!r}')
     for name, value in (("graphemes", views.graphemes), ("raw", views.raw), ("restarts", views.restarts)):

@@ -98,7 +98,7 @@ class Engine:
         if self._template and (more := self.take_more(chunk)):
             return more
         skimmer = self.sender.rules.skimmer
-        if self.stages or self._stall or not (skimmer and self._is_between_events and len(chunk) <= self._limit):
+        if not (skimmer and self._is_between_events and len(chunk) <= self._limit) or self.stages or self._stall:
             return None
         frame = self.wire.usual_frame(chunk) if self.detection.is_certain and not self.ending.is_over else None
         if not (frame and frame.only_data and frame.data and skimmer(frame.data, self.answer.has_begun)):

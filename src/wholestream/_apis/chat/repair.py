@@ -32,8 +32,7 @@ class ChatRules(Rules):
         self._streaming: set[int] = set()  # the choices that have sent text in a `delta`
         self._prefixes = Prefixes() if "parse_error" in fix else None
         self._shape = ChunkShape(self._envelope) if "chunk_shape" in fix else None
-        if not (fix or options["token_bytes"]):
-            self.skimmer = partial(skim, self._choices, self._streaming)
+        self._may_skim = not (fix or options["token_bytes"])
 
     def repair(self, edit: Edit) -> None:
         for position, choice in enumerate(self._choices.of(edit)):
@@ -103,6 +102,8 @@ class ChatRules(Rules):
             self._calls.finish(edit, choice, index)
         if is_plain and not self._prefixes:
             edit.run = runs.run_of(choice, self._calls)
+        if self._may_skim and (index or (streams and not is_plain)):  # so the next chunks will fit no template either
+            self.skimmer, self._may_skim = partial(skim, self._choices, self._streaming), False
 
     def _supply_delta(self, edit: Edit, choice: Json, index: int) -> Json:
         """Azure's filter results have no delta, and an app's `choice.delta.content` crashes on that.

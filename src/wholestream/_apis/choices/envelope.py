@@ -9,13 +9,20 @@ class Envelope:
 
     def __init__(self, content_key: str | None) -> None:
         """`content_key` is the field under which a choice has its content, if it has such a field."""
-        self.fields: Json = {}
+        self._model: Json = {}  # the chunk that ours are like
+        self._fields: Json | None = None
         self._content_key = content_key
+
+    @property
+    def fields(self) -> Json:
+        if self._fields is None:
+            self._fields = copy_fields(self._model, "id", "object", "created", "model")
+        return self._fields
 
     def follow(self, chunk: Json) -> None:
         """Azure's filter results come in chunks with an empty id, and those are no model for ours."""
-        if not self.fields or chunk.get("id") not in ("", self.fields.get("id")):
-            self.fields = copy_fields(chunk, "id", "object", "created", "model")
+        if chunk.get("id") not in ("", self._model.get("id")) or not self._model:
+            self._model, self._fields = chunk, None
 
     def chunk(self, index: int, content: Json, finish_reason: str | None = None) -> Json:
         content = {self._content_key: content} if self._content_key else content
