@@ -11,7 +11,6 @@ import pytest
 
 from tests.examples import ROOT, TEXT, environment, faulty, run_python
 from tests.support import LIBRARIES, STOP, chunk, read
-from wholestream._cli import main
 from wholestream._model.options import FIXES, Options
 from wholestream._testing.fake import ALL_FAULTS
 from wholestream._text.special_tokens import STOP_TOKENS
@@ -77,7 +76,6 @@ def test_the_production_page_leads_from_a_log_line_to_the_fault(server, tmp_path
     assert (verdict.returncode, "split_character" in verdict.stdout) == (1, True)
 
 
-def test_the_readmes_before_and_after_is_from_the_demo(capsys):
-    main(["demo"])
-    [excerpt], printed = blocks("README.md", "text"), capsys.readouterr().out.splitlines()
-    assert [line for line in excerpt.splitlines() if line not in printed] == []
+def test_the_readmes_commands_for_a_fleet_are_those_that_the_rollout_test_runs():
+    [commands] = blocks("README.md", "shell")
+    assert commands.splitlines() == [step.splitlines()[1] for step in blocks("production.md", "shell")]
