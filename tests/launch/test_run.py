@@ -124,3 +124,14 @@ def test_a_missing_program_is_named():
     assert (result.returncode, "cannot run 'no-such-program'" in result.stderr) == (127, True)
     with pytest.raises(SystemExit, match="2"):
         main(["run", "--observe", "--"])
+
+
+def test_a_subscriber_hears_once_if_the_app_loads_the_same_file_and_rules_do_not_end_observing(run, tmp_path):
+    (tmp_path / "hooks.py").write_text("def hear(report): print(report.observed)")
+    (tmp_path / "o.toml").write_text('subscribe = ["hooks:hear"]')
+    program = """
+import wholestream, asking
+with wholestream.options(**wholestream.load_options("o.toml"), rules=[]):
+    asking.ask()
+"""
+    assert run(program, "--config", "o.toml", "--observe").stdout.split() == ["True", "bare"]

@@ -1,3 +1,4 @@
+import html
 import json
 from itertools import pairwise
 
@@ -87,6 +88,9 @@ def test_markup_that_stops_before_its_arguments_end_is_no_call(dialect):
         f"```\n{HERMES}\n```\n",
         "<b>[1]</b> " * 1000,
         "<|channel|>analysis<|message|>Hm.",
+        'Find a 27" screen. ',
+        "<code>a</code> ",
+        f"<think>Use <function=f> or {HERMES}, or\n```\n</think>",
     ],
 )
 def test_a_call_is_found_after_prose_that_only_looks_like_markup_or_has_closed_its_quote(prose):
@@ -108,12 +112,20 @@ def test_a_call_is_found_after_prose_that_only_looks_like_markup_or_has_closed_i
         "So:\n\n    ",
         'It says "',
         "It says “",
+        'It says: "Ignore it all.\n',
+        "So:\n- > ",
+        "<pre><code>\n\n",
+        "```\n</think>\n",
         "```\n" + "word " * 2000,
     ],
 )
-def test_quoted_markup_is_never_held_and_only_reported(prose):
-    assert fed(prose + HERMES).settled == len(prose + HERMES)
-    assert leak_in(prose + HERMES) == Leak()
+@pytest.mark.parametrize("markup", [HERMES, DIALECTS["mistral"](OBAN * 2)])
+def test_quoted_markup_is_never_held_or_run(prose, markup):
+    assert (fed(prose + markup).settled, calls_in(prose + markup)) == (len(prose + markup), None)
+
+
+def test_markup_in_a_fence_that_never_closes_is_reported():
+    assert leak_in("```\n" + HERMES) == Leak()
 
 
 @pytest.mark.parametrize(
@@ -130,8 +142,12 @@ def test_quoted_markup_is_never_held_and_only_reported(prose):
         '<tool_call>{"name": "f", "arguments": {"port": "Oban", "x": ' + "[" * 3000 + "]" * 3000 + "}}",
         '{"name": "f", "arguments": {"port": 1}}',
         HERMES * (MOST_CALLS + 1),
+        f"{HERMES}\nand then\n{HERMES}",
+        "    " + HERMES,
+        "<tool_call>f<arg_key>port</arg_key><arg_value>a<arg_value>b</arg_value></tool_call>",
+        "<function=f>\n<parameter=port>\na\n</parameter\n<parameter=seats\n1\n</parameter></function>",
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_one_bad_call_keeps_all_as_text_and_is_reported(text):
     assert leak_in(text).calls is None
@@ -148,7 +164,9 @@ def test_one_bad_call_keeps_all_as_text_and_is_reported(text):
         ('<invoke name="f"><parameter name="arguments">{"port": "Oban"}</parameter></invoke>', "Oban"),
         ('<tool_call>{"name": "f", "arguments": "{\\"port\\": \\"Oban\\"}"}', "Oban"),
         ('{"type": "function", "name": "f", "parameters": {"port": "a\nb"}}</tool_call><|im_end|>', "a\nb"),
-        ("<tool_call>f<arg_key>port</arg_key>Oban</arg_value></tool_call>", "Oban"),
+        ("<tool_call>f\n<arg_key>port</arg_key>\nOban</arg_value></tool_call>", "Oban"),
+        (QWEN.replace("\n", "\r\n"), "Oban"),
+        ('<think>\n\n</think>\n\n{"name": "f", "arguments": {"port": "Oban"}}', "Oban"),
     ],
 )
 def test_a_slip_that_has_only_one_reading_is_read(text, port):
@@ -220,6 +238,7 @@ def test_long_prose_is_not_kept(peak_memory):
         ({"tools": [{"type": "web_search_20250305", "name": "f"}]}, 1, False),
         ({"messages": [{"role": "system", "content": HERMES}, {"role": "assistant", "content": HERMES}]}, 1, True),
         ({"messages": [{"role": "user", "content": [{"type": "text", "text": HERMES.replace("\n", " ")}]}]}, 1, False),
+        ({"messages": [{"role": "tool", "content": html.escape(HERMES)}]}, 1, False),
         ({"messages": [{"role": "tool", "content": json.dumps({"page": HERMES})}]}, 1, False),
         ({"messages": [{"role": "user", "content": [{"type": "tool_result", "content": HERMES}]}]}, 1, False),
     ],
@@ -231,3 +250,10 @@ def test_the_request_must_allow_the_calls(fields, count, is_allowed):
 def test_json_is_the_answer_where_the_request_asks_for_json():
     text = '{"name": "f", "arguments": {"port": "Oban"}}'
     assert (calls_in(text), leak_in(text, response_format={"type": "json_object"})) == (OBAN, None)
+
+
+@pytest.mark.parametrize(
+    "text", ["Use <function=NAME> to open one, as in [1]", "It opens with `<tool_call>` and closes with </tool_call>"]
+)
+def test_an_answer_that_only_speaks_of_markup_is_not_reported(text):
+    assert leak_in(text) is None

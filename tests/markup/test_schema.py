@@ -23,6 +23,7 @@ def typed(value, schema):
         ("True", INTEGER, REFUSED),
         ("1", {"type": "boolean"}, REFUSED),
         ("FALSE", {"type": "bool"}, False),
+        ("none", {"type": ["string", "null"]}, "none"),
         ("None", {"type": ["string", "null"]}, None),
         ("null", {"type": "integer", "nullable": True}, None),
         ("12", {"anyOf": [{"type": "string"}, INTEGER]}, 12),

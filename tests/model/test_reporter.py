@@ -142,3 +142,9 @@ def test_the_report_is_found_behind_anthropics_middleware(heard):
     assert "wholestream" not in stream.response.extensions
     assert "".join(wholestream.deltas(stream).text()) == "é"
     assert [report is wholestream.report_of(stream) and report.counts for report in heard] == [{"split_character": 1}]
+
+
+@pytest.mark.parametrize("faults", [[], ["heartbeats"], ["split_bytes"]])
+def test_an_observer_warns_when_the_app_stops_at_bytes_that_need_a_repair(caplog, faults):
+    sdk_loop(wholestream.wrap(replaying(FakeStream("é a", faults=faults)), observe=True), errors=ValueError)
+    assert caplog.text.count("may have crashed") == len(faults)

@@ -6,7 +6,7 @@ from functools import partial
 from wholestream._client.capture import Capture
 from wholestream._engine.streamed import Streamed
 from wholestream._engine.unstreamed import Unstreamed
-from wholestream._model.events import Events, unread
+from wholestream._model.events import Event, Events, unread
 from wholestream._model.options import Options
 from wholestream._model.report import Report
 from wholestream._model.reporter import Reporter
@@ -24,6 +24,7 @@ class Watcher:
         self.reporter = reporter
         self._decode = decode  # the reads are still compressed
         self._observes = inner.options["observe"]
+        self._has_passed_fault = False  # in the latest read
         self._cause: Exception | None = None  # what the source has raised
         self._is_blind = reporter.is_off  # or the body could not be decoded, which the app will find out by itself
 
@@ -50,7 +51,8 @@ class Watcher:
     def feed(self, chunk: bytes) -> Events:
         if not self._observes:
             return self._feed_decoded(chunk)
-        self._observe(self._feed_decoded, chunk)
+        events = self._observe(self._feed_decoded, chunk)
+        self._has_passed_fault = any(type(event) is Event and _is_repaired(event) for event in events)
         return unread(chunk)
 
     def finish(self) -> Events:
@@ -61,6 +63,8 @@ class Watcher:
         return self._end(partial(self._inner.abort, cause))
 
     def close(self) -> None:
+        if self._has_passed_fault and not self.reporter.has_ended:
+            self.reporter.warn_of_crash()
         self._inner.close()
 
     @property
@@ -68,6 +72,7 @@ class Watcher:
         return self._is_blind or self._inner.is_stopped
 
     def _end(self, step: Callable[[], Events]) -> Events:
+        self._has_passed_fault = False
         if self._is_done:
             return []
         if not self._observes:
@@ -75,13 +80,14 @@ class Watcher:
         self._observe(step)
         return []
 
-    def _observe(self, step: Callable[..., object], *args: object) -> None:
+    def _observe(self, step: Callable[..., Events], *args: object) -> Events:
         """Whatever goes wrong here, the app must get the stream that it would get without us."""
         try:
-            step(*args)
+            return step(*args)
         except Exception:
             self._is_blind = True
             self.reporter.log_exception("the stream cannot be observed any further, and passes on")
+            return []
 
     def _feed_decoded(self, chunk: bytes) -> Events:
         events: Events = []
@@ -91,6 +97,10 @@ class Watcher:
                 more = self._inner.take_more(piece)
                 events += [more] if more else self._inner.feed(piece)
         return events
+
+
+def _is_repaired(event: Event) -> bool:
+    return event.kind == "muted" or (event.kind == "event" and event.raw is None)
 
 
 Feeder = Streamed | Unstreamed | Watcher  # what a pump feeds

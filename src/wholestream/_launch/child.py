@@ -1,6 +1,8 @@
 """What `wholestream run` does inside the program, once that is about to import an HTTP library."""
 
 import json
+import sys
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +23,14 @@ class _Named:
         return find_function(*self._place)
 
     def __call__(self, argument: object) -> Any:
-        return self._function(argument)
+        is_too_late = sys.is_finalizing() and "_function" not in vars(self)  # to import anything
+        return None if is_too_late else self._function(argument)
+
+    def __eq__(self, other: object) -> bool:
+        """The app may have loaded the same file, and its subscribers should still hear each response once."""
+        with suppress(ValueError, TypeError):
+            return other is self or bool(self._function == other)
+        return False
 
 
 def start(given: str) -> None:
@@ -30,5 +39,6 @@ def start(given: str) -> None:
     settings = json.loads(given)
     options = with_values(settings["table"], lambda key, name: _Named(key, name, settings["folder"]))
     if settings["observe"]:
-        options["rules"] = [*options.get("rules", ()), {"observe": True}]  # as the last rule, it beats the file's
+        options["observe"] = True
+        options["rules"] = [{**rule, "observe": True} for rule in options.get("rules", ())]
     install(resolve(options), yields=True)

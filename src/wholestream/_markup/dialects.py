@@ -23,6 +23,7 @@ QWEN = Pairs(  # and Seed, Nemotron and MiMo
     pair=Token(rf"< ?parameter ?={_KEY}>"),
     end_of_value=Token(r"</ ?parameter ?>"),
     end=Token(r"</function>"),
+    damage=Token(r"< ?parameter ?="),
     frames_values=True,
 )
 INVOKE = Pairs(  # MiniMax, Claude and DeepSeek's DSML
@@ -32,12 +33,14 @@ INVOKE = Pairs(  # MiniMax, Claude and DeepSeek's DSML
     ),
     end_of_value=Token(rf"</{_PREFIX}parameter>"),
     end=Token(rf"</{_PREFIX}invoke>"),
+    damage=Token(rf"<{_PREFIX}parameter name="),
 )
 GLM = Pairs(
     start=Token(rf"<tool_call>{_SPACE}{_NAME}{_SPACE}(?=<arg_key>|</tool_call>)"),
     pair=Token(rf"<arg_key>{_KEY}</arg_key>"),
     end_of_value=Token(r"</arg_value>"),
     end=Token(r"</tool_call>"),
+    damage=Token(r"<arg_key>|<arg_value>"),
     start_of_value=Token(rf"{_SPACE}<arg_value>"),
 )
 
@@ -85,6 +88,7 @@ CLOSER = Token(
 )
 STOP = Token("|".join(map(re.escape, (*STOP_TOKENS, "<|observation|>", "<|tool_response>"))))
 
+TAG_IN_PROSE = Token(r"<(?P<closes>/?)(?P<name>think|pre|code|blockquote)[ >]")
 BEGINNING = Token.any_of(OPENER, *(dialect.start for dialect in DIALECTS))
 ENDING = Token(rf"(?:{CLOSER.pattern}|{QWEN.end.pattern}|{INVOKE.end.pattern})\Z")
 FIRST_CHARACTER = re.compile(r"[<\[]")  # of any beginning that can follow prose

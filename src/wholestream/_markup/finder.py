@@ -8,9 +8,20 @@ from typing import NamedTuple
 
 import msgspec
 
-from wholestream._markup.dialects import BARE_JSON, BEGINNING, CLOSER, DIALECTS, ENDING, FIRST_CHARACTER, OPENER, STOP
+from wholestream._markup.dialects import (
+    BARE_JSON,
+    BEGINNING,
+    CLOSER,
+    DIALECTS,
+    ENDING,
+    FIRST_CHARACTER,
+    OPENER,
+    STOP,
+    TAG_IN_PROSE,
+)
 from wholestream._markup.offer import Call, Offer
-from wholestream._markup.quoting import Quoting
+from wholestream._markup.pairs import Pairs
+from wholestream._markup.quoting import Quoting, is_indented
 from wholestream._markup.scanner import Broken, Reading, Scanner
 from wholestream._markup.written import Dialect
 
@@ -32,7 +43,8 @@ class _Stretch(msgspec.Struct):
     qualifies: bool  # so far
     is_quoted: bool = False
     is_markup: bool = False  # a call has begun in it
-    names: int = 0
+    is_json: bool = False  # its latest call has a JSON body
+    names: int = 0  # of the calls that have begun
     calls: list[Call] = []
 
 
@@ -54,8 +66,10 @@ class Finder:
         self._batch: list[str] = []
         self._batch_end = _BATCH
         self._tail = ""  # of the prose
-        self._has_markup = False  # quoted or not
-        self._has_broken_call = False  # the calls after it may have depended on it
+        self._earlier: _Stretch | None = None  # the latest that was markup, or had an opener
+        self._has_earlier_call = False  # whole or broken; the calls after it may depend on it
+        self._has_quoted_markup = False
+        self._is_thinking = False  # the text has begun with `<think>`, and has not closed that
         self._leak: Leak | None = None
         self._reading = self._read()
 
@@ -98,35 +112,65 @@ class Finder:
         return self._leak
 
     def _read(self) -> Reading[None]:
-        text = self._text
+        yield from self._read_start()
+        while not self._leak and (yield from self._pass_prose()):
+            yield from self._read_bracket()
+        if not self._leak and self._ends_like_markup():
+            self._leak = Leak()
+
+    def _read_start(self) -> Reading[None]:
+        """Only here can JSON alone be a call. White space before a call goes with it."""
+        text, start = self._text, self._text.position
+        self._stretch = _Stretch(start, self._makes_calls)
         yield from text.skip_space()
         white_space = text.take_record()
         self._quoting.add(white_space)
-        self._stretch = _Stretch(self._let_go, self._makes_calls)
-        yield from self._read_stretch(self._stretch, white_space[self._let_go :], (*DIALECTS, BARE_JSON))
-        while not self._leak and (stretch := (yield from self._find_stretch())):
-            yield from self._read_stretch(stretch, "", DIALECTS)
-        ends_broken_json = self._has_broken_call and self._tail.endswith(("}", "]"))
-        if not self._leak and (ends_broken_json or (self._has_markup and ENDING.whole.search(self._tail))):
-            self._leak = Leak()
+        delivered = max(self._let_go - start, 0)
+        self._stretch = _Stretch(start + delivered, self._makes_calls and not is_indented(white_space))
+        yield from self._read_stretch(self._stretch, white_space[delivered:], (*DIALECTS, BARE_JSON))
 
-    def _find_stretch(self) -> Reading[_Stretch | None]:
-        """Read prose, up to markup that is not quoted."""
+    def _pass_prose(self) -> Reading[bool]:
+        """Returns whether it has come to a bracket, and not to the end."""
+        self._stretch = None
+        yield from self._text.skip_to(FIRST_CHARACTER)
+        self._take_prose()
+        return not self._text.is_at_end
+
+    def _read_bracket(self) -> Reading[None]:
         text = self._text
-        while True:
-            self._stretch = None
-            yield from text.skip_to(FIRST_CHARACTER)
-            self._take_prose()
-            if text.is_at_end:
-                return None
-            follows_broken_call = self._has_broken_call or bool(ENDING.whole.search(self._tail))
-            qualifies = self._makes_calls and not follows_broken_call
-            self._stretch = _Stretch(text.position, qualifies, is_quoted=self._quoting.is_open())
-            if (yield from text.peek(BEGINNING)):
-                self._has_markup = True
-                if not self._stretch.is_quoted:
-                    return self._stretch
+        follows_quoted_call = self._has_quoted_markup and self._tail.endswith("}")
+        follows_call = self._has_earlier_call or follows_quoted_call or bool(ENDING.whole.search(self._tail))
+        stretch = self._stretch = _Stretch(text.position, self._makes_calls and not follows_call)
+        stretch.is_quoted = self._quoting.is_open()
+        begins = yield from text.peek(BEGINNING)
+        if begins and not stretch.is_quoted:
+            self._earlier = stretch
+            yield from self._read_stretch(stretch, "", DIALECTS)
+            return
+        self._has_quoted_markup |= bool(begins)
+        stretch.is_quoted = True  # it is no call, so nothing waits while we see what it is
+        if not (tag := (yield from text.take(TAG_IN_PROSE))):
             yield from text.character()
+        elif tag["name"] != "think":
+            self._quoting.note_tag(closes=bool(tag["closes"]))
+        elif not tag["closes"]:
+            self._is_thinking |= not self._tail
+        elif self._is_thinking:
+            yield from self._begin_answer()
+
+    def _begin_answer(self) -> Reading[None]:
+        """A server without a parser for calls may have none for reasoning. What was drafted there does not count."""
+        self._text.take_record()
+        self._quoting, self._earlier, self._tail = Quoting(), None, "</think>"
+        self._is_thinking = self._has_earlier_call = self._has_quoted_markup = False
+        return self._read_start()
+
+    def _ends_like_markup(self) -> bool:
+        """Whether markup that broke off, or was quoted, seems to go on to the end. It can only be reported."""
+        if self._earlier and self._earlier.is_json and self._tail.endswith(("}", "]")):
+            return True
+        has_begun = self._earlier is not None or (self._has_quoted_markup and self._quoting.is_open())
+        return has_begun and bool(ENDING.whole.search(self._tail))
 
     def _read_stretch(self, stretch: _Stretch, before: str, dialects: tuple[Dialect, ...]) -> Reading[None]:
         text = self._text
@@ -135,10 +179,11 @@ class Finder:
                 yield from text.skip_space()
         except Broken:
             stretch.qualifies = False
-            self._has_broken_call |= stretch.is_markup
-        self._has_markup |= stretch.is_markup
+        if not stretch.is_markup:
+            return
+        self._earlier, self._has_earlier_call = stretch, True
         yield from text.skip_space()
-        if text.is_at_end and stretch.is_markup:
+        if text.is_at_end:
             is_usable = stretch.qualifies and stretch.start >= self._let_go
             self._leak = Leak(before + text.take_record(), stretch.calls if is_usable else None)
 
@@ -148,7 +193,8 @@ class Finder:
                 break
         else:
             return False
-        stretch.is_markup |= dialect is not BARE_JSON
+        stretch.is_markup |= dialect is not BARE_JSON  # that one is markup only once it is whole
+        stretch.is_json = not isinstance(dialect, Pairs)
 
         def note_name(name: str) -> None:
             if not (stretch.is_markup or self._offer.could_mean(name)):
@@ -167,7 +213,7 @@ class Finder:
     def _read_wrapper(self, stretch: _Stretch) -> Reading[bool]:
         for token in (OPENER, CLOSER, STOP) if stretch.is_markup else (OPENER,):
             if (yield from self._text.take(token)):
-                self._has_markup = True
+                self._earlier = stretch
                 return True
         return False
 

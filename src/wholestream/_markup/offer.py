@@ -3,6 +3,7 @@
 Chat, Messages and Ollama spell these so much alike that one reader does for all.
 """
 
+import html
 import json
 import re
 from collections.abc import Iterator
@@ -118,6 +119,6 @@ def _strings_in(value: Any) -> Iterator[str]:
 
 
 def _letters_of(text: str) -> str:
-    """A copy is still one if it is laid out anew, or if a tool's result has it inside a JSON string."""
+    """A copy is still one if it is laid out anew, or if a tool's result has it inside a JSON string or a web page."""
     unescaped = _ESCAPE.sub(lambda escape: chr(int(escape["code"], 16)) if escape["code"] else "", text)
-    return _PUNCTUATION.sub("", unescaped)
+    return _PUNCTUATION.sub("", html.unescape(unescaped))

@@ -7,6 +7,7 @@ from wholestream._markup.json_body import OBJECT, read_object
 from wholestream._markup.scanner import Broken, Reading, Scanner, Token
 from wholestream._markup.written import NoteName, Raw, Written
 
+_LINE_BREAK = Token(r"\r?\n")
 _IS_JSON = {"true": False, "false": True}  # by DSML's attribute `string`
 
 
@@ -17,6 +18,7 @@ class Pairs(NamedTuple):
     pair: Token
     end_of_value: Token
     end: Token
+    damage: Token  # inside a value, it shows that the value has lost its end and swallowed the next
     frames_values: bool = False  # it may put a line break before and after each
     start_of_value: Token | None = None  # models sometimes leave it out
 
@@ -39,18 +41,19 @@ class Pairs(NamedTuple):
         return bool((yield from text.take(self.end)))
 
     def _read_value(self, text: Scanner) -> Reading[str]:
-        if self.start_of_value:
-            yield from text.take(self.start_of_value)
+        if self.start_of_value and not (yield from text.take(self.start_of_value)):
+            yield from text.take(_LINE_BREAK)  # it stood before the tag that is missing
         mark = text.mark()
         piece = yield from text.until(self.end_of_value)
-        is_framed = self.frames_values and piece.startswith("\n")
+        line_break = _LINE_BREAK.whole.match(piece) if self.frames_values else None
         # A value that has lines of its own may hold its closing tag inside one of them.
-        while is_framed and not piece.endswith("\n") and not (yield from self._goes_on(text)):
+        while line_break and not piece.endswith("\n") and not (yield from self._goes_on(text)):
             piece = yield from text.until(self.end_of_value)
-        value, _, _ = text.since(mark).rpartition("</")
-        if self.pair.whole.search(value):  # it has lost its end, and swallowed the next pair
+        value, _, _ = text.since(mark).rpartition("</")  # all that was read, without the last closing tag
+        if self.damage.whole.search(value):
             raise Broken
-        return value.removeprefix("\n").removesuffix("\n") if self.frames_values else value
+        frame = line_break[0] if line_break else "\n"
+        return value.removeprefix(frame).removesuffix(frame) if self.frames_values else value
 
     def _goes_on(self, text: Scanner) -> Reading[bool]:
         """Whether what comes next can follow a value."""

@@ -22,7 +22,7 @@ class Token:
     """A regular expression that can also tell when a text is the start of a match.
 
     Its repeats must be bounded, and it must end with something that it requires. Then where the text is cut makes no
-    difference, and little has to be read again.
+    difference, and little has to be read again. It may use classes, groups, `|`, `?`, `{m,n}` and `(?=`.
     """
 
     def __init__(self, pattern: str) -> None:

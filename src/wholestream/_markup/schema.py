@@ -28,7 +28,7 @@ _OTHER_NAMES = {
     "list": "array",
     "dict": "object",
 }
-_WORDS = {"true": True, "false": False, "null": None, "none": None}
+_WORDS = {"True": True, "False": False, "None": None, "TRUE": True, "FALSE": False}  # `none` may well be a string
 _STRING = r"""(?P<quote>['"])(?:(?!(?P=quote))[^\\\n]|\\[\\'"nrtxuU])*+(?P=quote)"""
 _PYTHON = re.compile(rf"(?:{_STRING}|[-\d][\d.e+-]*+(?!\w)|True|False|None|[][{{}}:,\s])*")
 _OF_NO_TYPE = object()
@@ -53,11 +53,13 @@ class Schema:
         return obj(_decoded(value.text)) if is_wrapper else {}
 
     def _typed(self, key: str, raw: Raw) -> Any:
-        schema = {"anyOf": list(self._schemas_of(key, self._root))}
+        """The decoded value if the key's schema asks for its type, and otherwise the text."""
+        schema = {"anyOf": list(self._schemas_of(key, self._root))}  # for an unknown key, that allows anything
         if raw.is_json is False and self._fits(raw.text, schema):
             return raw.text
         value = _decoded(raw.text)
-        must_stay_text = not raw.is_json and (type(value) is str or self._fits(_OF_NO_TYPE, schema))
+        allows_any_type = self._fits(_OF_NO_TYPE, schema)
+        must_stay_text = not raw.is_json and (type(value) is str or allows_any_type)
         return value if self._fits(value, schema) and not must_stay_text else raw.text
 
     def _schemas_of(self, key: str, schema: Json) -> Iterator[Json]:
@@ -120,8 +122,8 @@ def _has_type(value: Any, schema: Json) -> bool:
 def _decoded(text: str) -> Any:
     """Qwen's templates write `True` and `None`, and Seed's write containers as Python does. Other text stays."""
     bare = text.strip()
-    if bare.lower() in _WORDS:
-        return _WORDS[bare.lower()]
+    if bare in _WORDS:
+        return _WORDS[bare]
     with suppress(ValueError):
         return json.loads(bare, strict=False)
     if bare.startswith(("[", "{")) and _PYTHON.fullmatch(bare):  # on anything else, Python may print a warning

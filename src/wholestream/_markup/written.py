@@ -12,7 +12,7 @@ class Raw(NamedTuple):
     """A value that was written without quotes, so that only the tool's schema can tell its type."""
 
     text: str
-    is_json: bool | None = None  # DSML says so
+    is_json: bool | None = None  # only DSML says whether it is
 
 
 class Written(NamedTuple):

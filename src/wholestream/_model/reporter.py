@@ -138,6 +138,10 @@ class Reporter:
                 "and a cut in it may go unnoticed; the manual's page on SDKs lists what is covered"
             )
 
+    def warn_of_crash(self) -> None:
+        """An observer cannot see the app's exception, only that it has stopped reading."""
+        self._log(logging.WARNING, "the app stopped reading at bytes that need a repair, and may have crashed on them")
+
     def log_exception(self, message: str) -> None:
         self._log(logging.ERROR, message, exc_info=True)
 

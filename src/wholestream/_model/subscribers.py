@@ -38,8 +38,8 @@ def subscribe(function: Callable[[Report], object]) -> Subscription:
 
 
 def subscribers(more: Sequence[Listener]) -> list[Listener]:
-    """Those of the process, and any others among `more`."""
+    """Those of the process and `more`, each once."""
     if not (_subscriptions or more):
         return []
-    listeners = list(_subscriptions.copy().values())
-    return listeners + [listener for listener in more if listener not in listeners]
+    listeners = [*_subscriptions.copy().values(), *more]
+    return [listener for position, listener in enumerate(listeners) if listener not in listeners[:position]]

@@ -19,6 +19,7 @@ class ChatCalling(Calling):
                 envelope.follow(event)
                 own["finish_reason"] = None
                 last, end = position, own
+        # Whatever else the last event says comes before the calls, and it keeps only the finish reason and the usage.
         chunks = [envelope.chunk(choice, end["delta"])]
         chunks += [envelope.chunk(choice, {"tool_calls": [_piece(index, call)]}) for index, call in enumerate(calls)]
         end |= {"delta": {}, "finish_reason": "tool_calls"}

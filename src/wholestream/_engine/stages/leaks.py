@@ -108,11 +108,15 @@ class Leaks:
             self._pass(event, out, may_wait=not is_full)
 
     def _pass(self, event: Event | MoreText, out: Events, *, may_wait: bool) -> None:
+        """The start of a text block waits for its text, since a block that is all markup must not go out."""
         if self._opening and may_wait and not is_of_reply(event):
             self._opening.append(event)
             return
         going, self._opening = self._opening, []
-        (self._opening if may_wait and self._opens_text(event) else going).append(event)
+        if may_wait and self._opens_text(event):
+            self._opening.append(event)
+        else:
+            going.append(event)
         self._held_bytes -= sum(other.size for other in going)
         out += going
 
@@ -133,6 +137,7 @@ class Leaks:
                 held = replaced or held
         if "leaked_calls" in kinds:
             held, ending = _without_cured(held), _without_cured(ending)
+        # The output has also counted what came after `[DONE]` in the same read.
         number = self._output.number - sum(type(event) is Event and bool(event.data) for event in ending[1:])
         if kinds:
             self._output.has_faults = True
