@@ -159,3 +159,8 @@ def test_grounding_citations_and_logprobs_are_joined():
 @pytest.mark.parametrize("reason", ["IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"])
 def test_an_image_filter_is_a_content_filter(reason):
     assert read(event(finishReason=reason), api="gemini").deltas == [Finish("content_filter")]
+
+
+def test_calls_obey_the_limit():
+    event = {"candidates": [{"content": {"parts": [{"functionCall": {"name": "f"}}] * 16_385}, "finishReason": "STOP"}]}
+    assert "more than 16384 tool calls" in str(read_once([data(event)], api="gemini").error)

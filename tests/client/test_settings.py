@@ -4,6 +4,8 @@ import pytest
 
 import wholestream
 from tests.support import STOP, URL, chunk, create, replaying, responder, sdk, sdk_loop
+from wholestream._client.overrides import defaults
+from wholestream._model.options import resolve
 from wholestream.testing import FakeServer, FakeStream
 
 CUT = FakeStream("a", faults=["cut"])
@@ -112,3 +114,8 @@ def test_the_iterators_still_work(monkeypatch, value):
     assert (deltas.reply.text, deltas.report.outcome, deltas.report.observed) == ("é", "whole", False)
     unmarked = create(wholestream.wrap(replaying(CUT), require_end=False))
     assert list(wholestream.deltas(unmarked).text()) == ["a"]
+
+
+def test_rules_override_the_options_of_a_client_that_shares_its_http_client():
+    with defaults(resolve({"rules": [{"require_end": False}]})):
+        assert not is_cut()

@@ -185,3 +185,8 @@ def test_chunks_with_logprobs_or_of_several_choices_are_not_built(monkeypatch, p
     monkeypatch.setattr(payload, "_read_strictly", lambda data: built.append(data) or read_json(data))
     reads = [*pair * 50, DONE]
     assert (list(wholestream.repair(reads, api="chat")), len(built) < 5) == (reads, True)
+
+
+def test_skimmed_text_after_a_finish_reason_opens_the_choice_again():
+    reads = [with_tokens("a", b"a"), chunk(finish="stop"), with_tokens("b", b"b")]
+    assert b"truncated" in b"".join(wholestream.repair(reads, api="chat"))

@@ -202,3 +202,34 @@ def test_resume_asks_again_for_a_reply_that_is_only_markup(api):
 def test_markup_that_has_become_a_call_is_not_rejected():
     body, report = relayed(FakeStream("", reasoning=MARKUP), reject=["leaked_call", "empty_reply"])
     assert (calls_of(read(body).reply), report.error) == ([["f", {"n": 1}]], None)
+
+
+def delivered_after(reads, **options):
+    """For each chunk that the app gets, how many reads had been made."""
+    sent = []
+    client = wholestream.wrap(replaying(sent.append(read) or read for read in reads), **FIX | options)
+    return [len(sent) for _ in create(client, tools=tools_for("chat"))]
+
+
+def test_what_one_channel_holds_goes_out_when_the_other_speaks():
+    assert delivered_after([chunk(reasoning="a <"), chunk("b"), chunk("c"), STOP]) == [2, 2, 3, 4]
+
+
+def test_prose_that_has_gone_out_does_not_count_towards_the_limit():
+    reads = [*(chunk(f"a{n} <b> ") for n in range(50)), chunk(MARKUP[:20]), chunk(MARKUP[20:]), STOP]
+    assert relayed(reads, max_event_bytes=1000)[1].counts == {"leaked_calls": 1}
+
+
+def test_calls_that_the_model_gave_one_id_get_two():
+    body, _ = relayed(FakeStream(DIALECTS["kimi"]([("f", {})] * 2)))
+    assert len({call.id for call in read(body).reply.tool_calls}) == 2
+
+
+def test_a_finish_reason_in_every_chunk_comes_once_after_the_calls():
+    body, _ = relayed([chunk(MARKUP[:20], finish="stop"), chunk(MARKUP[20:], finish="stop"), DONE])
+    assert [delta.reason for delta in read(body).deltas if isinstance(delta, wholestream.Finish)] == ["tool_calls"]
+
+
+def test_a_rejected_reply_keeps_the_events_that_a_later_stage_held():
+    reads = [chunk("```\n" + MARKUP), chunk(finish="stop"), DONE]
+    assert relayed(reads, reject=["leaked_call"])[0].startswith(reads[0] + reads[1])

@@ -110,3 +110,8 @@ def test_plain_text_stays_on_the_fast_path(api):
     with patch.object(payload, "_read_strictly", side_effect=payload._read_strictly) as parse:
         assert read_once(stream, reject=ALL).text == stream.text
     assert 0 < parse.call_count < 12
+
+
+def test_text_on_the_fast_path_does_not_overtake_an_event_that_waits():
+    reads = [chunk(reasoning=text) for text in (" ", "\n", "hm")] + [chunk("a"), STOP]
+    assert b"".join(wholestream.repair(reads, api="chat", reject=["empty_reply"])) == b"".join(reads)

@@ -80,9 +80,8 @@ class Reporter:
             self._body.add(chunk)
 
     def note_output(self) -> None:
-        if self._seconds_to_output is None:
-            self._seconds_to_output = monotonic() - self._started
-            self._update_report()
+        self._seconds_to_output = monotonic() - self._started
+        self._update_report()
 
     def resumed(self, step: str, event: int) -> None:
         self.report.attempts += 1
