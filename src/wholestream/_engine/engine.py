@@ -53,6 +53,7 @@ class Engine:
         self.options = options
         self.detection = Detection(options["api"], guess)
         self.wire = self.detection.wire
+        self.wants_only_bytes = False  # nobody reads the text of what `take_more` gives
         self.last_read = b""  # the bytes of the latest frame that was read in full
         self._sdk = sdk
         self._limit = options["max_event_bytes"]
@@ -80,10 +81,10 @@ class Engine:
 
     def take_more(self, chunk: bytes) -> MoreText | None:
         """Most reads are exactly one event, and most events only add text. Any other read must go to `feed` next."""
-        if not (self._template and self._is_between_events and len(chunk) <= self._limit):
+        if not self._is_between_events or len(chunk) > self._limit:
             return None
-        if not (more := self._template.take(chunk)):
-            return None
+        if not (self._template and (more := self._template.take(chunk))):
+            return self._skim(chunk) if self.wants_only_bytes and self.sender.rules.skimmer else None
         self.output.number += 1
         if self._stall:
             self._stall.start_over()
@@ -92,20 +93,6 @@ class Engine:
                 self._detained = more, self.stages[self.stages.index(stage) :]
                 return None
         return more
-
-    def skim(self, chunk: bytes) -> MoreText | None:
-        """As `take_more`, for a reader that wants only the bytes. It takes some events that fit no template too."""
-        if self._template and (more := self.take_more(chunk)):
-            return more
-        skimmer = self.sender.rules.skimmer
-        if not (skimmer and self._is_between_events and len(chunk) <= self._limit) or self.stages or self._stall:
-            return None
-        frame = self.wire.usual_frame(chunk) if self.detection.is_certain and not self.ending.is_over else None
-        if not (frame and frame.only_data and frame.data and skimmer(frame.data, self.answer.has_begun)):
-            return None
-        self.output.number += 1
-        self._template = self.ending.doubtful = None
-        return MoreText(chunk, "")
 
     def feed(self, chunk: bytes) -> Step:
         """It takes any read, but for most of them `take_more` is much faster."""
@@ -166,6 +153,18 @@ class Engine:
         self.output.is_strict = self.options["strict"]
         self._is_between_events = self._has_finished = False
         self._open_source(is_repeat)
+
+    def _skim(self, chunk: bytes) -> MoreText | None:
+        """Take an event that fits no template, if the rules can tell at a glance that it needs nothing."""
+        skimmer = self.sender.rules.skimmer
+        if self.stages or self._stall or self.ending.is_over or not (skimmer and self.detection.is_certain):
+            return None
+        frame = self.wire.usual_frame(chunk)
+        if not (frame and frame.only_data and frame.data and skimmer(frame.data, self.answer.has_begun)):
+            return None
+        self.output.number += 1
+        self._template = self.ending.doubtful = None
+        return MoreText(chunk, "")
 
     def _open_source(self, is_repeat: Callable[[Json], bool] | None) -> None:
         timeout = self.options["stall_timeout"]

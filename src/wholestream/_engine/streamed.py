@@ -17,7 +17,8 @@ class Streamed:
         self.reporter = reporter
         self.options = engine.options
         self.write = engine.write
-        self.take_more = engine.skim  # such an event has nothing to report
+        self.take_more = engine.take_more  # such an event has nothing to report
+        engine.wants_only_bytes = True
         self.is_stopped = False  # the source should be closed
         self.error_to_raise: Exception | None = None  # the source's, or a failure that no event can tell the reader of
         engine.answer.on_output = reporter.note_output
@@ -25,7 +26,7 @@ class Streamed:
     def tap(self) -> Self:
         """An iterator will read the events, so the stream must be an API's."""
         self.engine.detection.insist()
-        self.take_more = self.engine.take_more
+        self.engine.wants_only_bytes = False
         return self
 
     def start_read(self) -> None:
@@ -56,6 +57,7 @@ class Streamed:
         """The source begins the reply again. What the engine holds is discarded, and `restart` goes out first."""
         self.engine = self.engine.for_another_attempt()
         self.engine.output.add(restart)
+        self.take_more = self.engine.take_more
         self.tap()
 
     def deliver(self, events: Events, failure: Failure | None = None) -> Events:

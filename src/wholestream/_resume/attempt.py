@@ -22,6 +22,7 @@ class Attempt:
     def __init__(self, engine: Engine, request: Resendable, seam: Seam, *, may_start_over: bool = False) -> None:
         """With `may_start_over`, it becomes a reply of its own where it would have raised `Mismatch`."""
         self.engine = engine
+        engine.wants_only_bytes = False
         self.failure: Failure | None = None
         self.raised: Exception | None = None  # by its source
         self.has_ended = False  # its body may still go on
