@@ -33,6 +33,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         prog="wholestream run",
         usage="%(prog)s [--config FILE] [--observe] -- COMMAND...",
         description="Run a Python program, with its child processes, as if it began with wholestream.wrap_all().",
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),  # asking the terminal takes an import
     )
     parser.add_argument("--config", metavar="FILE", help="a TOML file with the options")
     parser.add_argument("--observe", action="store_true", help="report everything, and change nothing")
