@@ -45,7 +45,8 @@ class Sniffer:
         start = self._start
         if BOM_UTF8.startswith(start):
             return None
-        if start[0] == 0:  # the top byte of a frame's length
+        may_be_amazons = not self._api or self._api.comes_on(amazon.CHUNKS)
+        if start[0] == 0 and may_be_amazons:  # the top byte of a frame's length
             return self._amazons()
         if self._likely is LINES or not start.startswith((b"{", BOM_UTF8 + b"{")):
             return self._likely
