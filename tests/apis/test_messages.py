@@ -102,3 +102,10 @@ def test_a_done_before_the_end_does_not_end_the_stream():
     first, *rest = FakeStream("a b", api="messages")
     seen = read(b"".join([first, b"data: [DONE]\n\n", *rest]), api="messages")
     assert (seen.text, seen.error) == ("a b", None)
+
+
+@pytest.mark.parametrize("content", ["text", [1], [{}]])
+def test_a_repeated_start_may_hold_anything(content):
+    start, *rest = FakeStream("a", api="messages")
+    again = typed("message_start", message={"content": content})
+    assert read(b"".join([start, again, *rest]), api="messages").text == "a"

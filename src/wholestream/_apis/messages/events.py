@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wholestream._apis.api import OTHER_OUTPUT, REASONING, Cut, in_one_piece
 from wholestream._apis.edit import Slot, TextKind
-from wholestream._model.json import Json, is_index, obj, string, write
+from wholestream._model.json import Json, is_index, obj, objects, string, write
 
 MESSAGE_EVENTS = ("message_start", "message_delta", "message_stop")
 BLOCK_EVENTS = ("content_block_delta", "content_block_start", "content_block_stop")
@@ -38,13 +38,13 @@ def answer_in(event: Json) -> str:
     if kind == "content_block_start":
         return _answer_in_block(event["content_block"])
     content = kind == "message_start" and event["message"].get("content")
-    return "".join(map(_answer_in_block, content)) if content else ""
+    return "".join(map(_answer_in_block, objects(content))) if content else ""  # a repeated start is not checked
 
 
 def _answer_in_block(block: Json) -> str:
-    if block["type"] == "text":
+    if block.get("type") == "text":
         return string(block.get("text"))
-    return "" if block["type"] in ("thinking", "redacted_thinking", "fallback") else OTHER_OUTPUT
+    return "" if block.get("type") in ("thinking", "redacted_thinking", "fallback") else OTHER_OUTPUT
 
 
 def is_reply(value: Json) -> bool:
