@@ -111,6 +111,11 @@ def test_an_event_behind_spaces_or_a_late_bom_is_not_skipped(junk):
     assert repaired(A + junk + B + STOP) == A + B + STOP
 
 
+def test_a_comment_behind_a_late_bom_is_a_heartbeat_at_once():
+    framer = Framer(1000)
+    assert [frame.is_comment for frame in framer.feed(A + b"\xef\xbb\xbf: wait\n")] == [False, True]
+
+
 def test_chunks_without_a_data_prefix_are_read():
     assert read(A[6:-1] + B[6:-1] + DONE).text == "ab"
 

@@ -63,16 +63,19 @@ class Engine:
         self.answer = Answer(self.sender, self.output)
         self.ending = Ending(options, self.sender, self.answer, self.output)
         self.stages = stages_for(options, self.sender, self.answer, self.output)
-        self._is_between_events = False  # the framer holds nothing, so a read may go round it
         self._has_finished = False
         self._detained: tuple[MoreText, list[Stage]] | None = None  # by the first of these stages, in `take_more`
-        self._framer: Framer
+        self._framer: Framer | None  # none is needed for as long as each read is one whole event
+        self._is_between_events: bool  # the framer holds nothing, so a read may go round it
         self._open_source(None)
         if not (guess and guess.wire) and options["api"] != "other":
             self._framer = Sniffer(self.detection.api if self.detection.is_certain else None, self._limit, self._use)
+            self._is_between_events = False
 
     def write(self, events: Events) -> bytes:
-        return self.wire.write(events)
+        if len(events) == 1 and (raw := events[0].raw):
+            return raw
+        return self.wire.write(events) if events else b""
 
     def start_read(self) -> None:
         """Only `stall_timeout` needs to know that a read is about to start."""
@@ -102,10 +105,11 @@ class Engine:
         if self._is_between_events and len(chunk) <= self._limit and (frame := self.wire.usual_frame(chunk)):
             self._take_frame(frame)
         else:
+            self._framer = self._framer or self._new_framer()
             self._take_frames(self._framer.feed(chunk))
             self._is_between_events = self._framer.between_events
         if self._stall and not self.ending.is_stopped:
-            is_filler = not chunk.strip() or self._framer.in_comment
+            is_filler = not chunk.strip() or bool(self._framer and self._framer.in_comment)
             if stalled := self._stall.end_read(self.output.events, self.sender.api, self.wire, is_filler=is_filler):
                 self._apply(self.ending.stall, stalled)
         step = self.output.take_step()
@@ -114,7 +118,7 @@ class Engine:
     def finish(self) -> Step:
         """The source has ended."""
         self._has_finished = True
-        if not self._is_between_events:
+        if self._framer:
             self._take_frames(self._framer.finish())
         if self._reads_events:
             self._apply(self.ending.end_body)
@@ -126,7 +130,8 @@ class Engine:
     def abort(self, cause: BaseException) -> Step:
         """The source has raised. If that fails the stream, the caller raises it again, in place of an error event."""
         self.ending.drop = errors.connection_lost(cause)
-        self._take_frames(self._framer.finish())
+        if self._framer:
+            self._take_frames(self._framer.finish())
         self._apply(self.ending.end_by_drop)
         return self._through(self.stages, self.output.take_step(), has_ended=True)
 
@@ -151,7 +156,7 @@ class Engine:
         """Go on after a failure, from another source for the same response. It may repeat events that were read."""
         self.ending = Ending(self.options, self.sender, self.answer, self.output)
         self.output.is_strict = self.options["strict"]
-        self._is_between_events = self._has_finished = False
+        self._has_finished = False
         self._open_source(is_repeat)
 
     def _skim(self, chunk: bytes) -> MoreText | None:
@@ -168,7 +173,7 @@ class Engine:
 
     def _open_source(self, is_repeat: Callable[[Json], bool] | None) -> None:
         timeout = self.options["stall_timeout"]
-        self._framer = self._new_framer()
+        self._framer, self._is_between_events = None, True
         self._stall = Stall(timeout) if timeout else None
         self._is_repeat = is_repeat
 
@@ -302,7 +307,8 @@ class Engine:
         stand_in = None
         if self._reads_events:
             reader, has_opened = self.sender.reader, self.sender.rules.has_opened()
-            stand_in = heartbeats.stand_in_for(frame, value, reader, has_opened, self.ending.may_add_events)
+            needs_its_end = frame.cut and self.ending.may_add_events
+            stand_in = heartbeats.stand_in_for(frame, value, reader, has_opened, needs_its_end)
         if stand_in:
             self.output.add(stand_in)
         elif failure := self.output.pass_on("heartbeat", frame):

@@ -35,16 +35,16 @@ def is_heartbeat_data(data: bytes, name: bytes, wire: Wire) -> bool:
     return is_heartbeat(read.values[0] if read.values else read.unreadable, name)
 
 
-def stand_in_for(frame: Frame, value: Any, reader: Reader, has_opened: bool, is_followed: bool) -> Event | None:
+def stand_in_for(frame: Frame, value: Any, reader: Reader, has_opened: bool, needs_its_end: bool) -> Event | None:
     """What goes out in a heartbeat's place, unless it can go out itself.
 
-    `is_followed` says that if the body ends here, an event of ours follows. That must not be glued to a cut frame.
+    `needs_its_end` says that the frame is cut, and that an event of ours follows, which must not be glued to it.
     """
     survives = reader.survives(frame, value, has_opened=has_opened)
     if reader.reads_only_json and not survives:
         return Event("muted", b"")
     if frame.cut:
-        return Event("heartbeat", b"" if reader.reads_only_json else None) if is_followed else None
+        return Event("heartbeat", b"" if reader.reads_only_json else None) if needs_its_end else None
     if survives or frame.is_comment:
         return None
     return Event("muted", b"" if frame.raw.isspace() else None)

@@ -34,7 +34,6 @@ class Framer:
         self._line = bytearray()  # a line whose end has not come
         self._block = bytearray()  # the ended lines of an event whose end has not come
         self._after_cr = False  # the next byte may be the LF of a CRLF
-        self._at_start = True  # only the first line may carry a BOM
         self._payload: bytes | None = None  # the block's first data; b"" once it is known to go on
         self._payload_end = 0  # where its line ends in the block
         self._bare = False  # that data came without `data:`
@@ -43,16 +42,14 @@ class Framer:
 
     @property
     def between_events(self) -> bool:
-        return not (self._line or self._block or self._after_cr or self._at_start)
+        return not (self._line or self._block or self._after_cr)
 
     @property
     def in_comment(self) -> bool:
         return self._line.startswith(b":")
 
     def feed(self, chunk: bytes) -> Iterable[Frame]:
-        holds_nothing = not (self._line or self._block or self._after_cr)
-        if holds_nothing and len(chunk) <= self._limit and (frame := parse_usual(chunk)):
-            self._at_start = False
+        if self.between_events and len(chunk) <= self._limit and (frame := parse_usual(chunk)):
             return (frame,)
         return self._feed_events(chunk)
 
@@ -107,10 +104,7 @@ class Framer:
             yield self._frame(len(self._block), flawed=True, cut=True)
 
     def _add(self, line: bytes) -> Frame | None:
-        text = line
-        if self._at_start:
-            self._at_start, text = False, line.removeprefix(BOM)
-
+        text = line if self._block else line.removeprefix(BOM)
         if text[0] in b"\r\n" and not self._open_json:
             self._block += line
             return self._frame(len(self._block))
