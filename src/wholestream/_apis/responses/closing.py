@@ -30,8 +30,8 @@ def close_item(state: State, edit: Edit, item: Item, fields: Json) -> None:
         edit.supply(fields, "type", item.type)  # or the SDK's helper raises "identity changed"
     if item.is_nameless_call and item.texts:
         _announce_call(state, edit, item, fields)
-    if stated_text(fields):
-        proof.check_item(state, edit, item, fields)
+    if stated := [(holder, key, stem) for holder, key, stem in statements_in(fields) if holder[key]]:
+        proof.check_item(state, edit, item, stated)
     else:
         _fill_in_text(edit, item, fields)
         _supply_arguments(state, edit, item, fields)

@@ -8,7 +8,8 @@ whole in each event that closes it. Such a whole text is a *statement*.
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+
+import msgspec
 
 from wholestream._apis.api import OTHER_OUTPUT, REASONING, Cut, in_one_piece
 from wholestream._apis.edit import TextKind
@@ -20,7 +21,7 @@ _HEARTBEATS = frozenset({"response.heartbeat", "response.keepalive", "response.k
 _TYPE = re.compile(r"response\.([\w.]{1,80})", re.ASCII)  # safe on an `event:` line, and in a channel's name
 
 
-class TextPlace(NamedTuple):
+class TextPlace(msgspec.Struct, frozen=True):
     """Where one kind of text stands in an item."""
 
     item: str  # the type of the item

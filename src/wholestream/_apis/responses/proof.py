@@ -14,7 +14,6 @@ from wholestream._apis.responses.events import (
     channel_name,
     stated_text,
     statements,
-    statements_in,
 )
 from wholestream._apis.responses.items import Item
 from wholestream._apis.responses.opening import announce
@@ -27,23 +26,25 @@ from wholestream._text.arguments import say_the_same
 
 def check_text(state: State, edit: Edit, item: Item, stem: str, part: int) -> None:
     """Check the `done` event of a text or of a part. A part may be closed, and then go on."""
-    for holder, key, name in _checked(item, statements(edit.event, stem)):
+    for holder, key, name in statements(edit.event, stem):
+        if not _is_checked(item, name):
+            continue
         text, whole = state.text_of(item, name, part), holder[key]
-        said = text.kept.get()
-        if whole and said is not None and not text.is_closed:
+        if whole and not text.is_closed and (said := text.kept.get()) is not None:
             _compare(state, edit, item, name, part, said[text.checked :], whole)
             text.close()
 
 
-def check_item(state: State, edit: Edit, item: Item, fields: Json) -> None:
+def check_item(state: State, edit: Edit, item: Item, stated: list[Statement]) -> None:
     """Check an item that is stated whole. It may be cut into other parts than its deltas were, so they are joined."""
     wholes: dict[str, str] = {}
-    for holder, key, stem in _checked(item, statements_in(fields)):
-        wholes[stem] = wholes.get(stem, "") + holder[key]
+    for holder, key, stem in stated:
+        if _is_checked(item, stem):
+            wholes[stem] = wholes.get(stem, "") + holder[key]
     for stem, whole in wholes.items():
         parts = sorted(part for name, part in item.texts if name == stem)
         said = [item.texts[stem, part].kept.get() for part in parts]
-        if whole and None not in said:
+        if None not in said:
             _compare(state, edit, item, stem, parts[-1] if parts else None, "".join(filter(None, said)), whole)
 
 
@@ -58,8 +59,8 @@ def check_closed_item(edit: Edit, item: Item, fields: Json) -> None:
         edit.note("text_mismatch", channel_name(item.index, CALL_TYPES.get(item.type, "output_text"), 0))
 
 
-def _checked(item: Item, stated: list[Statement]) -> list[Statement]:
-    return [(holder, key, stem) for holder, key, stem in stated if stem in CHECKED and TEXTS[stem].item == item.type]
+def _is_checked(item: Item, stem: str) -> bool:
+    return stem in CHECKED and TEXTS[stem].item == item.type
 
 
 def _compare(state: State, edit: Edit, item: Item, stem: str, part: int | None, said: str, whole: str) -> None:
