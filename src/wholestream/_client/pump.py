@@ -76,7 +76,8 @@ class Pump(BasePump):
                 except Exception as error:
                     events, self.has_ended = feeder.abort(error), True
                 else:
-                    chunk = chunk if type(chunk) is bytes else _as_bytes(chunk)
+                    if type(chunk) is not bytes:
+                        chunk = _as_bytes(chunk)
                     if more := feeder.take_more(chunk):
                         yield [more] if self._tapped else more.raw
                         continue
@@ -125,7 +126,8 @@ class AsyncPump(BasePump):
                 except Exception as error:
                     events, self.has_ended = feeder.abort(error), True
                 else:
-                    chunk = chunk if type(chunk) is bytes else _as_bytes(chunk)
+                    if type(chunk) is not bytes:
+                        chunk = _as_bytes(chunk)
                     if more := feeder.take_more(chunk):
                         return [more] if self._tapped else more.raw
                     events = feeder.feed(chunk)

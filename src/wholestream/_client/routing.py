@@ -81,7 +81,7 @@ def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, reader: R
 def _asks_for_stream(exchange: Exchange, route: Route) -> bool:
     if route.streams == "never":
         return False
-    if exchange.hides_request and route.streams != "always":
+    if route.streams != "always" and exchange.hides_request:
         return _names_wire(exchange.media, route.wire)
     if route.streams == "if asked":
         return exchange.asked.get("stream") is True
@@ -96,13 +96,14 @@ def _is_its_stream(exchange: Exchange, api: Api, route: Route, *, is_meant: bool
 
     `is_meant` says that an SDK or the option `api` has asked for this API, and not just some app for its path.
     """
-    media, names_model = exchange.media, bool(exchange.asked.get("model"))
+    media = exchange.media
+    if route.wire is SSE and media == SSE.media_type:
+        return True
+    names_model = bool(exchange.asked.get("model"))
     if route.wire is LINES:  # many an app has an `/api/chat` of its own
         return is_meant or (names_model and _names_wire(media, LINES))
     if route.wire is not SSE:
         return is_meant or media != SSE.media_type
-    if media == SSE.media_type:
-        return True
     if _names_wire(media, LINES) and not is_meant:
         return False
     is_for_model = is_meant or names_model or (api is CHAT and not route.is_shared)

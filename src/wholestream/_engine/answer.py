@@ -23,12 +23,14 @@ class Answer:
         for event in self._output.events[start:]:
             if type(event) is Event and event.kind == "event":
                 text = self._sender.api.shape.answer_in(event.value)
-                if text and self.on_output:
+                if not text:
+                    continue
+                if self.on_output:
                     self.on_output()
                     self.on_output = None
                 if text.isspace():
                     event.run = None  # or the fast path would take the first word past us
-                elif text and text is not REASONING:
+                elif text is not REASONING:
                     self.has_begun = True
                     return
 

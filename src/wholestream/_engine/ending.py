@@ -200,9 +200,9 @@ class Ending:
 
     def _judge_reply(self) -> None:
         """Note what only the whole reply shows."""
-        faults = self._sender.rules.faults_of_reply()
-        self._output.note(*faults)
-        if not faults:
+        if faults := self._sender.rules.faults_of_reply():
+            self._output.note(*faults)
+        else:
             self._answer.judge()
 
     # Failing.

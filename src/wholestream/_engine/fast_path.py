@@ -23,11 +23,11 @@ from wholestream._wires.wire import Wire
 # The long keys lack their opening quote, since a search is faster when it starts with a rarer byte.
 _NOISE = [
     re.compile(rb'obfuscation": ?"\w*"'),  # OpenAI's random padding
-    re.compile(rb'"p": ?"\w*"'),  # the same, from Bedrock, Cloudflare and DeepSeek
+    re.compile(rb"\} *\}(?=\r?\n)"),  # Anthropic's
+    re.compile(rb'"p": ?"\w*"'),  # that of Bedrock, Cloudflare and DeepSeek
     re.compile(rb'created": ?(?:0|[1-9]\d{0,17})'),
     re.compile(rb'created_at": ?"[\d:.TZ+-]*"'),  # Ollama
     re.compile(rb'"id": ?"chatcmpl-[0-9a-f-]+"'),  # Groq's compound models make one for every chunk
-    re.compile(rb"\} *\}(?=\r?\n)"),  # Anthropic's random padding
 ]
 _NEEDS_A_RULE = re.compile(f"[{REPLACEMENT}{LINE_SEPARATORS}]")
 _KEY_LENGTH = 8  # so many bytes before a text are the end of its key

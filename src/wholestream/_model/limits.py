@@ -44,7 +44,7 @@ class KeptText(msgspec.Struct, eq=False, gc=False):
             data = text.encode("utf-8", "replace")
             self._budget.left -= len(data)
             if self._budget.left >= 0:
-                self._bytes += data
+                self._bytes.extend(data)
             else:
                 self._bytes = None
 

@@ -38,8 +38,9 @@ class Blocks(msgspec.Struct):
         block = Block(self._count, family, start)
         self.all.append(block)
         self._count += 1
-        for index in (sent, None) if is_index(sent) else (None,):
-            self._by_sent[index, family] = self._by_sent[index, None] = block
+        self._by_sent[None, family] = self._by_sent[None, None] = block
+        if is_index(sent):
+            self._by_sent[sent, family] = self._by_sent[sent, None] = block
         return block
 
     def find(self, sent: Any, family: str | None = None) -> Block | None:
