@@ -46,6 +46,32 @@ def test_json_lines_are_not_made_into_events(library, path):
     assert through_transport(library, path, reads, {"content-type": media}) == (reads, media)
 
 
+@pytest.mark.parametrize("options", [{}, {"resume": 1, "hold": "reply", "reject": ["empty_reply"]}])
+@pytest.mark.parametrize(
+    ("path", "odd", "api"),
+    [
+        ("/v1/responses", {"choices": True}, "chat"),
+        ("/v1/messages", {"choices": ["x"]}, "chat"),
+        ("/v2/chat", {"choices": [{}]}, "chat"),
+        ("/v1/responses", {"type": "message_start"}, "messages"),
+        ("/v1/chat/completions", {"type": "message_start"}, "messages"),
+    ],
+)
+def test_an_event_from_before_the_guess_was_overruled_is_not_read_as_the_new_apis(library, path, odd, api, options):
+    reads = [data(odd), *FakeStream("a b", api=api)]
+    client = wholestream.wrap(library.Client(transport=library.MockTransport(responder(library, reads))), **options)
+    request = {"json": {"model": "m", "stream": True}, "headers": {"x-stainless-lang": "python"}}
+    with client.stream("POST", f"http://llm.invalid{path}", **request) as response:
+        reader = wholestream.deltas(response)
+        assert "".join(reader.text()) == "a b"
+    assert "a b" in str(reader.reply.native)
+
+
+def test_a_completions_first_chunk_is_kept_though_it_looked_like_chats():
+    reader = wholestream.deltas([data({"choices": [], "filtered": 1}), *FakeStream("a", api="completions")])
+    assert ("".join(reader.text()), reader.reply.native["filtered"]) == ("a", 1)
+
+
 def test_the_sdk_gets_llama_cpps_own_completions_as_they_are():
     client = wholestream.wrap(replaying(LLAMA, "completions"))
     stream = client.completions.create(model="m", prompt="", stream=True)

@@ -95,6 +95,9 @@ class Reading:
         if event.kind != "event":
             self.is_over |= event.kind in ("done", "error")
             return self._restart(event.value) if event.kind == "restart" else ()
+        # What was read as another API is not of this reply. But a completion's first chunks may look like chat's.
+        if event.api != self._translating.api.name and event.api != "completions":
+            self._transcript = Transcript()
         try:
             deltas = self._translating.deltas_of(event)
         except RecursionError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from wholestream._apis import APIS
 from wholestream._apis.api import REASONING
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
@@ -22,7 +23,7 @@ class Answer:
         """Look at the output's events from `start` on."""
         for event in self._output.events[start:]:
             if type(event) is Event and event.kind == "event":
-                text = self._sender.api.shape.answer_in(event.value)
+                text = APIS[event.api].shape.answer_in(event.value)
                 if not text:
                     continue
                 if self.on_output:

@@ -246,7 +246,11 @@ class Engine:
         payload = read(frame.data or b"", self.wire.glue)
         if not (self.detection.is_certain or frame.is_failure):
             self.detection.see(payload, frame)
-            self.sender.use(self.detection.api, self.wire)
+            if self.detection.api is not self.sender.api:
+                self._apply(self.sender.send_waiting)  # as the API that they were read as; no other has checked them
+                self.sender.use(self.detection.api, self.wire)
+            if self.ending.is_stopped:
+                return
             if self.detection.is_foreign:
                 self._take_unread(frame)
                 return

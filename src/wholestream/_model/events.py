@@ -46,7 +46,7 @@ class Event(msgspec.Struct, gc=False):
     data: bytes = b""
     extras: bytes = b""  # as in its `Frame`
     value: Any = None  # `data`, parsed
-    api: str = ""  # the name of the API that it was read as
+    api: str = ""  # the API that it was read as, and whose shape it has; a later event may overrule that guess
     run: Run | None = None  # with this, `MoreText` may follow
     repairs: Sequence[Repair] = ()  # they reach the report only if the event reaches the app
 

@@ -6,6 +6,7 @@ is rejoined, and then the same attempt reads on from another source.
 
 from msgspec.structs import replace
 
+from wholestream._apis import APIS
 from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
 from wholestream._model.events import Event, Events, MoreText
@@ -89,9 +90,8 @@ class Attempt:
         self._flows: Splicer | None = None  # the splicer, once it is the only stage that is left
 
     def _look_at(self, events: Events) -> None:
-        resuming = self.engine.sender.api.resuming
         for event in events + self.failure.last_events if self.failure else events:
-            if type(event) is Event and event.kind == "event" and resuming.shows_tool(event.value):
+            if type(event) is Event and event.kind == "event" and APIS[event.api].resuming.shows_tool(event.value):
                 self.why_not_resent = "the server has run a tool"
         if self._is_unexpected:
             self.why_not_resent = "the stream is not of the API that was asked for"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from wholestream._apis import APIS
 from wholestream._apis.resuming import Part
 from wholestream._engine.engine import Engine
 from wholestream._model.events import Event, Events, MoreText
@@ -104,7 +105,7 @@ class Splicer:
         self._add(event, new)
 
     def _parts_of(self, event: Event) -> list[Part]:
-        return self._sender.api.resuming.parts(event.value) if event.kind == "event" else []
+        return APIS[event.api].resuming.parts(event.value) if event.kind == "event" else []
 
     def _fit(self, event: Json, *, has_new: bool) -> None:
         """Make an event of a later attempt part of the reply that the app already has."""
@@ -156,7 +157,7 @@ class Splicer:
             delivered.add(parts)
             delivered.is_empty = False
             if not delivered.identity and type(event) is Event and event.kind == "event":
-                delivered.identity = self._sender.api.resuming.identity(event.value)
+                delivered.identity = APIS[event.api].resuming.identity(event.value)
         self._waiting, self._waiting_bytes, self._word, self.holds_output = [], 0, 0, False
 
     def _take_out(self) -> Events:

@@ -7,6 +7,7 @@ Events that would leave `resume` no way to try again wait for the verdict: those
 from collections import defaultdict
 from collections.abc import Hashable
 
+from wholestream._apis import APIS
 from wholestream._engine import errors
 from wholestream._engine.answer import Answer
 from wholestream._engine.failure import Failure, Step
@@ -26,7 +27,6 @@ class Rejecting:
     def __init__(self, options: Options, sender: Sender, answer: Answer, output: Output) -> None:
         self._kinds = options["reject"]
         self._limit = options["max_event_bytes"]
-        self._sender = sender
         self._answer = answer
         self._output = output
         self._loops = _ChannelLoops(sender) if "loop" in self._kinds else None
@@ -64,7 +64,7 @@ class Rejecting:
             return False
         if event.kind != "event":
             return bool(self._held)
-        parts = self._sender.api.resuming.parts(event.value)
+        parts = APIS[event.api].resuming.parts(event.value)
         speaks = any(part.is_streamed and part.text.strip() for part in parts)
         self._may_be_empty &= not (speaks or self._answer.has_begun)
         self._is_ending = any(part.kind == "finish" for part in parts) or (self._is_ending and not speaks)
