@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.markup.writing import DIALECTS
 from wholestream._markup.finder import Finder, Leak
-from wholestream._markup.offer import MOST_CALLS, Offer
+from wholestream._markup.offer import DEEPEST, MOST_CALLS, Offer
 from wholestream._model.request import Request
 
 PORT = {
@@ -151,6 +151,12 @@ def test_markup_in_a_fence_that_never_closes_is_reported():
 )
 def test_one_bad_call_keeps_all_as_text_and_is_reported(text):
     assert leak_in(text).calls is None
+
+
+@pytest.mark.parametrize(("depth", "is_call"), [(DEEPEST, True), (DEEPEST + 1, False)])
+def test_arguments_may_nest_only_so_deep_on_any_python(depth, is_call):
+    nested = json.loads("[" * (depth - 1) + "]" * (depth - 1))
+    assert bool(leak_in(DIALECTS["hermes"]([("f", {"port": "Oban", "x": nested})])).calls) is is_call
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
 MOST_CALLS = 256  # each is looked for in the whole request
+DEEPEST = 100  # levels in a call's arguments; how many Python can write depends on its version and on the caller
 
 _APPS_OWN_ROLES = ("system", "developer", "assistant")
 _ESCAPE = re.compile(r"\\+(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])?")
@@ -61,7 +62,9 @@ class Offer:
             json.dumps(arguments, allow_nan=False)
         except (RecursionError, ValueError):
             return None
-        if arguments is None or _letters_of(written.source) in self._foreign_letters:
+        if arguments is None or _depth_of(arguments) > DEEPEST:
+            return None
+        if _letters_of(written.source) in self._foreign_letters:
             return None
         return Call(written.name, arguments, "" if written.id in self._strings else written.id)
 
@@ -116,6 +119,14 @@ def _strings_in(value: Any) -> Iterator[str]:
             yield value
         elif type(value) in (dict, list):
             waiting += value.values() if type(value) is dict else value
+
+
+def _depth_of(arguments: Json) -> int:
+    depth, level = 0, list[Any]([arguments])
+    while level:
+        inner = (value for holder in level for value in (holder.values() if type(holder) is dict else holder))
+        depth, level = depth + 1, [value for value in inner if type(value) in (dict, list)]
+    return depth
 
 
 def _letters_of(text: str) -> str:
