@@ -6,7 +6,7 @@ Chat, Messages and Ollama spell these so much alike that one reader does for all
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -106,8 +106,8 @@ def _names_in(value: Any) -> Iterator[str]:
     """The names of the tools, however deep an API puts them."""
     if name := string(obj(value).get("name")):
         yield name
-    elif type(value) in (dict, list):
-        for inner in value.values() if type(value) is dict else value:
+    else:
+        for inner in _values_in(value):
             yield from _names_in(inner)
 
 
@@ -117,16 +117,23 @@ def _strings_in(value: Any) -> Iterator[str]:
         value = waiting.pop()
         if type(value) is str:
             yield value
-        elif type(value) in (dict, list):
-            waiting += value.values() if type(value) is dict else value
+        else:
+            waiting += _values_in(value)
 
 
 def _depth_of(arguments: Json) -> int:
     depth, level = 0, list[Any]([arguments])
     while level:
-        inner = (value for holder in level for value in (holder.values() if type(holder) is dict else holder))
-        depth, level = depth + 1, [value for value in inner if type(value) in (dict, list)]
+        depth += 1
+        level = [value for holder in level for value in _values_in(holder) if type(value) in (dict, list)]
     return depth
+
+
+def _values_in(holder: Any) -> Iterable[Any]:
+    """Those of an object or a list. Anything else holds none."""
+    if type(holder) is dict:
+        return holder.values()
+    return holder if type(holder) is list else ()
 
 
 def _letters_of(text: str) -> str:
