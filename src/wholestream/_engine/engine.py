@@ -73,9 +73,7 @@ class Engine:
             self._is_between_events = False
 
     def write(self, events: Events) -> bytes:
-        if len(events) == 1 and (raw := events[0].raw):
-            return raw
-        return self.wire.write(events) if events else b""
+        return self.wire.write(events)
 
     def start_read(self) -> None:
         """Only `stall_timeout` needs to know that a read is about to start."""

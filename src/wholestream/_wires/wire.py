@@ -55,6 +55,8 @@ class Wire(msgspec.Struct, frozen=True, eq=False):
     glue: Glue = payload.WHITE_SPACE
 
     def write(self, events: Events) -> bytes:
+        if len(events) == 1 and events[0].raw:
+            return events[0].raw
         return b"".join([self.write_anew(e) if type(e) is Event and e.raw is None else e.raw or b"" for e in events])
 
     def read(self, data: bytes) -> Payload:

@@ -15,11 +15,10 @@ from wholestream._model.json import is_index, obj, string
 def place_in_item(state: State, edit: Edit, stem: str) -> Item | None:
     """Find an event's item, and correct the event's index and id. An item that was never added begins here."""
     event = edit.event
-    sent, wanted, item = event.get("output_index"), item_type_of(event, stem), state.items.latest
-    named = event.get("item_id") or obj(event.get("item")).get("id")
-    if item and named and named == item.id and type(sent) is int and sent == item.index and wanted in (item.type, ""):
+    sent, ids, wanted = event.get("output_index"), ids_of(event), item_type_of(event, stem)
+    item = state.items.latest
+    if item and ids and ids[0] == item.id and type(sent) is int and sent == item.index and wanted in (item.type, ""):
         return item  # as is usual, the event names the latest item by both its index and its id
-    ids = ids_of(event)
     names_something = wanted or ids or is_index(sent)
     item = state.items.find(sent, ids) if names_something else None
     if wanted and not (item and _can_take(item, wanted, stem)):
