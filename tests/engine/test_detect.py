@@ -151,3 +151,8 @@ def test_what_anthropics_sdk_skips_is_not_lost_if_it_matters():
     broken = b'data: {"type":"content_block_delta","delta":{"text":"x\n\n'
     assert type(read(b"".join([first, broken, *rest]), api="messages").error) is wholestream.MalformedError
     assert "502 Bad Gateway" in str(read(first + b"data: 502 Bad Gateway\n\n", api="messages").error)
+
+
+@pytest.mark.parametrize("api", [None, "chat", "messages"])
+def test_a_binary_body_is_malformed_and_not_cut_off(api):
+    assert type(read(b"\0\0\1\2\0\0\0K\x0b:event-type", api=api).error) is wholestream.MalformedError

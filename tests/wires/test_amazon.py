@@ -126,4 +126,4 @@ def test_a_run_of_text_takes_the_fast_path_with_the_same_result(wire):
 
 def test_frames_are_not_rewritten_by_the_rules_of_an_api_that_never_comes_in_them():
     out = b"".join(wholestream.repair([bytes(FakeStream("a", api="converse"))], api="completions"))
-    assert (b"choices" in out, b"the stream was cut off" in out) == (False, True)
+    assert (b"choices" in out, b"the body is binary" in out) == (False, True)

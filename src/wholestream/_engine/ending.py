@@ -81,6 +81,8 @@ class Ending:
         number, text = self._oddity
         if number == self._output.number and text == DONE.encode() and not self.has_events:
             return errors.early_done(EMPTY)
+        if text.startswith(b"\0") and not self._output.number:
+            return errors.binary(text)
         return errors.cut_off(self._sender.api, self._output.number, text if number == self._output.number else b"")
 
     def unknown_api(self) -> StreamError:

@@ -65,6 +65,10 @@ def damaged(event: int, why: str) -> MalformedError:
     return MalformedError(f"event {event} cannot be read: {why}")
 
 
+def binary(start: bytes) -> MalformedError:
+    return MalformedError(f"the body is binary, and holds no events that wholestream can read: {quote(start)}")
+
+
 def json_array() -> MalformedError:
     return MalformedError(
         "the body is one JSON array, as Gemini's stream is without alt=sse; wholestream reads it only with that"
