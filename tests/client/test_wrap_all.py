@@ -1,10 +1,25 @@
+import gc
+import gzip
 import subprocess
 import sys
 
 import pytest
 
 import wholestream
-from tests.support import LIBRARIES, SDK_APIS, SSE, STOP, URL, chunk, create, replaying, responder, sdk_loop, text_of
+from tests.support import (
+    LIBRARIES,
+    SDK_APIS,
+    SSE,
+    STOP,
+    URL,
+    chunk,
+    create,
+    replaying,
+    responder,
+    sdk,
+    sdk_loop,
+    text_of,
+)
 from wholestream.testing import FakeStream
 
 LATIN_1 = [b"data: caf\xe9\n\n"]
@@ -103,3 +118,56 @@ print(Client._transport_for_url.__module__)
 """
     result = run(program)
     assert (result.stdout, result.stderr.count("streams of google.genai")) == ("wholestream._client.wrap_all\n", 1)
+
+
+FLEET_OPTIONS = [{}, {"observe": True}, {"resume": 1, "hold": "reply"}]
+STREAMED = {"model": "m", "stream": True}
+UNENDED = b"".join(FakeStream("é", faults=["split_bytes", "cut"]))
+
+
+@pytest.mark.parametrize("options", FLEET_OPTIONS)
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_an_iterators_options_replace_those_of_wrap_all(options, is_compressed, server):
+    headers = SSE | {"content-encoding": "gzip"} if is_compressed else SSE
+    server.serve([gzip.compress(UNENDED) if is_compressed else UNENDED], headers=headers)
+    repairs, heard = [], []
+    with wholestream.wrap_all(subscribe=[heard.append], **options), sdk(url=server.url) as client:
+        stream = create(client)
+        deltas = wholestream.deltas(stream, require_end=False, on_repair=repairs.append)
+        assert (list(deltas.text()), [repair.kind for repair in repairs]) == (["é"], ["split_character"])
+        gc.collect()
+    assert heard == [deltas.report] == [wholestream.report_of(stream)]
+    assert (stream.response.is_closed, len(server.requests)) == (True, 1)
+
+
+@pytest.mark.parametrize("options", FLEET_OPTIONS)
+@pytest.mark.parametrize("api", SDK_APIS)
+@pytest.mark.anyio
+async def test_an_async_iterators_options_replace_those_of_wrap_all(api, options):
+    client = replaying(FakeStream("a", api=api, faults=["cut"]), api, is_async=True)
+    with wholestream.wrap_all(**options):
+        async with wholestream.adeltas(await create(client, api), require_end=False) as deltas:
+            assert [text async for text in deltas.text()] == ["a"]
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_an_iterators_options_apply_to_a_body_that_was_built_whole(library):
+    transport = library.MockTransport(lambda request: library.Response(200, headers=SSE, content=UNENDED))
+    with wholestream.wrap_all(), library.Client(transport=transport).stream("POST", URL, json=STREAMED) as response:
+        assert list(wholestream.deltas(response, require_end=False).text()) == ["é"]
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_an_iterators_options_do_not_bypass_a_hook_that_replaces_the_body(library):
+    def censor(response):
+        response.stream = library.ByteStream(b"".join(response.stream).replace(b"secret", b"***"))
+
+    transport = library.MockTransport(responder(library, [chunk("secret")]))
+    client = library.Client(transport=transport, event_hooks={"response": [censor]})
+    with wholestream.wrap_all(observe=True), client.stream("POST", URL, json=STREAMED) as response:
+        assert list(wholestream.deltas(response, require_end=False).text()) == ["***"]
+
+
+def test_an_iterators_options_are_still_refused_over_a_client_from_wrap():
+    with wholestream.wrap_all(), pytest.raises(TypeError, match="give strict to wrap"):
+        wholestream.deltas(create(wholestream.wrap(broken())), strict=True)

@@ -93,6 +93,14 @@ def test_wrap_all_ends_with_undo_and_yields_to_a_clients_own_options(server):
     assert text_from(plain) == "a"
 
 
+def test_an_iterators_options_replace_those_of_wrap_all(server):
+    server.serve(CUT, headers={})
+    with wholestream.wrap_all(resume=1):
+        response = bedrock(server.url).converse_stream(modelId="m", messages=[])
+        assert list(wholestream.deltas(response, require_end=False).text()) == ["a"]
+    assert (wholestream.report_of(response).outcome, len(server.requests)) == ("whole", 1)
+
+
 def test_no_other_service_is_touched(server):
     server.serve([b"{}"], headers={"content-type": "application/json"})
     client = boto3.client("bedrock", endpoint_url=server.url)

@@ -44,14 +44,16 @@ class Protection(NamedTuple):
 
     options: Options
     client: Client
+    is_fallback: bool = False  # they are `wrap_all`'s
 
 
 class Body:
     """Stands in for urllib3's response, of which botocore's `EventStream` uses only these two methods."""
 
-    def __init__(self, pump: Pump | Resuming, options: Options) -> None:
+    def __init__(self, pump: Pump | Resuming, options: Options, unprotected: Any) -> None:
         self.pump = pump
         self.options = options
+        self.unprotected = unprotected  # urllib3's response, if only `wrap_all` has protected it
 
     def stream(self) -> Iterator[bytes]:
         return iter(self.pump)
@@ -117,7 +119,7 @@ def fall_back_on(client: Any, latest: Callable[[], tuple[Options, Memory] | None
 
     def protection() -> Protection | None:
         found = latest()
-        return Protection(found[0], Client(found[1])) if found else None
+        return Protection(found[0], Client(found[1]), is_fallback=True) if found else None
 
     if is_bedrock(client):
         hooks_of(client).fallback = protection
@@ -148,9 +150,10 @@ def _protected(sent: _Sent, response: dict[str, Any], protection: Protection, re
         return b"".join(Pump(watched(Unstreamed(options, asked, reporter, match.api, None), reporter), [body], None))
     guess = Guess(match.api, firm=not match.route.is_shared, wire=match.route.wire)
     streamed = Streamed(Engine(options, asked, guess), reporter)
+    unprotected = body if protection.is_fallback else None
     if options["resume"] and not options["observe"]:
         others = tuple(other.api for other in matches_of(path))
         again = Resendable(match.api, others, request.url, url.netloc, asked, True, protection.client)
         if resumer := resumer_for(streamed, again if is_known else None):
-            return Body(Resuming(resumer, resend, _Response(200, response["headers"], body)), options)
-    return Body(Pump(watched(streamed, reporter), body.stream(), body), options)
+            return Body(Resuming(resumer, resend, _Response(200, response["headers"], body)), options, unprotected)
+    return Body(Pump(watched(streamed, reporter), body.stream(), body), options, unprotected)

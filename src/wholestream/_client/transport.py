@@ -1,6 +1,8 @@
 """The transport, written once. `wholestream.httpx` and `wholestream.httpx2` bind it to their library."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from time import monotonic
 from types import ModuleType
 from typing import Any, ClassVar, Self, Unpack
@@ -37,6 +39,7 @@ from wholestream._wires.sse import SSE
 
 REPORTER = "wholestream"  # keys in `extensions`
 OPTIONS = "wholestream_options"
+UNPROTECTED = "wholestream_unprotected"  # only under `wrap_all`
 
 
 class _Sending(msgspec.Struct):
@@ -145,8 +148,9 @@ class _Shell:
         )
         return Exchange(exchange.request, exchange.asked, response)
 
-    def _protect(self, exchange: Exchange, options: Options, reporter: Reporter) -> Any:
+    def _protect(self, exchange: Exchange, sending: _Sending, reporter: Reporter) -> Any:
         """The response for the app: with a body that reads through an engine, if it is ours."""
+        options = sending.settings.options
         response, is_compressed = exchange.response, b"content-encoding" in exchange.headers
         feeder = feeder_for(exchange, options, reporter, self._sdk)
         if not feeder or (is_compressed and not can_decode(response, self._library)):
@@ -155,6 +159,8 @@ class _Shell:
             return response
         response.extensions[OPTIONS] = feeder.options
         exchange.request.extensions[REPORTER] = reporter  # Anthropic's middleware makes a new response for this request
+        if sending.is_fallback:
+            response.extensions[UNPROTECTED] = self._as_it_came(exchange)
 
         if options["observe"] and not response.is_stream_consumed:
             decode = decoder_for(response, self._library) if is_compressed else None
@@ -174,6 +180,14 @@ class _Shell:
         if is_sse and exchange.media != SSE.media_type and not options["observe"]:
             response.headers["content-type"] = SSE.media_type  # some SDKs refuse a stream under any other
         return response
+
+    def _as_it_came(self, exchange: Exchange) -> Callable[[], Any]:
+        """What makes a response with no engine under it, for an iterator that has options of its own."""
+        response = exchange.response
+        make = partial(self._library.Response, response.status_code, request=exchange.request)
+        if response.is_stream_consumed:
+            return partial(make, headers=_decoded_headers(response), content=response.content)
+        return partial(make, headers=response.headers, stream=response.stream)
 
     def _resumer(self, exchange: Exchange, feeder: Streamed | Unstreamed) -> Resumer | None:
         if not feeder.options["resume"] or feeder.options["observe"] or not isinstance(feeder, Streamed):
@@ -211,7 +225,7 @@ class SyncShell(_Shell):
             finally:
                 response.close()
             exchange = self._rescue(exchange, reporter)
-        return self._protect(exchange, sending.settings.options, reporter)
+        return self._protect(exchange, sending, reporter)
 
     def __enter__(self) -> Self:
         self._inner.__enter__()
@@ -252,7 +266,7 @@ class AsyncShell(_Shell):
             finally:
                 await aclose_all(response)
             exchange = self._rescue(exchange, reporter)
-        return self._protect(exchange, sending.settings.options, reporter)
+        return self._protect(exchange, sending, reporter)
 
     async def __aenter__(self) -> Self:
         await self._inner.__aenter__()

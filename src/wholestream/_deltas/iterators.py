@@ -231,7 +231,7 @@ def deltas(
         graphemes: End no delta inside a user-perceived character.
         raw: Also yield each event as a `RawEvent`, ahead of its deltas.
         restarts: Where `resume` cannot go on seamlessly, yield `Restart` and begin the reply again.
-        **options: As for `wrap`. Over a wrapped client its options apply, and giving more is a `TypeError`.
+        **options: As for `wrap`. Over a client from `wrap` its options apply, and giving more is a `TypeError`.
     """
     return Deltas(Reading(source, options, Views(think_tags, graphemes, raw, restarts), is_async=False))
 

@@ -15,7 +15,7 @@ from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.resuming import BaseResuming
-from wholestream._client.transport import OPTIONS, REPORTER
+from wholestream._client.transport import OPTIONS, REPORTER, UNPROTECTED
 from wholestream._client.watch import new_reporter, watched
 from wholestream._client.wrap import LIBRARIES, response_of
 from wholestream._deltas.sdk_events import CANNOT_RESTART, Origin, SdkEvents, origin_of
@@ -81,12 +81,12 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
         return _open_events(_checked_chunks(source, is_async=is_async), origin, options, is_async, restarts)
     body = raw_body_of(source)
     clients_options: Any = body.options if isinstance(body, Body) else response and response.extensions.get(OPTIONS)
-    if restarts and not (clients_options and clients_options["resume"]):
-        warn_once(CANNOT_RESTART)
-    if clients_options and given:
+    if clients_options and given and not _is_only_under_wrap_all(body, response):
         raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
+    if restarts and (given or not (clients_options and clients_options["resume"])):
+        warn_once(CANNOT_RESTART)
     if body is not None:
-        return _open_boto(body, options, is_async=is_async, restarts=restarts)
+        return _open_boto(body, options, has_options=bool(given), is_async=is_async, restarts=restarts)
     if response is None:
         return _open(_checked_chunks(source, is_async=is_async), None, options, is_async=is_async)
     _check_response(response, is_async=is_async)
@@ -94,13 +94,30 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
         return _open(source, response, options, is_async=is_async)
     if pump := _own_pump(response):
         response.is_stream_consumed = True
+        if given:
+            return _open_unprotected(source, response, options, is_async=is_async)
         return Source(_tap(pump, restarts=restarts), pump, response, (pump, response, source))
     # Something stands between our engine and the app, such as a filter. Its output is read again.
     if restarts:
         warn_once("restarts=True does nothing here, since a transport or a middleware has replaced the stream")
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
+    options = resolve(given, base=options)
     reporter = response.extensions[REPORTER]
     return _open(source, response, options, is_async=is_async, report=None if reporter.is_off else reporter.report)
+
+
+def _is_only_under_wrap_all(body: Body | None, response: Any) -> bool:
+    """Then an iterator's options win, as a client's own would: `wholestream run` must not break an app that works."""
+    return body.unprotected is not None if body else UNPROTECTED in response.extensions
+
+
+def _open_unprotected(source: Any, response: Any, options: Options, *, is_async: bool) -> Source:
+    """Read with a new engine in place of `wrap_all`'s, which has read nothing and will report nothing."""
+    unprotected = response.extensions[UNPROTECTED]()
+    unprotected.request.extensions.pop(REPORTER).is_off = True
+    opened = _open(source, unprotected, options, is_async=is_async)
+    response.extensions[REPORTER] = opened.pump.reporter
+    return opened
 
 
 def _open(source: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
@@ -124,17 +141,24 @@ def _guess_from(exchange: Exchange) -> Guess | None:
     return Guess(match.api, firm=True, wire=SSE if exchange.media == SSE.media_type else None)
 
 
-def _open_boto(body: Any, options: Options, *, is_async: bool, restarts: bool) -> Source:
+def _open_boto(body: Any, options: Options, *, has_options: bool, is_async: bool, restarts: bool) -> Source:
     """`body` is urllib3's response, or ours in its place."""
     if is_async:
         raise wrong_mode(is_async=True)
     if not isinstance(body, Body):
-        reporter = new_reporter(options)
-        pump = Pump(watched(Streamed(Engine(options, Request()), reporter), reporter), body.stream(), body)
+        pump = _pump_for_boto(body, options)
         return Source(_tap(pump), pump, None, (pump,))
     if body.pump.started:
         raise ValueError(_ALREADY_READ)
+    if has_options:
+        body.pump.reporter.is_off = True
+        body.pump = _pump_for_boto(body.unprotected, options)
     return Source(_tap(body.pump, restarts=restarts), body.pump, None, (body,))
+
+
+def _pump_for_boto(raw: Any, options: Options) -> Pump:
+    reporter = new_reporter(options)
+    return Pump(watched(Streamed(Engine(options, Request()), reporter), reporter), raw.stream(), raw)
 
 
 def _open_events(source: Any, origin: Origin, options: Options, is_async: bool, restarts: bool) -> Source:
