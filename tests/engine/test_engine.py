@@ -182,3 +182,8 @@ def test_a_heartbeat_glued_to_the_last_event_does_not_forward_it_twice():
 
 def test_a_cut_before_an_events_data_is_accepted_if_no_end_is_required():
     assert read(A + b"event: mess", require_end=False).error is None
+
+
+def test_the_last_byte_of_a_dropped_event_is_dropped_too():
+    whole = bytes(FakeStream("a", api="responses"))
+    assert b"".join(wholestream.repair([whole, b'data: {"type\r\n\r', b"\n"], api="responses")) == whole

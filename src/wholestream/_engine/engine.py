@@ -233,6 +233,7 @@ class Engine:
 
     def _take_frame(self, frame: Frame) -> None:
         self.last_read = frame.data or b"" if frame.is_binary else frame.raw
+        self.output.takes_tail = False  # a frame may be dropped with no event in its place
         if frame.data is None and frame.name != b"error":
             self.ending.note_stray(frame)
             self._apply(self._take_heartbeat, frame, None)

@@ -23,10 +23,10 @@ class Output:
         self.events: Events = []
         self.is_strict = is_strict  # a lost character is a failure
         self.has_faults = False  # in the whole stream so far
+        self.takes_tail = False  # the latest frame went out as it came
         self._repairs: list[Repair] = []
         self._noted: set[Repair] = set()  # in the event with `_noted_number`
         self._noted_number = 0
-        self._takes_tail = False  # the latest frame went out as it came
         self._failed: tuple[Events, Failure] | None = None  # the step's good events, and what ended them
 
     def note(self, *faults: Fault) -> None:
@@ -48,7 +48,7 @@ class Output:
     def add(self, event: Event) -> None:
         if self._repairs:
             event.repairs, self._repairs = self._repairs, []
-        self._takes_tail = bool(event.raw)
+        self.takes_tail = bool(event.raw)
         self.events.append(event)
 
     def add_more(self, more: MoreText) -> None:
@@ -57,7 +57,7 @@ class Output:
 
     def add_tail(self, frame: Frame) -> None:
         """A frame's last byte goes out only if the rest of that frame did."""
-        if self._takes_tail:
+        if self.takes_tail:
             self.add(Event("filler", frame.raw))
 
     def pass_on(self, kind: EventKind, frame: Frame) -> Failure | None:
