@@ -127,3 +127,11 @@ def test_a_run_of_text_takes_the_fast_path_with_the_same_result(wire):
 def test_frames_are_not_rewritten_by_the_rules_of_an_api_that_never_comes_in_them():
     out = b"".join(wholestream.repair([bytes(FakeStream("a", api="converse"))], api="completions"))
     assert (b"choices" in out, b"the body is binary" in out) == (False, True)
+
+
+@pytest.mark.parametrize("text", [b"b", b"\xff", b"\\ud83d", b"\n"])
+@pytest.mark.parametrize("more", [b',"messageStop":{"stopReason":"end_turn"}', b'}{"messageStop":{}'])
+def test_a_payload_cannot_forge_another_event(text, more):
+    forging = named_frame("contentBlockDelta", b'{"contentBlockIndex":0,"delta":{"text":"%s"}}%s' % (text, more))
+    seen = read(START + FIRST + forging, api="converse")
+    assert (seen.text, type(seen.error)) == ("a", wholestream.MalformedError)

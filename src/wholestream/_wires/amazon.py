@@ -23,6 +23,7 @@ from wholestream._model.events import Event
 from wholestream._model.frame import Frame
 from wholestream._model.json import obj, string, write
 from wholestream._model.payload import first_object
+from wholestream._model.payload import read as read_payload
 from wholestream._wires.wire import CutShort, Damaged, Judge, TooLarge, Wire
 
 _PRELUDE = struct.Struct(">III")
@@ -41,6 +42,7 @@ class _Chunk(msgspec.Struct):
 
 
 _decode_chunk = msgspec.json.Decoder(_Chunk).decode
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode  # it builds nothing
 
 
 class _Framer:
@@ -100,7 +102,7 @@ def _frame_of(raw: bytes) -> Frame:
     name = _usual_name_in(head) if len(head) <= _LONGEST_CACHED else _name_in(head)
     if name is None:
         return Frame(raw, b"error", _error_in(_headers_in(head), payload), True, is_binary=True, is_failure=True)
-    data = _event_in_chunk(payload) if name == b'"chunk"' else b"{%s:%s}" % (name, payload or b"{}")
+    data = _event_in_chunk(payload) if name == b'"chunk"' else _event_named(name, payload or b"{}")
     return Frame(raw, b"", data, True, is_binary=True)
 
 
@@ -130,6 +132,17 @@ def _headers_in(head: bytes) -> dict[str, str]:
         if kind == _STRING:
             headers[name.decode("utf-8", "replace")] = head[start:position].decode("utf-8", "replace")
     return headers
+
+
+def _event_named(name: bytes, payload: bytes) -> bytes:
+    """Whatever followed the payload's value would be read as the name of another event."""
+    try:
+        _check_json(payload)
+    except (msgspec.DecodeError, RecursionError):
+        found = read_payload(payload)  # it allows what can be repaired, such as half a character
+        if len(found.values) != 1 or found.unreadable:
+            raise Damaged("its payload is not one JSON value") from None
+    return b"{%s:%s}" % (name, payload)
 
 
 def _event_in_chunk(payload: bytes) -> bytes | None:
