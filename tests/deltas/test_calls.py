@@ -65,6 +65,30 @@ def test_done_without_a_finish_reason_completes_only_whole_arguments(arguments, 
     assert read(body).reply.tool_calls[0].complete is complete
 
 
+@pytest.mark.parametrize("reason", ["stop", "eos", "end_turn", "stop_sequence", "STOP", "function_call"])
+def test_every_normal_ending_completes_a_call_without_arguments(reason):
+    body = chunk(tool_calls=[{"index": 0, "id": "a", "function": {"name": "f"}}], finish=reason) + DONE
+    assert read(body).reply.tool_calls[0].parse() == {}
+
+
+@pytest.mark.parametrize("api", ["messages", "converse", "cohere", "interactions"])
+def test_arguments_that_follow_their_blocks_stop_are_not_lost(api):
+    events = list(FakeStream("", api=api, tool_calls=[("pay", '{"amount":1500}')]))
+    at = next(number for number, event in enumerate(events) if b"1500" in event)
+    events[at : at + 2] = events[at + 1], events[at]
+    assert read(b"".join(events), api=api).reply.tool_calls[0].parse() == {"amount": 1500}
+
+
+@pytest.mark.parametrize("api", ["converse", "cohere", "interactions"])
+def test_a_call_whose_arguments_came_before_its_start_is_refused(api):
+    events = list(FakeStream("", api=api, tool_calls=[("delete_files", '{"under":"tmp"}')]))
+    at = next(number for number, event in enumerate(events) if b"under" in event)
+    events[at - 1 : at + 1] = events[at], events[at - 1]
+    seen = read(b"".join(events), api=api)
+    assert_refused(seen.reply)
+    assert seen.kinds == {"broken_call"}
+
+
 @AGENT_APIS
 def test_arguments_can_be_shown_while_they_stream(api):
     seen = []

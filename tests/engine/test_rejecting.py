@@ -14,6 +14,7 @@ from tests.support import (
     read,
     read_once,
     repaired,
+    replaced,
     replaying,
     sdk,
     sdk_loop,
@@ -48,6 +49,30 @@ def test_an_empty_reply_is_reported_and_fails_only_if_it_is_named(api, text):
 )
 def test_any_output_or_another_ending_is_no_empty_reply(body):
     assert read(body, reject=ALL).error is None
+
+
+@pytest.mark.parametrize(
+    ("api", "normal", "reason"),
+    [
+        ("converse", b"end_turn", b"malformed_model_output"),
+        ("gemini", b"STOP", b"MALFORMED_RESPONSE"),
+        ("gemini", b"STOP", b"OTHER"),
+        ("gemini", b"STOP", b"MALFORMED_FUNCTION_CALL"),
+        ("chat", b'"stop"', b'"tool_calls"'),
+        ("chat", b'"stop"', b'"a_new_reason"'),
+        ("messages", b"end_turn", b"a_new_reason"),
+        ("cohere", b"COMPLETE", b"A_NEW_REASON"),
+    ],
+)
+def test_only_a_limit_or_a_filter_excuses_an_empty_reply(api, normal, reason):
+    body = b"".join(replaced(event, normal, reason) for event in FakeStream("", api=api))
+    assert read(body, api=api, reject=["empty_reply"]).error.kind == "empty_reply"
+    assert read(bytes(FakeStream("", api=api, faults=["length"])), api=api, reject=ALL).error is None
+
+
+def test_ollamas_answer_to_a_request_that_only_loads_the_model_is_no_empty_reply():
+    body = bytes(FakeStream("", api="ollama")).replace(b'"stop"', b'"load"')
+    assert read(body, api="ollama", reject=ALL).kinds == set()
 
 
 @pytest.mark.parametrize("api", WITH_CALLS)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import read
-from wholestream._text.arguments import ArgumentsOnce
+from wholestream._text.arguments import ArgumentsOnce, is_half_json
 from wholestream.testing import FakeStream
 
 
@@ -48,3 +48,13 @@ def test_the_fix_works_in_every_api(api):
 def test_held_arguments_come_before_an_error():
     seen = read(bytes(FakeStream("", tool_calls=[("f", '{"a": 1')], faults=["cut"])), fix=["tool_calls"])
     assert seen.error.reply.tool_calls[0].arguments == '{"a": 1'
+
+
+def test_every_start_of_a_json_value_is_half_json():
+    whole = '{"a": [1.5e3, -2, true, null], "b": "raw\nbreak \\ud83d \\u00e9 \\\\", "c": {}}'
+    assert [end for end in range(1, len(whole)) if not is_half_json(whole[:end])] == []
+
+
+@pytest.mark.parametrize("text", ["", " ", "{}", "7", "{'a': 1}", '{"a": 1,}', '{"a": 1}}', "pay(1)", '{"a": 1} {'])
+def test_what_is_whole_or_can_never_be_json_is_not_half_json(text):
+    assert not is_half_json(text)

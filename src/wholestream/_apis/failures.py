@@ -9,9 +9,6 @@ from wholestream._model.json import Json, obj, string, write
 from wholestream._text.carry import well_formed
 from wholestream._text.printable import quote
 
-# The finish reasons with which a server says that it gave up. vLLM says `abort` when it shuts down.
-FAILED_REASONS = ("error", "abort", "aborted", "network_error", "insufficient_system_resource")
-
 EMPTY = "before any reply, so the reply was empty"  # how a message says when an ending came
 
 _STATUS_KEYS = ("code", "status", "status_code", "statusCode")
@@ -105,7 +102,7 @@ def as_error(cause: Any) -> StreamError:
 
 
 def gave_up(field: str, reason: str) -> StreamError:
-    """The error for one of `FAILED_REASONS`. All but a bare `error` are about the server's own state."""
+    """The error for a finish reason that means a failure. All but a bare `error` are about the server's own state."""
     error = as_error(f"the {field} is {reason!r}")
     error.retryable = reason != "error"
     return error

@@ -7,6 +7,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from wholestream._apis.calls import HalfCall
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit, Piece
 from wholestream._model.errors import MalformedError
@@ -36,8 +37,12 @@ class Rules(ABC):
         """Whether the reply is whole, so that the stream may stop here."""
 
     @abstractmethod
-    def stopped_normally(self) -> bool:
-        """Of a reply that has ended: whether the model chose to stop, and not a limit, a filter or a call."""
+    def owes_answer(self) -> bool:
+        """Of a reply that has ended: whether it should have an answer, since nothing such as a limit excuses that."""
+
+    def half_call(self) -> HalfCall | None:
+        """The call inside which the reply has ended, if it were to end here."""
+        return None
 
     def had_final_event(self) -> bool:
         """Whether an event has said that nothing more will come. A finish reason does not: usage may follow."""

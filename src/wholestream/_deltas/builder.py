@@ -1,11 +1,11 @@
-"""Join deltas into replies, in linear time, and decide which tool calls are complete."""
+"""Join deltas into replies, in linear time."""
 
 from collections import defaultdict
 
 import msgspec
 
 from wholestream._apis.api import Identity
-from wholestream._apis.failures import FAILED_REASONS
+from wholestream._apis.calls import CallRecord, Progress
 from wholestream._model.deltas import (
     CallNote,
     Delta,
@@ -17,13 +17,13 @@ from wholestream._model.deltas import (
     Usage,
 )
 from wholestream._model.json import Json
+from wholestream._model.limits import KeptText
 from wholestream._model.reply import Reply
 from wholestream._model.tool_call import ToolCall
 from wholestream._model.transcript import Excerpt, NativeForm
-from wholestream._text.arguments import is_json, say_the_same
+from wholestream._text.arguments import say_the_same
 
-_ENDS_WHOLE = ("stop", "tool_calls", "function_call", "eos", "end_turn")  # finish reasons
-_ENDS_EARLY = ("length", "content_filter", "cancelled", "server_timeout", *FAILED_REASONS)
+_PROGRESS = {"stopped": Progress.STOPPED, "finished": Progress.FINISHED, "cut": Progress.CUT}  # by a note
 
 
 class _Text:
@@ -43,34 +43,30 @@ class _Text:
         return self._joined
 
 
-class _Call:
+class _CallBuilder:
     """One tool call so far."""
 
     def __init__(self) -> None:
         self.id = ""
         self.name = _Text()
         self.type = "function"
-        self.arguments = _Text()
         self.namespace: str | None = None
         self.fields: Json = {}
-        self.complete = False
-        self.is_cut = False  # the server has said that it never will be
+        self.record = CallRecord(KeptText.unlimited())
+
+    @property
+    def arguments(self) -> str:
+        return self.record.arguments.get() or ""
 
     def add(self, delta: ToolCallDelta) -> None:
         self.id = delta.id or self.id
         self.name.add(delta.name or "")
-        self.arguments.add(delta.arguments)
-        self.complete &= not delta.arguments
+        self.record.add(delta.arguments)
 
-    def stop(self) -> None:
-        """The server has sent no more of it, but has not said why. Only whole arguments show that it is complete."""
-        if not (self.complete or self.is_cut):
-            self.complete = is_json(self.arguments.get())
-
-    def build(self, form: NativeForm) -> ToolCall:
-        name, arguments = self.name.get(), self.arguments.get()
-        native = form.call_of(dict(self.fields), name, arguments)
-        return ToolCall(self.id, name, arguments, self.type, self.complete, self.namespace, native)
+    def build(self, form: NativeForm, *, is_complete: bool) -> ToolCall:
+        name = self.name.get()
+        native = form.call_of(dict(self.fields), name, self.arguments)
+        return ToolCall(self.id, name, self.arguments, self.type, is_complete, self.namespace, native)
 
 
 class _Choice:
@@ -79,51 +75,47 @@ class _Choice:
     def __init__(self) -> None:
         self.texts: defaultdict[type, _Text] = defaultdict(_Text)
         self.finish_reason: str | None = None
-        self._calls: defaultdict[int, _Call] = defaultdict(_Call)
+        self._has_ended = False  # the stream has, without an error
+        self._calls: defaultdict[int, _CallBuilder] = defaultdict(_CallBuilder)
         self._built: dict[int, ToolCall] = {}  # an app may ask for the reply at every delta
-        self._changed: dict[int, _Call] = {}  # since they were built
+        self._changed: dict[int, _CallBuilder] = {}  # since they were built
 
-    def call(self, index: int) -> _Call:
+    def call(self, index: int) -> _CallBuilder:
         """A call, to change it."""
-        call = self._changed[index] = self._calls[index]
-        return call
+        self._changed[index] = self._calls[index]
+        return self._calls[index]
 
     def tool_calls(self, form: NativeForm) -> list[ToolCall]:
-        changed, self._changed = self._changed, {}
-        for index, call in changed.items():
-            self._built[index] = call.build(form)
+        for index, call in self._changed.items():
+            is_complete = call.record.is_complete(self.finish_reason or "", has_ended=self._has_ended)
+            self._built[index] = call.build(form, is_complete=is_complete)
+        self._changed = {}
         return list(self._built.values())
 
     def finish(self, reason: str) -> None:
         self.finish_reason = reason
-        for call in map(self.call, self._calls):
-            if reason in _ENDS_WHOLE:
-                call.complete = not call.is_cut
-            elif reason not in _ENDS_EARLY:
-                call.stop()
+        self._changed = dict(self._calls)
 
     def end(self) -> None:
-        for index, call in self._calls.items() if self.finish_reason not in _ENDS_EARLY else ():
-            if not call.complete:
-                self.call(index).stop()
+        if not self._has_ended:
+            self._has_ended = True
+            self._changed = dict(self._calls)
 
     def note(self, note: CallNote) -> None:
         call = self.call(note.index)
         match note.what:
             case "type":
                 call.type = note.value
+                call.record.takes_json = False
             case "namespace":
                 call.namespace = note.value
             case "fields":
                 call.fields |= note.value
-            case "stopped":
-                call.stop()
-            case "finished":
-                call.complete = not call.is_cut
-            case "stated" if say_the_same(call.arguments.get(), note.value):
-                pass
-            case "cut" | "stated":
-                call.complete, call.is_cut = False, True
+            case "stopped" | "finished" | "cut":
+                call.record.stop(_PROGRESS[note.what])
+            case "stated":
+                if not say_the_same(call.arguments, note.value):
+                    call.record.stop(Progress.CUT)
             case "withdrawn":
                 del self._calls[note.index], self._changed[note.index]
                 self._built.pop(note.index, None)

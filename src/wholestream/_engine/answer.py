@@ -7,12 +7,14 @@ from wholestream._apis.api import REASONING
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
 from wholestream._model.events import Event
+from wholestream._model.options import Options
 
 
 class Answer:
     """Looks at each event that goes out, until one has more than white space and reasoning."""
 
-    def __init__(self, sender: Sender, output: Output) -> None:
+    def __init__(self, options: Options, sender: Sender, output: Output) -> None:
+        self._rejected_kinds = options["reject"]
         self.has_begun = False
         self.on_output: Callable[[], None] | None = None  # is called once, when anything begins, reasoning too
         self._is_judged = False
@@ -39,7 +41,11 @@ class Answer:
         """The reply has ended."""
         if not self.has_begun:
             self.look(0)  # text that was held back may have gone out just now
-        if not (self.has_begun or self._is_judged) and self._sender.rules.stopped_normally():
-            self._is_judged = True
-            self._output.note(("empty_reply", None))
-            self._output.add(Event("filler", b""))
+        if self.has_begun or self._is_judged or not self._sender.rules.owes_answer():
+            return
+        self._is_judged = True
+        # A call that was announced and never came is reported already, and explains why there is no answer.
+        if self._output.has_broken_call and "empty_reply" not in self._rejected_kinds:
+            return
+        self._output.note(("empty_reply", None))
+        self._output.add(Event("filler", b""))

@@ -204,8 +204,7 @@ class Ending:
         """Note what only the whole reply shows."""
         if faults := self._sender.rules.faults_of_reply():
             self._output.note(*faults)
-        else:
-            self._answer.judge()
+        self._answer.judge()
 
     # Failing.
 

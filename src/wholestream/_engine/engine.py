@@ -60,7 +60,7 @@ class Engine:
         self._template: Template | None = None  # it lasts until another event than a heartbeat is read in full
         self.output = Output(is_strict=options["strict"])
         self.sender = Sender(options, request, sdk, self.output, self.detection.api, self.wire)
-        self.answer = Answer(self.sender, self.output)
+        self.answer = Answer(options, self.sender, self.output)
         self.ending = Ending(options, self.sender, self.answer, self.output)
         self.stages = stages_for(options, self.sender, self.answer, self.output)
         self._has_finished = False

@@ -23,6 +23,7 @@ class Output:
         self.events: Events = []
         self.is_strict = is_strict  # a lost character is a failure
         self.has_faults = False  # in the whole stream so far
+        self.has_broken_call = False
         self.takes_tail = False  # the latest frame went out as it came
         self._repairs: list[Repair] = []
         self._noted: set[Repair] = set()  # in the event with `_noted_number`
@@ -36,6 +37,7 @@ class Output:
             repair = repair_of(fault, self.number)
             if repair not in self._noted:
                 self.has_faults = True
+                self.has_broken_call |= repair.kind == "broken_call"
                 self._noted.add(repair)
                 self._repairs.append(repair)
 

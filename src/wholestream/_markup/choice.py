@@ -3,10 +3,8 @@
 from collections.abc import Callable
 
 from wholestream._markup.finder import Finder, Leak
+from wholestream._model import finish_reasons
 from wholestream._model.deltas import Finish, ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
-
-# A server whose parser has failed may say `tool_calls` all the same.
-_NORMAL_REASONS = ("stop", "tool_calls", "eos", "end_turn", "stop_sequence")
 
 
 class Choice:
@@ -48,4 +46,5 @@ class Choice:
         if in_reasoning and (self._has_other_output or not self._answer.is_blank):
             return None  # it was a draft
         leak = self._latest.finish() if self._latest else None
-        return leak if leak is None or self._reason in _NORMAL_REASONS else Leak()
+        # A server whose parser has failed may say `tool_calls` all the same.
+        return leak if leak is None or finish_reasons.is_normal(self._reason) else Leak()

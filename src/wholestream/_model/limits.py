@@ -1,5 +1,6 @@
 """Bound what a server can make one stream remember."""
 
+import sys
 from collections.abc import Sized
 
 import msgspec
@@ -39,6 +40,11 @@ class KeptText(msgspec.Struct, eq=False, gc=False):
     _budget: Budget
     _bytes: bytearray | None = bytearray()
 
+    @classmethod
+    def unlimited(cls) -> "KeptText":
+        """For a text that is in memory anyway."""
+        return cls(Budget(sys.maxsize))
+
     def add(self, text: str) -> None:
         if text and self._bytes is not None:
             data = text.encode("utf-8", "replace")
@@ -47,6 +53,10 @@ class KeptText(msgspec.Struct, eq=False, gc=False):
                 self._bytes.extend(data)
             else:
                 self._bytes = None
+
+    def another(self) -> "KeptText":
+        """An empty text on the same budget."""
+        return KeptText(self._budget)
 
     def get(self) -> str | None:
         """The text, or `None` if it outgrew the budget."""

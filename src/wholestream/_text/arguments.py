@@ -1,12 +1,17 @@
 """Judge a tool call's arguments, and deliver them once if the server has sent them several times."""
 
 import json
+import re
 from itertools import pairwise
 from typing import Any
+
+import jiter
 
 from wholestream._text.carry import Note
 
 _read_value = json.JSONDecoder(strict=False).raw_decode
+# jiter refuses these in a string, but models write them: raw control characters, and half of a UTF-16 pair.
+_TOO_ODD_FOR_JITER = re.compile(r"[\x00-\x1f]|(?<=\\u)[dD]")
 
 
 class ArgumentsOnce:
@@ -51,9 +56,14 @@ def say_the_same(first: str, second: str) -> bool:
         return False
 
 
-def is_unfinished(text: str) -> bool:
-    """Whether arguments have begun, and hold no whole JSON value yet."""
-    return bool(text.strip()) and not _first_value(text.lstrip(), 0)
+def is_half_json(text: str) -> bool:
+    """Whether a text is the start of a JSON value that has not ended. One that can never become JSON is not."""
+    text = _TOO_ODD_FOR_JITER.sub(lambda found: "0" if found[0] in "dD" else " ", text)
+    try:
+        jiter.from_json(text.encode("utf-8", "replace"))
+    except ValueError as error:
+        return bool(text.strip()) and str(error).startswith("EOF")
+    return False
 
 
 def _cumulated(pieces: list[str]) -> str | None:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from wholestream._apis.calls import HalfCall
 from wholestream._apis.chat import runs, slots
 from wholestream._apis.chat.call_rules import CallRules
 from wholestream._apis.chat.events import CHUNK
@@ -46,8 +47,11 @@ class ChatRules(Rules):
     def has_ended(self) -> bool:
         return self._choices.have_ended()
 
-    def stopped_normally(self) -> bool:
-        return self._choices.stopped_normally()
+    def owes_answer(self) -> bool:
+        return self._choices.owes_answer()
+
+    def half_call(self) -> HalfCall | None:
+        return self._calls.half_call(self._choices.reasons)
 
     def holds_text(self) -> bool:
         return self._choices.hold_text()
@@ -64,7 +68,9 @@ class ChatRules(Rules):
     def faults_of_reply(self) -> list[Fault]:
         """Calls are judged only here, since some servers send more of one after the finish reason."""
         reasons = self._choices.reasons
-        return [fault for choice in self._choices.begun for fault in self._calls.faults_of(choice, reasons.get(choice))]
+        return [
+            fault for choice in self._choices.begun for fault in self._calls.faults_of(choice, reasons.get(choice, ""))
+        ]
 
     def rest_of_reply(self, message: str) -> list[Json]:
         begun = self._choices.begun

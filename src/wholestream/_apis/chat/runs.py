@@ -40,7 +40,7 @@ def _run_of_arguments(pieces: list[Json], choice: int, calls: CallRules) -> Run 
     function, call = obj(pieces[0].get("function")), calls.call_of(pieces[0], choice)
     text = string(function.get("arguments"))
     only_continues = call.pieces > 1 and not function.get("name")
-    return Run(text, keep=(call.arguments.add,)) if text and only_continues else None
+    return Run(text, keep=(call.record.arguments.add,)) if text and only_continues else None
 
 
 def _run_of_reasoning(delta: Json, reasoning: dict[str, str]) -> Run | None:

@@ -1,12 +1,12 @@
 """The shape of a chunk of `choices`."""
 
-from wholestream._apis.failures import FAILED_REASONS, as_error, gave_up
+from wholestream._apis.failures import as_error, gave_up
+from wholestream._model import finish_reasons
 from wholestream._model.errors import StreamError
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND, too_many
 
 ENDING = "[DONE] or a finish reason"
-NORMAL_REASONS = ("stop", "eos", "end_turn", "stop_sequence")
 
 
 def is_event(event: Json) -> bool:
@@ -35,6 +35,6 @@ def index_of(choice: Json, position: int) -> int:
 def failure_of(choice: Json) -> StreamError | None:
     """The error, if a choice says that the reply failed."""
     reason = choice.get("finish_reason")
-    if reason in FAILED_REASONS or ("error" in choice and obj(choice["error"]).get("message")):
+    if reason in finish_reasons.FAILURES or ("error" in choice and obj(choice["error"]).get("message")):
         return as_error(choice["error"]) if choice.get("error") else gave_up("finish reason", str(reason))
     return None

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 
 from wholestream._apis.channels import Channels
 from wholestream._apis.choices.envelope import Envelope
-from wholestream._apis.choices.events import NORMAL_REASONS, failure_of, index_of
+from wholestream._apis.choices.events import failure_of, index_of
 from wholestream._apis.choices.recovery import Recovery
 from wholestream._apis.edit import Edit, Slot
 from wholestream._apis.failures import EMPTY, as_error
 from wholestream._apis.field_types import objects_in
+from wholestream._model import finish_reasons
 from wholestream._model.json import Json, is_index, obj, objects, string
 from wholestream._model.options import Options
 from wholestream._model.request import Request
@@ -34,8 +35,8 @@ class Choices:
     def have_ended(self) -> bool:
         return bool(self.reasons) and len(self.reasons) == len(self.begun)
 
-    def stopped_normally(self) -> bool:
-        return self._has_reply and all(reason in NORMAL_REASONS for reason in self.reasons.values())
+    def owes_answer(self) -> bool:
+        return self._has_reply and not any(map(finish_reasons.excuses_empty_reply, self.reasons.values()))
 
     def lack_at_done(self) -> str | None:
         """Real providers send `[DONE]` with no finish reason, so only a stream without any reply lacks something."""

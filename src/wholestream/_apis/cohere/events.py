@@ -5,10 +5,11 @@ from functools import partial
 
 from wholestream._apis.api import Cut, in_one_piece
 from wholestream._apis.described.blocks import index_in
-from wholestream._apis.described.contents import Call, Contents, Text, arguments_name
+from wholestream._apis.described.contents import CallStart, Contents, Text, arguments_name
 from wholestream._apis.edit import Edit, TextKind
 from wholestream._apis.failures import as_error, gave_up
 from wholestream._apis.field_types import object_in, text_in
+from wholestream._model.finish_reasons import in_common_words
 from wholestream._model.json import Json, obj, objects, string
 
 CONTENT_EVENTS = ("content-delta", "content-start")
@@ -17,7 +18,6 @@ _WITH_MESSAGE = (*CONTENT_EVENTS, *CALL_EVENTS, "tool-plan-delta", "message-star
 _STOPS = ("content-end", "tool-call-end")
 _EVENTS = (*_WITH_MESSAGE, *_STOPS, "citation-end", "message-end")
 _TEXTS: dict[str, TextKind] = {"thinking": "reasoning", "text": "text"}
-_REASONS = {"COMPLETE": "stop", "STOP_SEQUENCE": "stop", "MAX_TOKENS": "length", "TOOL_CALL": "tool_calls"}
 
 
 def recognises(event: Json) -> bool:
@@ -67,7 +67,7 @@ def contents_of(edit: Edit) -> Contents:
 def _read_call(edit: Edit, call: Json, block: int, contents: Contents) -> None:
     function = object_in(edit, call, "function")
     if edit.event["type"] == "tool-call-start":
-        contents.calls = [Call(block, string(call.get("id")), text_in(edit, function, "name"), call)]
+        contents.calls = [CallStart(block, string(call.get("id")), text_in(edit, function, "name"), call)]
     wrap = partial(_arguments, block)
     contents.add_text(edit, (function, "arguments", "arguments"), block, arguments_name(block), wrap)
 
@@ -75,7 +75,7 @@ def _read_call(edit: Edit, call: Json, block: int, contents: Contents) -> None:
 def _read_end(delta: Json, contents: Contents) -> None:
     """Cohere's SDK raises nothing when the reply has failed."""
     reason = string(delta.get("finish_reason"))
-    contents.reason, contents.is_final = _REASONS.get(reason, reason or "stop"), True
+    contents.reason, contents.is_final = in_common_words(reason or "stop"), True
     contents.usage = obj(delta.get("usage"))
     contents.counts = obj(contents.usage.get("tokens") or contents.usage.get("billed_units"))
     if reason in ("ERROR", "TIMEOUT"):

@@ -33,8 +33,8 @@ class CompletionsRules(Rules):
     def has_ended(self) -> bool:
         return self._choices.have_ended()
 
-    def stopped_normally(self) -> bool:
-        return self._choices.stopped_normally()
+    def owes_answer(self) -> bool:
+        return self._choices.owes_answer()
 
     def holds_text(self) -> bool:
         return self._choices.hold_text()

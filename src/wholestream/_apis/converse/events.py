@@ -5,24 +5,16 @@ from functools import partial
 
 from wholestream._apis.api import Cut, in_one_piece
 from wholestream._apis.described.blocks import index_in
-from wholestream._apis.described.contents import Call, Contents, Text, arguments_name
+from wholestream._apis.described.contents import CallStart, Contents, Text, arguments_name
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import as_error
 from wholestream._apis.field_types import object_in, text_in
+from wholestream._model.finish_reasons import in_common_words
 from wholestream._model.json import Json, obj, objects, string, write
 from wholestream._model.request import Request
 
 INDEX = "contentBlockIndex"
 _OF_THE_REPLY = ("contentBlockDelta", "contentBlockStart", "contentBlockStop", "messageStart", "messageStop")
-_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "tool_use": "tool_calls",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "guardrail_intervened": "content_filter",
-    "content_filtered": "content_filter",
-}
 
 
 def name_of(event: Json) -> str:
@@ -56,8 +48,7 @@ def contents_of(edit: Edit) -> Contents:
     elif name == "contentBlockStop":
         contents.stops = block
     elif name == "messageStop":
-        reason = string(fields.get("stopReason"))
-        contents.reason = _REASONS.get(reason, reason or "stop")
+        contents.reason = in_common_words(string(fields.get("stopReason")) or "stop")
     elif name == "metadata":
         contents.usage, contents.is_final = obj(fields.get("usage")), True
     elif name.endswith("Exception"):  # boto3 raises on an exception frame, but only yields an event of that name
@@ -81,7 +72,7 @@ def _read_delta(edit: Edit, delta: Json, block: int, contents: Contents) -> None
 def _read_start(edit: Edit, start: Json, block: int, contents: Contents) -> None:
     if call := object_in(edit, start, "toolUse"):
         call_id, name = string(call.get("toolUseId")), text_in(edit, call, "name")
-        contents.calls = [Call(block, call_id, name, start, is_apps=call.get("type") != "server_tool_use")]
+        contents.calls = [CallStart(block, call_id, name, start, is_apps=call.get("type") != "server_tool_use")]
     else:
         contents.starts = block
 

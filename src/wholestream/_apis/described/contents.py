@@ -20,7 +20,7 @@ def arguments_name(block: int) -> str:
     return f"tool_calls[{block}].arguments"
 
 
-class Call(NamedTuple):
+class CallStart(NamedTuple):
     """The start of a tool call."""
 
     block: int | None  # where its arguments will come, or `None` if it is whole
@@ -35,7 +35,7 @@ class Contents(msgspec.Struct):
     """An event that says nothing of the reply, or is not the API's, leaves every field empty."""
 
     texts: list[Slot] = []  # a slot's group is its block
-    calls: list[Call] = []
+    calls: list[CallStart] = []
     starts: int | None = None  # a block that is no call
     stops: int | None = None
     other: Json = {}  # what else belongs to the reply, such as a signature or a citation

@@ -1,12 +1,13 @@
 """Repair a described API's stream: its texts, and what only its end shows. No event is added, dropped or moved."""
 
-from wholestream._apis.calls import CallIds, has_broken_arguments, is_failed_call
+from wholestream._apis.calls import CallIds, CallRecord, Calls, HalfCall, Progress
 from wholestream._apis.channels import Channels
-from wholestream._apis.described.contents import Call, Contents, Description, arguments_name
-from wholestream._apis.edit import Edit, Slot
+from wholestream._apis.described.contents import CallStart, Contents, Description, arguments_name
+from wholestream._apis.edit import Edit
 from wholestream._apis.repairer import Rules
+from wholestream._model import finish_reasons
 from wholestream._model.events import Run
-from wholestream._model.limits import KeptText, check_room
+from wholestream._model.limits import check_room
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 
@@ -19,20 +20,22 @@ class DescribedRules(Rules):
         self._description = description
         self._reason = ""
         self._had_final_event = False
-        self._calls = _Calls(self.channels)
+        self._calls = Calls()
+        self._call_ids = CallIds()
+        self._by_block: dict[int, CallRecord | None] = {}  # `None` for a call that the server runs
 
     def repair(self, edit: Edit) -> None:
         contents = self._description.contents_of(edit)
-        for call in contents.calls:
-            self._calls.begin(call)
+        for start in contents.calls:
+            self._begin_call(start)
         is_plain = not self.channels.must_see(edit)
         if not is_plain:
             self._repair_texts(edit, contents)
-        kept = [self._calls.add_piece(slot.group, slot.holder[slot.key]) for slot in _arguments_in(contents)]
+        call = self._follow_texts(contents)
         self._follow_end(edit, contents)
         if is_plain and len(contents.texts) == 1 and not contents.has_more_than_text:
             slot = contents.texts[0]
-            edit.run = Run(slot.holder[slot.key], keep=tuple(text.add for text in kept if text))
+            edit.run = Run(slot.holder[slot.key], keep=(call.arguments.add,) if call else ())
 
     def repair_reply(self, edit: Edit) -> None:
         for holder, key, kind in self._description.texts_of_reply(edit.event):
@@ -41,8 +44,11 @@ class DescribedRules(Rules):
     def has_ended(self) -> bool:
         return bool(self._reason)
 
-    def stopped_normally(self) -> bool:
-        return self._reason == "stop"
+    def owes_answer(self) -> bool:
+        return bool(self._reason) and not finish_reasons.excuses_empty_reply(self._reason)
+
+    def half_call(self) -> HalfCall | None:
+        return self._calls.half_call(self._reason)
 
     def had_final_event(self) -> bool:
         return self._had_final_event
@@ -61,47 +67,45 @@ class DescribedRules(Rules):
     def _follow_end(self, edit: Edit, contents: Contents) -> None:
         edit.failure = contents.failure
         if contents.reason:
-            if not self._reason and self._calls.are_broken_after(contents.reason):
-                edit.note("broken_call")
+            if not self._reason:
+                edit.faults += self._calls.faults(contents.reason)
             self._reason = contents.reason[:100]
         elif contents.texts or contents.calls or contents.starts is not None:
             self._reason = ""  # google-genai goes on with a long reply in a second request
         self._had_final_event = bool(self._reason) and (contents.is_final or self._had_final_event)
 
+    def _begin_call(self, start: CallStart) -> None:
+        call = self._new_call(start.block) if start.is_apps else None
+        if start.block is not None:
+            check_room(self._by_block, "tool calls")
+            self._by_block[start.block] = call
+        if not call:
+            self._calls.has_servers_call = True
+            self._calls.move_on()
+            return
+        call.name_it(start.name)
+        call.can_be_answered = start.id is None or self._call_ids.claim(start.id)
+        call.give(start.arguments)
+        if start.block is None:
+            call.stop(Progress.FINISHED)
 
-class _Calls:
-    """Keeps enough of each call to tell, at the end, whether the app can run it and answer it."""
+    def _new_call(self, block: int | None) -> CallRecord:
+        name = f"tool_calls[{len(self._calls.all)}]" if block is None else arguments_name(block)
+        call = CallRecord(self.channels.keep(name, "tool calls"))
+        self._calls.begin(call)
+        return call
 
-    def __init__(self, channels: Channels) -> None:
-        self._channels = channels
-        self._ids = CallIds()
-        self._all: list[KeptText] = []  # the arguments of each
-        self._by_block: dict[int | None, KeptText] = {}
-        self._starts_broken = False  # one of them does
-
-    def begin(self, call: Call) -> None:
-        name = arguments_name(call.block) if call.block is not None else f"tool_calls[{len(self._all)}]"
-        self._by_block[call.block] = kept = self._channels.keep(name, "tool calls")
-        check_room(self._all, "tool calls")
-        self._all.append(kept)
-        can_be_answered = call.id is None or self._ids.claim(call.id)
-        is_sound = call.name and can_be_answered and not has_broken_arguments(call.arguments)
-        self._starts_broken |= call.is_apps and not is_sound
-
-    def add_piece(self, block: int, text: str) -> KeptText | None:
-        if kept := self._by_block.get(block):
-            kept.add(text)
-        else:
-            self._starts_broken = True  # its start is lost, and with it its name
-        return kept
-
-    def are_broken_after(self, reason: str) -> bool:
-        """After a limit or a filter, a call may well be incomplete."""
-        if reason not in ("stop", "tool_calls"):
-            return is_failed_call(reason)
-        is_missing = reason == "tool_calls" and not self._all
-        return is_missing or self._starts_broken or any(map(has_broken_arguments, self._all))
-
-
-def _arguments_in(contents: Contents) -> list[Slot]:
-    return [slot for slot in contents.texts if slot.kind == "arguments"]
+    def _follow_texts(self, contents: Contents) -> CallRecord | None:
+        """Give each call its arguments. Returns the call that the event's last text belongs to, if any."""
+        call = None
+        if contents.starts is not None:
+            self._calls.move_on()
+        for slot in contents.texts:
+            if slot.kind != "arguments":
+                self._calls.move_on()
+                continue
+            if slot.group not in self._by_block:  # its start is lost, and a call without a name is reported
+                self._by_block[slot.group] = self._new_call(slot.group)
+            if call := self._by_block[slot.group]:
+                self._calls.add(call, slot.holder[slot.key])
+        return call

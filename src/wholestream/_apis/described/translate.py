@@ -1,7 +1,7 @@
 """Turn a described API's events into deltas."""
 
 from wholestream._apis.api import Identity
-from wholestream._apis.described.contents import Call, Description
+from wholestream._apis.described.contents import CallStart, Description
 from wholestream._model.deltas import TEXT_DELTAS, CallNote, Counts, Finish, ToolCallDelta, Translation, Usage
 from wholestream._model.json import Json
 
@@ -14,7 +14,9 @@ class DescribedTranslator:
         self._description = description
         self._counts = Counts(*description.token_keys)
         self._count = 0  # of the calls
-        self._open: dict[int, int] = {}  # block to call
+        self._calls: dict[int, int] = {}  # block to call; arguments may still follow the block's stop
+        self._open: set[int] = set()  # the blocks of the calls that have not been stopped
+        self._without_start: set[int] = set()  # the blocks that have had arguments before any call began in them
         self._given: dict[int, str] = {}  # by block, the arguments that its call began with, unless pieces follow
         self._reason = ""
 
@@ -27,9 +29,8 @@ class DescribedTranslator:
         for call in contents.calls:
             deltas += self._begin_call(call)
         for slot in contents.texts:
-            if slot.kind == "arguments" and slot.group in self._open:
-                self._given.pop(slot.group, None)
-                deltas.append(ToolCallDelta(self._open[slot.group], arguments=slot.holder[slot.key]))
+            if slot.kind == "arguments":
+                deltas += self._continue_call(slot.group, slot.holder[slot.key])
         if contents.stops is not None:
             deltas += self._stop_call(contents.stops)
         if contents.reason:
@@ -39,27 +40,44 @@ class DescribedTranslator:
             deltas.append(Usage(usage.input_tokens, usage.output_tokens, contents.usage))
         return deltas
 
-    def _begin_call(self, call: Call) -> Translation:
+    def _begin_call(self, call: CallStart) -> Translation:
         deltas = self._stop_call(call.block) if call.block is not None else []
         if not call.is_apps:
+            if call.block is not None:
+                self._calls.pop(call.block, None)
             return deltas
         index, self._count = self._count, self._count + 1
         deltas.append(CallNote("fields", index, value=call.fields))
         if call.block is None:
             whole = ToolCallDelta(index, call.id or None, call.name or None, call.arguments)
             return [*deltas, whole, CallNote("finished", index)]
-        self._open[call.block], self._given[call.block] = index, call.arguments
-        return [*deltas, ToolCallDelta(index, call.id or None, call.name or None)]
+        self._calls[call.block] = index
+        self._given[call.block] = call.arguments
+        self._open.add(call.block)
+        deltas.append(ToolCallDelta(index, call.id or None, call.name or None))
+        if call.block in self._without_start:
+            self._without_start.remove(call.block)
+            deltas.append(CallNote("cut", index))
+        return deltas
+
+    def _continue_call(self, block: int, arguments: str) -> Translation:
+        if block not in self._calls:
+            self._without_start.add(block)
+            return []
+        self._given.pop(block, None)
+        return [ToolCallDelta(self._calls[block], arguments=arguments)]
 
     def _stop_call(self, block: int) -> Translation:
         if block not in self._open:
             return []
-        index, given = self._open.pop(block), self._given.pop(block, "")
+        self._open.remove(block)
+        index = self._calls[block]
+        given = self._given.pop(block, "")
         deltas: Translation = [ToolCallDelta(index, arguments=given)] if given else []
         return [*deltas, CallNote("stopped", index)]
 
     def _finish(self, reason: str) -> Translation:
-        deltas = [delta for block in list(self._open) for delta in self._stop_call(block)]
+        deltas = [delta for block in sorted(self._open) for delta in self._stop_call(block)]
         reason = "tool_calls" if reason == "stop" and self._count else reason
         is_repeat, self._reason = reason == self._reason, reason
         return deltas if is_repeat else [*deltas, Finish(reason)]

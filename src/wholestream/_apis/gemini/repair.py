@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 
-from wholestream._apis.calls import CallIds, is_failed_call, made_up_id
+from wholestream._apis.calls import CallIds, CallRecord, Calls, HalfCall, Progress, made_up_id
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import object_in, objects_in, text_in
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, settings_of, slots_of
 from wholestream._apis.repairer import Rules
-from wholestream._model.json import Json
-from wholestream._model.limits import MOST_OF_A_KIND, too_many
+from wholestream._model import finish_reasons
+from wholestream._model.json import Json, string, write
+from wholestream._model.limits import MOST_OF_A_KIND, KeptText, too_many
 from wholestream._model.options import Options
 from wholestream._model.request import Request
+from wholestream._text.arguments import is_half_json
 
 _ABOUT_A_PART = ("thought", "thoughtSignature")
 
@@ -22,57 +24,82 @@ class GeminiRules(Rules):
     def __init__(self, options: Options, request: Request) -> None:
         self.channels = Channels(options)
         self._request = request
-        self._is_finished: dict[int, bool] = {}  # by candidate
-        self._open = 0  # how many are not
-        self._reasons: set[str] = set()  # `STOP` and `other`
+        self._unfinished: set[int] = set()  # the candidates that have begun, and have no finish reason yet
         self._is_blocked = False
         self._makes_ids = "tool_calls" in options["fix"]
-        self._calls = 0
-        self._call_ids: defaultdict[int, CallIds] = defaultdict(CallIds)  # by candidate
-        self._in_call: set[int] = set()  # the candidates whose latest call says that it will continue
+        self._call_count = 0
+        # These are by candidate.
+        self._reasons: dict[int, str] = {}
+        self._calls: defaultdict[int, Calls] = defaultdict(Calls)
+        self._call_ids: defaultdict[int, CallIds] = defaultdict(CallIds)
+        self._continuing: dict[int, CallRecord] = {}  # the call whose latest piece says that more will come
 
     def repair(self, edit: Edit) -> None:
         _check_types(edit)
         _correct_only_index(edit, self._request)
         for index, candidate in candidates_of(edit.event):
-            reason, parts = finish_reason(candidate), parts_of(candidate)
+            reason = finish_reason(candidate)
+            parts = parts_of(candidate)
             if self.channels.must_see(edit):
                 self._repair_text(edit, candidate, index, last=bool(reason))
-            # Gemini says STOP before it runs code, and then goes on. So content opens the candidate again.
-            speaks = any(value for part in parts for key, value in part.items() if key not in _ABOUT_A_PART)
-            self._follow(index, is_finished=bool(reason) or (self._is_finished.get(index, False) and not speaks))
+            for part in parts:
+                if type(part.get("functionCall")) is dict:
+                    self._follow_call(edit, part["functionCall"], index)
             if reason:
-                self._reasons.add(reason if reason == "STOP" else "other")
-            calls = [part["functionCall"] for part in parts if type(part.get("functionCall")) is dict]
-            are_sound = [self._check_call(edit, call, index) for call in calls]
-            if is_failed_call(reason) or not all(are_sound) or (reason == "STOP" and index in self._in_call):
-                edit.note("broken_call", f"candidates[{index}]")
-        self._is_blocked |= bool(block_reason(edit.event))
+                self._finish(edit, index, reason)
+            elif index not in self._reasons or any(map(_has_content, parts)):
+                self._unfinished.add(index)  # Gemini says STOP before it runs code, and then goes on
+        if block_reason(edit.event):
+            self._is_blocked = True
 
     def has_ended(self) -> bool:
-        return not self._open if self._is_finished else self._is_blocked
+        return not self._unfinished and (bool(self._reasons) or self._is_blocked)
 
-    def stopped_normally(self) -> bool:
-        return self._reasons == {"STOP"}
+    def owes_answer(self) -> bool:
+        return bool(self._reasons) and not any(map(finish_reasons.excuses_empty_reply, self._reasons.values()))
 
-    def _follow(self, index: int, *, is_finished: bool) -> None:
-        self._open += self._is_finished.get(index, True) - is_finished
-        self._is_finished[index] = is_finished
+    def half_call(self) -> HalfCall | None:
+        for index, calls in self._calls.items():
+            if half := calls.half_call(self._reasons.get(index, "")):
+                return half
+        return None
 
-    def _check_call(self, edit: Edit, call: Json, candidate: int) -> bool:
-        """Whether the app can run and answer a call, as far as this piece of it shows. An id is optional here."""
-        follows_unfinished = candidate in self._in_call
-        (self._in_call.add if call.get("willContinue") else self._in_call.discard)(candidate)
-        if not call.get("name"):
-            return follows_unfinished or not (call.get("args") or call.get("partialArgs"))
-        self._calls += 1
-        if self._calls > MOST_OF_A_KIND:
+    def _finish(self, edit: Edit, index: int, reason: str) -> None:
+        if index not in self._reasons or index in self._unfinished:
+            edit.faults += self._calls[index].faults(reason, f"candidates[{index}]")
+        self._reasons[index] = reason[:100]
+        self._unfinished.discard(index)
+
+    def _follow_call(self, edit: Edit, piece: Json, candidate: int) -> None:
+        """A call comes whole, or on Vertex AI in pieces. Only the first has its name."""
+        call = self._continuing.pop(candidate, None)
+        has_arguments = bool(piece.get("args") or piece.get("partialArgs"))
+        if piece.get("name") or (has_arguments and not call):
+            call = self._begin_call(edit, piece, candidate)
+        if not call:
+            return
+        # The pieces are not JSON text, so a call counts as cut until its last piece has come.
+        if piece.get("willContinue"):
+            call.progress = Progress.CUT
+            self._continuing[candidate] = call
+        else:
+            call.progress = Progress.FINISHED
+
+    def _begin_call(self, edit: Edit, piece: Json, candidate: int) -> CallRecord:
+        self._call_count += 1
+        if self._call_count > MOST_OF_A_KIND:
             raise too_many("tool calls")
-        shares_id = bool(call.get("id")) and not self._call_ids[candidate].claim(call["id"])
+        shares_id = bool(piece.get("id")) and not self._call_ids[candidate].claim(piece["id"])  # an id is optional
         if shares_id and self._makes_ids:
-            edit.supply(call, "id", made_up_id(call["id"], self._calls), "tool_calls")
+            edit.supply(piece, "id", made_up_id(piece["id"], self._call_count), "tool_calls")
             shares_id = False
-        return not (shares_id or follows_unfinished) and isinstance(call.get("args"), dict | None)
+        call = CallRecord(KeptText(self.channels.budget), f"candidates[{candidate}]", can_be_answered=not shares_id)
+        call.name_it(string(piece.get("name")))
+        given = piece.get("args")
+        if not isinstance(given, dict | None):
+            call.give(given if is_half_json(string(given)) else write(given))
+        self._calls[candidate].begin(call)
+        return call
 
     def repair_reply(self, edit: Edit) -> None:
         for index, candidate in candidates_of(edit.event):
@@ -84,6 +111,10 @@ class GeminiRules(Rules):
             self.channels.repair(edit, slot)
         if last:
             self.channels.close(edit, index, ending=slots)
+
+
+def _has_content(part: Json) -> bool:
+    return any(value for key, value in part.items() if key not in _ABOUT_A_PART)
 
 
 def _check_types(edit: Edit) -> None:

@@ -8,11 +8,8 @@ from wholestream._apis.api import Identity
 from wholestream._apis.gemini.calls import StreamedCall, begins_call, continues_call
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of
 from wholestream._model.deltas import CallNote, Counts, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation
+from wholestream._model.finish_reasons import in_common_words
 from wholestream._model.json import Json, obj, string, write
-
-_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
-_IMAGE_FILTERS = ("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION")
-_REASONS = {"STOP": "stop", "MAX_TOKENS": "length"} | dict.fromkeys(_FILTERS + _IMAGE_FILTERS, "content_filter")
 
 
 class GeminiTranslator:
@@ -34,7 +31,7 @@ class GeminiTranslator:
                     deltas.append((ReasoningDelta if part.get("thought") else TextDelta)(text, index))
                 if begins_call(part) or continues_call(part):
                     deltas += self._translate_call(part, index)
-            reason = _REASONS.get(finish_reason(candidate), finish_reason(candidate))
+            reason = in_common_words(finish_reason(candidate))
             reason = "tool_calls" if reason == "stop" and self._calls[index] else reason
             if reason and self._reasons.get(index) != hash(reason):
                 self._reasons[index] = hash(reason)

@@ -5,10 +5,11 @@ from functools import partial
 
 from wholestream._apis.api import Cut, in_one_piece
 from wholestream._apis.described.blocks import index_in
-from wholestream._apis.described.contents import Call, Contents, Text, arguments_name
+from wholestream._apis.described.contents import CallStart, Contents, Text, arguments_name
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import as_error
 from wholestream._apis.field_types import object_in, objects_in, text_in, wrong_type
+from wholestream._model.finish_reasons import in_common_words
 from wholestream._model.json import Json, obj, objects, string, write
 from wholestream._model.request import Request
 
@@ -20,14 +21,15 @@ _HOLDERS = {
 }
 _EVENTS = (*_HOLDERS, "step.stop", "interaction.status_update")
 _MEDIA = ("image", "audio", "video", "document")
-_REASONS = {
-    "completed": "stop",
-    "requires_action": "tool_calls",
-    "incomplete": "length",
-    "budget_exceeded": "length",
-    "failed": "error",
-}
-_LAST_STATUSES = (*_REASONS, "cancelled", "requires_continuation")
+_LAST_STATUSES = (
+    "completed",
+    "requires_action",
+    "incomplete",
+    "budget_exceeded",
+    "failed",
+    "cancelled",
+    "requires_continuation",
+)
 _ACTING = ("agent", "environment", "background", "webhook_config")  # with these, the server does more than answer
 
 
@@ -94,7 +96,9 @@ def _read_start(edit: Edit, step: Json, block: int, contents: Contents) -> None:
     if kind.endswith("_call"):
         given, is_apps = step.get("arguments"), kind == "function_call"
         arguments = string(given) or write(given) if given else ""
-        contents.calls = [Call(block, string(step.get("id")), text_in(edit, step, "name"), step, arguments, is_apps)]
+        contents.calls = [
+            CallStart(block, string(step.get("id")), text_in(edit, step, "name"), step, arguments, is_apps)
+        ]
         return
     contents.starts = block
     for part in objects_in(edit, step, "content") if kind == "model_output" else ():
@@ -115,8 +119,9 @@ def _add_thought(edit: Edit, part: Json, block: int, contents: Contents) -> None
 def _read_status(holder: Json, contents: Contents) -> None:
     status = string(holder.get("status"))
     if status in _LAST_STATUSES:
-        contents.reason = _REASONS.get(status, status)
+        contents.reason = in_common_words(status)
     if status == "failed":
+        contents.reason = "error"
         contents.failure = as_error(holder.get("error") or holder.get("errors") or "the interaction has failed")
 
 

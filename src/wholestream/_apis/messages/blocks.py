@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from wholestream._apis.calls import has_broken_arguments
+from wholestream._apis.calls import CallRecord
 from wholestream._model.json import is_index
-from wholestream._model.limits import KeptText, check_room
+from wholestream._model.limits import check_room
 
 TOOL = "tool"  # stands for every type of block but text and thinking
 
@@ -17,13 +17,8 @@ class Block(msgspec.Struct):
     index: int
     family: str  # `text`, `thinking` or `TOOL`: which deltas it takes
     start: int | None  # a hash of its start event, until any other event for it comes
-    starts_broken: bool = False  # it is a call, and its start event shows that the app cannot run or answer it
-    arguments: KeptText | None = None
+    call: CallRecord | None = None  # if the app must run it
     removed: bool = False  # the server has marked it `incomplete`, which takes it out of the message
-
-    @property
-    def is_broken(self) -> bool:
-        return self.starts_broken or (self.arguments is not None and has_broken_arguments(self.arguments))
 
 
 class Blocks(msgspec.Struct):

@@ -4,14 +4,15 @@ The legal order is `message_start`, the blocks, `message_delta` and `message_sto
 and a stop, and its index is its position. The SDK needs no stop, so none is supplied.
 """
 
-from wholestream._apis.calls import CallIds, has_broken_arguments, is_failed_call, made_up_id
+from wholestream._apis.calls import CallIds, CallRecord, Calls, HalfCall, Progress, made_up_id
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
-from wholestream._apis.failures import EMPTY, FAILED_REASONS, gave_up
+from wholestream._apis.failures import EMPTY, gave_up
 from wholestream._apis.field_types import arguments_in, object_in, objects_in, text_in, wrong_type
 from wholestream._apis.messages.blocks import TOOL, Block, Blocks
 from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slot_of
 from wholestream._apis.repairer import Rules
+from wholestream._model import finish_reasons
 from wholestream._model.errors import MalformedError, TruncatedError
 from wholestream._model.events import Run
 from wholestream._model.json import Json, copy_fields, objects, string, write
@@ -27,7 +28,6 @@ _DELTAS = {
     "signature_delta": ("thinking", ""),
     "input_json_delta": (TOOL, "partial_json"),
 }
-_NORMAL_REASONS = ("end_turn", "tool_use", "stop_sequence", None)  # after any other, a call may well be incomplete
 
 
 class MessagesRules(Rules):
@@ -43,9 +43,9 @@ class MessagesRules(Rules):
         self._makes_ids = "tool_calls" in options["fix"]
         self._id: str | None = None
         self._blocks = Blocks()
-        self._calls: list[Block] = []  # those that the app must run
+        self._calls = Calls()
         self._call_ids = CallIds()
-        self._stop_reason: str | None = None
+        self._stop_reason = ""
         self._stop: Json = {}  # the fields of the delta that gave that reason
         self._output_tokens = 0
 
@@ -85,8 +85,11 @@ class MessagesRules(Rules):
     def has_ended(self) -> bool:
         return self._ended
 
-    def stopped_normally(self) -> bool:
-        return self._ended and self._stop_reason in ("end_turn", "stop_sequence", None)
+    def owes_answer(self) -> bool:
+        return self._ended and not finish_reasons.excuses_empty_reply(self._stop_reason)
+
+    def half_call(self) -> HalfCall | None:
+        return self._calls.half_call(self._stop_reason)
 
     def had_final_event(self) -> bool:
         return self._is_stopped
@@ -106,11 +109,12 @@ class MessagesRules(Rules):
             self._is_started_again = bool(self._blocks.all)
             return
         self._opened, self._id = True, message_id[:1000]
-        self._stop_reason = string(message.get("stop_reason")) or None
+        self._stop_reason = string(message.get("stop_reason"))[:100]
         self._count_tokens(edit.require(message, "usage", {"input_tokens": 0, "output_tokens": 0}))
         edit.require(message, "content", [])
         for index, content in enumerate(objects_in(edit, message, "content")):
             self._add_block(edit, index, content)
+        self._calls.move_on()  # these blocks have come whole
 
     def _supply_start(self, edit: Edit) -> None:
         """Gateways leave out `message_start`, and the SDK's helper raises "Unexpected event order"."""
@@ -125,7 +129,7 @@ class MessagesRules(Rules):
         delta = _required_object(edit, "delta")
         if reason := string(delta.get("stop_reason")):
             self._stop_reason, self._stop = reason[:100], copy_fields(delta, "stop_reason", "stop_sequence")
-            if reason in FAILED_REASONS:
+            if reason in finish_reasons.FAILURES:
                 edit.failure = gave_up("stop reason", reason)
             self._end_message(edit)
         else:  # a gateway sends the usage in a delta of its own, and the helper takes that one's null for the reason
@@ -140,20 +144,9 @@ class MessagesRules(Rules):
         if self.channels.must_see(edit):
             self.channels.close_all(edit)
             self.channels.deliver(edit)
-        if not self._ended and self._stop_reason in _NORMAL_REASONS:
-            self._check_calls(edit)
-        elif not self._ended and is_failed_call(self._stop_reason):
-            edit.note("broken_call")
+        if not self._ended:
+            edit.faults += self._calls.faults(self._stop_reason)
         self._ended = True
-
-    def _check_calls(self, edit: Edit) -> None:
-        """A server may announce a call and send none, or half of one. That can only be reported."""
-        # After a call of the server's own tools, `tool_use` can also mean that the app must answer that.
-        if self._stop_reason == "tool_use" and not any(block.family == TOOL for block in self._blocks.all):
-            edit.note("broken_call")
-        for block in self._calls:
-            if not block.removed and block.is_broken:
-                edit.note("broken_call", channel_name(block.index, "partial_json"))
 
     # Its blocks.
 
@@ -176,25 +169,36 @@ class MessagesRules(Rules):
         kind = content.get("type")
         if type(kind) is not str:  # without it, no reader would take the block for text or a call
             raise wrong_type("content_block", content)
-        block = self._blocks.add(sent, kind if kind in ("text", "thinking") else TOOL, start)
+        block = self._begin_block(sent, kind if kind in ("text", "thinking") else TOOL, start)
         if block.family != TOOL:
             if not text_in(edit, content, block.family):
                 edit.put_right(content, block.family, "")
         elif kind == "tool_use":
             self._begin_call(edit, block, content)
         elif kind == "fallback":  # the calls so far are not the app's to run
-            self._calls, self._call_ids = [], CallIds()
+            self._calls = Calls()
+            self._call_ids = CallIds()
+        if block.family == TOOL and not block.call:
+            self._calls.has_servers_call = True
         return block
+
+    def _begin_block(self, sent: object, family: str, start: int = 0) -> Block:
+        previous = self._blocks.all[-1] if self._blocks.all else None
+        if previous and previous.removed and previous.call:  # the server has dropped it, and goes on without it
+            self._calls.withdraw(previous.call)
+        self._calls.move_on()
+        return self._blocks.add(sent, family, start)
 
     def _begin_call(self, edit: Edit, block: Block, content: Json) -> None:
         name, has_own_id = text_in(edit, content, "name"), self._call_ids.claim(content.get("id"))
         if self._makes_ids and not has_own_id:
             edit.supply(content, "id", made_up_id(self._id, block.index, name), "tool_calls")
-        given = content.get("input") or {}  # the arguments, unless deltas follow
-        has_odd_input = type(given) is not dict and has_broken_arguments(string(given) or write(given))
-        block.starts_broken = has_odd_input or not (name and (has_own_id or self._makes_ids))
-        block.arguments = self.channels.keep(channel_name(block.index, "partial_json"))
-        self._calls.append(block)
+        channel = channel_name(block.index, "partial_json")
+        block.call = CallRecord(self.channels.keep(channel), channel, can_be_answered=has_own_id or self._makes_ids)
+        block.call.name_it(name)
+        if given := content.get("input"):
+            block.call.give(string(given) or write(given))
+        self._calls.begin(block.call)
 
     def _continue_block(self, edit: Edit) -> None:
         """The SDK's helper goes by a delta's `type`, and appends its text, so it needs both."""
@@ -216,11 +220,11 @@ class MessagesRules(Rules):
         if not is_plain:
             self._repair_text(edit, delta, block)
         text = string(delta.get(key))
-        arguments = block.arguments if family == TOOL else None
-        if arguments:
-            arguments.add(text)
+        call = block.call if family == TOOL else None
+        if call:
+            self._calls.add(call, text)
         if is_plain and text and len(delta) == 2:
-            edit.run = Run(text, keep=(arguments.add,) if arguments else ())
+            edit.run = Run(text, keep=(call.arguments.add,) if call else ())
 
     def _block_for_stray(self, edit: Edit, family: str | None, *, is_empty: bool) -> Block | None:
         """A delta has no block of its own family. If it says nothing to the SDK, any block will do."""
@@ -232,7 +236,7 @@ class MessagesRules(Rules):
             return block
         if family == TOOL:
             raise MalformedError("arguments came for a tool call that never began, so its name is lost")
-        block = self._blocks.add(sent, family)
+        block = self._begin_block(sent, family)
         content = {"type": family, family: ""} | ({"signature": ""} if family == "thinking" else {})
         edit.insert({"type": "content_block_start", "index": block.index, "content_block": content})
         return block
@@ -247,6 +251,8 @@ class MessagesRules(Rules):
         self.channels.close(edit, block.index)
         if edit.event.get("incomplete"):
             self._blocks.remove(block)
+            if block.call:
+                block.call.stop(Progress.CUT)
 
     def _repair_text(self, edit: Edit, holder: Json, block: Block) -> None:
         """Only a block's own kind of text is a channel, since held text must go out in a delta that it takes."""

@@ -2,16 +2,8 @@
 
 from wholestream._apis.api import Identity
 from wholestream._model.deltas import CallNote, Counts, Finish, ReasoningDelta, TextDelta, ToolCallDelta, Translation
+from wholestream._model.finish_reasons import in_common_words
 from wholestream._model.json import Json, obj, objects, string, write
-
-_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "tool_use": "tool_calls",
-    "refusal": "content_filter",
-}
 
 
 class MessagesTranslator:
@@ -59,7 +51,7 @@ class MessagesTranslator:
             self._reason = hash(reason)
             for index in list(self._inputs):
                 deltas += self._stop_block(index, incomplete=False)
-            reason = _REASONS.get(reason, reason)
+            reason = in_common_words(reason)
             deltas.append(Finish("tool_calls" if reason == "stop" and self._count else reason))
         if usage:
             if None in usage.values():

@@ -3,7 +3,7 @@
 from functools import partial
 
 from wholestream._apis.described.blocks import parsed
-from wholestream._apis.described.contents import Call, Contents, Text
+from wholestream._apis.described.contents import CallStart, Contents, Text
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import object_in, objects_in, text_in
 from wholestream._model.json import Json, copy_fields, obj, string, write
@@ -47,14 +47,14 @@ def contents_of(edit: Edit) -> Contents:
     return contents
 
 
-def _call_of(edit: Edit, call: Json) -> Call:
+def _call_of(edit: Edit, call: Json) -> CallStart:
     """A call comes whole. A gateway may leave its arguments as text, on which Ollama's SDK crashes."""
     function = object_in(edit, call, "function")
     given = function.get("arguments")
     if type(given) is str and type(value := parsed(given)) is dict:
         edit.put_right(function, "arguments", given := value)
     arguments = given if type(given) is str else "" if given is None else write(given)
-    return Call(None, string(call.get("id")) or None, text_in(edit, function, "name"), call, arguments)
+    return CallStart(None, string(call.get("id")) or None, text_in(edit, function, "name"), call, arguments)
 
 
 def _line(envelope: Json, is_chat: bool, key: str, text: str) -> Json:

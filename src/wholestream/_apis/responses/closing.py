@@ -4,9 +4,10 @@ After them, every message and call has been closed, and the final `output` holds
 SDK's helper and most frameworks read only that `output`, while a loop reads only the events.
 """
 
-from wholestream._apis.calls import CallIds, has_broken_arguments
+from wholestream._apis.calls import CallIds, CallRecord, Calls, Progress
 from wholestream._apis.edit import Edit
 from wholestream._apis.responses import proof
+from wholestream._apis.responses.calls import is_for_the_app
 from wholestream._apis.responses.events import (
     CALL_TYPES,
     MESSAGE_PARTS,
@@ -22,6 +23,8 @@ from wholestream._apis.responses.opening import announce, keep_item_ids, registe
 from wholestream._apis.responses.state import State
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.limits import KeptText
+from wholestream._text.arguments import is_half_json
 
 
 def close_item(state: State, edit: Edit, item: Item, fields: Json) -> None:
@@ -160,6 +163,8 @@ def _stream_item(state: State, edit: Edit, fields: Json) -> None:
 
 def _supply_done(state: State, edit: Edit, item: Item, fields: Json) -> None:
     close_item(state, edit, item, fields)
+    if item.type == "function_call" and is_half_json(string(fields.get("arguments"))):
+        edit.put_right(fields, "status", "incomplete")  # an agent runs a call as soon as it is `completed`
     edit.insert(state.own_event("output_item.done", {"output_index": item.index, "item": fields}))
 
 
@@ -178,11 +183,44 @@ def _restore_output(edit: Edit, response: Json, unstated: list[Item], unstreamed
         edit.put_right(response, "output", output)
 
 
-def check_calls(state: State, edit: Edit) -> None:
-    """A call that the app cannot run or answer can only be reported."""
+def calls_in(state: State, response: Json) -> Calls:
+    """The calls that the app must run: those that were streamed, and those that only the final `output` has."""
+    calls = Calls()
+    output = objects(response.get("output"))
+    items = state.items.by_index.values()
+    if all(item.type in ("message", "reasoning") for item in items) and not any(map(is_for_the_app, output)):
+        return calls
     ids = CallIds()
-    for item in state.items.by_index.values():
-        if item.type == "function_call" and item.fields and item.is_closed:
-            is_named = ids.claim(item.fields.get("call_id")) and item.fields.get("name")
-            if not is_named or has_broken_arguments(string(item.fields.get("arguments"))):
-                edit.note("broken_call", channel_name(item.index, "function_call_arguments", 0))
+    stated, unstreamed = _match(state, output)
+    for item in items:
+        fields = item.fields if item.is_closed else stated.get(item.index, item.fields)
+        if fields is None:  # it was too much to keep
+            calls.move_on()
+            continue
+        text = item.texts.get((CALL_TYPES.get(item.type, ""), 0))
+        said = text.kept.get() if text and not item.lacks_start else None
+        _add_call(calls, ids, fields, item.index, stated_text(fields) or said or "")
+    if state.reason != "stop":  # after a normal end, each of these has been streamed or has a streamed twin
+        for index, fields in enumerate(unstreamed, len(items)):
+            _add_call(calls, ids, fields, index, stated_text(fields))
+    return calls
+
+
+def _add_call(calls: Calls, ids: CallIds, fields: Json, index: int, arguments: str) -> None:
+    if not is_for_the_app(fields):
+        calls.move_on()
+        return
+    kind = string(fields.get("type"))
+    call = CallRecord(KeptText.unlimited(), channel_name(index, "function_call_arguments", 0))
+    call.add(arguments)
+    if kind == "function_call":
+        call.name_it(string(fields.get("name")))
+        call.can_be_answered = ids.claim(fields.get("call_id"))
+    else:
+        call.name_it(string(fields.get("name")) or kind)
+        call.takes_json = False
+    if fields.get("status") == "incomplete":
+        call.stop(Progress.CUT)
+    elif fields.get("status") == "completed" and (arguments or not call.takes_json):
+        call.stop(Progress.FINISHED)  # not without arguments, since a gateway may say this at a token limit too
+    calls.begin(call)

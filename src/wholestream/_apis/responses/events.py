@@ -118,8 +118,18 @@ def is_known(event: Json, stem: str, step: str) -> bool:
 
 
 def status_of(response: Json, step: str) -> str:
-    """How a final event says that the response has ended."""
-    return response["status"] if response.get("status") in FINAL_STEPS else step
+    """How a final event says that the response has ended. If its type and its status differ, the worse counts."""
+    status = response.get("status")
+    if step in ("completed", "done") or status in ("failed", "cancelled"):
+        return status if status in FINAL_STEPS else step
+    return step
+
+
+def reason_of(response: Json, status: str) -> str:
+    """The finish reason of a response that has ended with this status."""
+    if status == "incomplete":
+        return string(obj(response.get("incomplete_details")).get("reason"))[:100] or "length"
+    return {"completed": "stop", "done": "stop", "failed": "error"}.get(status, status)
 
 
 def is_from_root(holder: Json) -> bool:

@@ -16,14 +16,23 @@ A rule refuses an event by raising `MalformedError`, which the `Repairer` catche
 reply has failed, the rule sets `edit.failure`, and the event goes out first.
 """
 
-from wholestream._apis.calls import is_failed_call
+from wholestream._apis.calls import HalfCall
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import as_error
 from wholestream._apis.repairer import Rules
 from wholestream._apis.responses import closing, opening, placing, proof, texts
-from wholestream._apis.responses.events import CALL_TYPES, FINAL_STEPS, is_known, part_of, status_of, stem_and_step
+from wholestream._apis.responses.events import (
+    CALL_TYPES,
+    FINAL_STEPS,
+    is_known,
+    part_of,
+    reason_of,
+    status_of,
+    stem_and_step,
+)
 from wholestream._apis.responses.field_types import check_event
 from wholestream._apis.responses.state import State
+from wholestream._model import finish_reasons
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options
 from wholestream._model.request import Request
@@ -72,8 +81,14 @@ class ResponsesRules(Rules):
     def has_ended(self) -> bool:
         return self._state.has_ended
 
-    def stopped_normally(self) -> bool:
-        return self._state.is_completed and not self._state.is_joined
+    def owes_answer(self) -> bool:
+        state = self._state
+        return state.has_ended and not state.is_joined and not finish_reasons.excuses_empty_reply(state.reason)
+
+    def half_call(self) -> HalfCall | None:
+        state = self._state
+        calls = state.calls if state.has_ended else closing.calls_in(state, {})
+        return calls.half_call(state.reason)
 
     def had_final_event(self) -> bool:
         return self._state.has_ended
@@ -118,12 +133,12 @@ def _repair_response_event(state: State, edit: Edit, step: str) -> None:
         return
     texts.end_all_texts(state.channels, edit, response)
     status = status_of(response, step)
-    if "failed" in (step, status):  # as with `error`, the SDK raises nothing
+    if status == "failed":  # as with `error`, the SDK raises nothing
         edit.failure = as_error(response.get("error") or "the response failed")
-    elif status in ("completed", "done") and not state.has_ended:
-        state.is_completed = True
-        closing.close_response(state, edit, response)
-        closing.check_calls(state, edit)
-    elif is_failed_call(obj(response.get("incomplete_details")).get("reason")):
-        edit.note("broken_call")
+    elif not state.has_ended:
+        if status in ("completed", "done"):
+            closing.close_response(state, edit, response)
+        state.reason = reason_of(response, status)
+        state.calls = closing.calls_in(state, response)
+        edit.faults += state.calls.faults(state.reason)
     state.has_ended = True

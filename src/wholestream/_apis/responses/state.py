@@ -1,6 +1,6 @@
 """The protocol state of a Responses stream. The rules are functions over it, and `repair.py` calls them in order."""
 
-from wholestream._apis.calls import CallIds
+from wholestream._apis.calls import CallIds, Calls
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.responses.events import channel_name
@@ -28,7 +28,8 @@ class State:
         self.is_open = False  # `response.created` has gone out
         self.is_joined = False  # the stream starts in the middle, as with `starting_after`, and so lacks nothing
         self.has_ended = False  # its final event has come
-        self.is_completed = False  # and has said that all went well
+        self.reason = ""  # its finish reason
+        self.calls = Calls()  # they are gathered when it ends
         self.ids_change = False  # a gateway has given the response or an item a second id
 
     def text_of(self, item: Item, stem: str, part: int) -> Text:

@@ -12,6 +12,7 @@ from wholestream._apis.responses.events import (
     MESSAGE_PARTS,
     is_from_root,
     part_of,
+    reason_of,
     stated_text,
     statements,
     status_of,
@@ -19,10 +20,10 @@ from wholestream._apis.responses.events import (
 )
 from wholestream._apis.responses.items import StrayNumbers
 from wholestream._model.deltas import TEXT_DELTAS, CallNote, Counts, Finish, ToolCallDelta, Translation
+from wholestream._model.finish_reasons import in_common_words
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.limits import check_room
 
-_REASONS = {"max_output_tokens": "length", "max_tokens": "length"}
 _CALL_ENDINGS: dict[str, Literal["finished", "cut"]] = {"completed": "finished", "incomplete": "cut"}  # by status
 
 
@@ -154,11 +155,8 @@ class ResponsesTranslator:
             deltas.append(Finish("tool_calls" if self._calls else "stop"))
         else:
             deltas += [CallNote("cut", self._calls[number]) for number in sorted(self._open_calls)]
-        if status == "incomplete":
-            reason = string(obj(response.get("incomplete_details")).get("reason")) or "length"
-            deltas.append(Finish(_REASONS.get(reason, reason)))
-        elif status == "cancelled":
-            deltas.append(Finish(status))
+        if status in ("incomplete", "cancelled"):
+            deltas.append(Finish(in_common_words(reason_of(response, status))))
         if usage := obj(response.get("usage")):
             deltas.append(self._counts.usage_of(usage))
         return deltas
