@@ -51,7 +51,8 @@ def check(body, points, **options):
     )  # a stray line has gone out ahead of an event that had to wait
     # A stream that contradicts itself has no right form, and each pass can only choose one. We have told the app so.
     is_called_broken = b'"malformed"' in out or any(r.kind in ("broken_call", "text_mismatch") for r in repairs)
+    has_half_call = b"inside the arguments of the tool call" in out  # the iterators mark it, and do not fail
     if options.keys() == {"api"} and options["api"] and not (new_evidence or looks_binary or is_called_broken):
         assert b"".join(wholestream.repair([out], **options)) == out, "a second repair changes more"
-        if options["api"] != "other":
+        if options["api"] != "other" and not has_half_call:
             assert outcome([out], **options) == outcome([body], **options), "the iterators and repair disagree"

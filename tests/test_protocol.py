@@ -14,7 +14,7 @@ from wholestream.testing import FakeStream
 
 WORDS = st.lists(st.sampled_from(["the", "ferry", "é😀", "ha", "ha"]), max_size=4).map(" ".join)
 CALLS = st.lists(st.sampled_from([("f", '{"a": 1, "b": "x y"}'), ("g", "{}")]), max_size=2)
-DAMAGE = st.tuples(st.sampled_from(["drop", "repeat", "cut", "cut and end"]), st.integers(0, 99))
+DAMAGE = st.tuples(st.sampled_from(["drop", "repeat", "swap", "cut", "cut and end"]), st.integers(0, 99))
 HOLDS_TEXT = re.compile(
     rb'"(?:content|reasoning_content|text|thinking|partial_json|arguments|input)":"[^"]|summary_text.delta'
 )
@@ -30,6 +30,7 @@ def damaged(events, how, at, done=DONE):
     at %= len(events)
     before, event, after = events[:at], events[at], events[at + 1 :]
     reads = {"drop": before + after, "repeat": [*before, event, event, *after], "cut": before}
+    reads["swap"] = [*before, *after[:1], event, *after[1:]]
     return reads.get(how, [*before, done]), event
 
 
@@ -61,6 +62,30 @@ def test_damage_gives_the_right_reply_a_report_or_an_error(api, data, damage):
     invariants.check(b"".join(reads), [damage[1] * 7], api=api)
 
 
+def calls_in(native):
+    """The arguments of each call in a native reply, wherever its API keeps them."""
+    if isinstance(native, list):
+        return [arguments for entry in native for arguments in calls_in(entry)]
+    if not isinstance(native, dict):
+        return []
+    if "name" not in native:
+        return calls_in(list(native.values()))
+    arguments = next(native[key] for key in ("arguments", "input", "args") if key in native)
+    return [json.loads(arguments) if isinstance(arguments, str) else arguments]
+
+
+@pytest.mark.parametrize("api", [api for api in APIS if api != "completions"])
+def test_when_two_events_are_swapped_the_deltas_the_native_reply_and_the_report_agree(api):
+    events = list(FakeStream("so", api=api, tool_calls=[("f", '{"a": 1}'), ("g", '{"b":2}')]))
+    for at in range(len(events) - 1):
+        seen = read_once(damaged(events, "swap", at)[0], api=api)
+        if seen.error or seen.kinds & {"text_mismatch", "broken_call"}:
+            continue
+        arguments = [call.parse() for call in seen.reply.tool_calls]
+        assert arguments == calls_in(seen.reply.native), f"events {at} and {at + 1}"
+        assert sorted(map(str, arguments)) == ["{'a': 1}", "{'b': 2}"], f"events {at} and {at + 1}"
+
+
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 @settings(max_examples=150)
 @given(st.data(), DAMAGE)
@@ -68,7 +93,9 @@ def test_the_loop_the_helper_and_the_iterators_reach_the_same_reply(api, data, d
     reads, _ = damaged(list(data.draw(replies(api))), *damage)
     seen, client = read_once(create(replaying(reads, api), api)), wholestream.wrap(replaying(reads, api))
     text, error = sdk_loop(client, api)
-    assert (text, error is None) == (seen.text, seen.error is None)
+    has_half_call = "inside the arguments" in str(error)  # the iterators mark it instead
+    assert text == seen.text
+    assert (error is None or has_half_call) == (seen.error is None)
     if not (seen.error or "broken_call" in seen.kinds) and seen.reply.finish_reason:
         calls = [[call.name, json.loads(call.arguments or "{}")] for call in seen.reply.tool_calls]
         assert helper_summary(client, api) == (seen.text, calls)

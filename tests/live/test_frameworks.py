@@ -2,6 +2,7 @@ import pytest
 
 from tests.examples import TEXT, faulty, run_recipe
 from tests.markup.writing import DIALECTS
+from tests.support import DONE, chunk
 from wholestream.testing import FakeStream
 
 FRAMEWORKS = [
@@ -35,8 +36,11 @@ def test_an_agent_stalls_on_a_leaked_call_and_finishes_with_the_fix(server):
     assert result.stdout == "4 seats are free.\n", result.stderr
 
 
-def test_langgraph_runs_a_call_whose_arguments_were_cut_and_not_when_wrapped(server):
-    server.serve(FakeStream("", tool_calls=[("pay", '{"amount": 1')], faults=["cut"]))
+@pytest.mark.parametrize("reason", [None, "length", "tool_calls", "stop", "content_filter"])
+def test_langgraph_runs_a_call_whose_arguments_were_cut_and_not_when_wrapped(server, reason):
+    ending = [chunk(finish=reason), DONE] if reason else []
+    server.serve([*FakeStream("", tool_calls=[("pay", '{"amount": 1')], faults=["cut"]), *ending])
     assert run_recipe(server, "paying_agent.py", protected=False).stdout == "pay(amount=1)\n"
     result = run_recipe(server, "paying_agent.py")
-    assert (result.stdout, "the stream was cut off" in result.stderr) == ("", True)
+    assert result.stdout == ""
+    assert "was cut off" in result.stderr

@@ -69,6 +69,8 @@ class Shape(msgspec.Struct, frozen=True):
     reply_to_events: Callable[[Json], Iterable[Json]]
     event_name: Callable[[Json], bytes] = lambda event: b""
     ends_with_done: bool = False
+    only_ends: Callable[[Json], bool] = lambda event: False  # whether a final event has no finish reason and no usage
+    is_error: Callable[[Json], bool] = lambda event: False  # whether it is an error in a form of this API's own
 
 
 class Api(msgspec.Struct, frozen=True):

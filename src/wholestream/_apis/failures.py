@@ -93,8 +93,12 @@ def as_error(cause: Any) -> StreamError:
     if raw := obj((obj(event.get("error")) or event).get("metadata")).get("raw"):
         message += f": {string(raw) or write(raw)}"
     message = quote(message, 2000)
-    if relayed := class_of(event.get("error")) or class_of(event):
-        return relayed(message)
+    for fields in (obj(event.get("error")), event):
+        if relayed_class := class_of(fields):
+            relayed = relayed_class(message)
+            if type(fields.get("retryable")) is bool:
+                relayed.retryable = fields["retryable"]
+            return relayed
     error = ServerError(f"the server reported an error: {message or 'it gave no message'}")
     error.body = obj(event.get("error")) or event or None
     error.retryable = _may_pass(event | (error.body or {}), message)

@@ -28,10 +28,11 @@ def _read_in_loop(client: "OpenAI") -> str:
                 delta = chunk.choices[0].delta
                 text += delta.content or ""
                 for function in (call.function for call in delta.tool_calls or () if call.function):
-                    calls += f", and the call {function.name}({function.arguments})"
+                    calls += f", and a call of {function.name} with " if function.name else ""
+                    calls += function.arguments or ""
         text.encode()  # as the next request would
     except Exception as error:
-        return f"{shown(text)}, then {type(error).__name__}: {quote(str(error).partition('. ')[0])}"
+        return f"{shown(text)}, then {type(error).__name__}: {quote(str(error).partition('. ')[0], 200)}"
     return shown(text) + calls
 
 
@@ -59,6 +60,10 @@ _SCENES = [
     _Scene("One byte is invalid", FakeStream("Hi  there!", faults=["invalid_bytes"])),
     _Scene("The gateway sends heartbeats", FakeStream("still here", faults=["heartbeats"])),
     _Scene("The reply is cut off", FakeStream("The safe dose is 1", faults=["cut"])),
+    _Scene(
+        "The token limit cuts a call to pay 1500",
+        FakeStream("", tool_calls=[("pay", '{"amount": 1')], faults=["length"]),
+    ),
     _Scene(
         "The server shuts down, and says so only in the finish reason", FakeStream("Take two of", faults=["aborted"])
     ),

@@ -101,6 +101,7 @@ class SdkEvents:
     def _meet(self, body: Body) -> None:
         if body.reporter.is_off:
             return
+        body.reporter.is_for_iterator = True
         self.clients_report, self._streamed.reporter.is_echo = body.reporter.report, True
         self._can_restart = self._may_restart and body.allow_restarts(self._streamed.start_over)
 

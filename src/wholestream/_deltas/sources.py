@@ -103,6 +103,7 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
     options = clients_options | _DONE_ALREADY | ({} if clients_options["observe"] else {"fix": (), "token_bytes": None})
     options = resolve(given, base=options)
     reporter = response.extensions[REPORTER]
+    reporter.is_for_iterator = True
     return _open(source, response, options, is_async=is_async, report=None if reporter.is_off else reporter.report)
 
 
@@ -179,6 +180,7 @@ def _own_pump(response: Any) -> BasePump | BaseResuming | None:
 
 def _tap(pump: BasePump | BaseResuming, *, restarts: bool = False) -> Streamed:
     streamed = pump.tap(restarts=restarts)
+    pump.reporter.is_for_iterator = True
     if streamed.engine.detection.name == "other":
         raise ValueError(f"deltas need an api of {', '.join(APIS)}; for other, use repair()")
     return streamed

@@ -9,6 +9,8 @@ nothing is a failure any more. It is *stopped* if its body is not even passed on
 
 from time import monotonic
 
+from msgspec.structs import replace
+
 from wholestream._apis.failures import EMPTY, as_error, calls_itself_error, message_of
 from wholestream._engine import errors
 from wholestream._engine.answer import Answer
@@ -42,6 +44,7 @@ class Ending:
         self.last_event_at = 0.0  # by the monotonic clock
         self._late_heartbeats = 0
         self._requires_end = options["require_end"]
+        self._requires_whole_calls = options["require_whole_calls"]
         self._sender = sender
         self._answer = answer
         self._output = output
@@ -104,10 +107,27 @@ class Ending:
             return failure
         if lacks_end and (lack := sender.rules.lack_at_done()):
             return Failure(errors.early_done(lack))
-        self._judge_reply()
+        if failure := self._judge_reply():
+            return failure
         self._end()
         self._send_done(frame)
         return None
+
+    def take_final_event(self) -> Failure | None:
+        """The API's final event has gone out."""
+        self._answer.judge()
+        failure = self._refuse_half_call()
+        last = self._output.events[-1] if self._output.events else None
+        # On `message_stop`, Anthropic's helper hands the app the whole message, with the call's JSON completed.
+        if failure and type(last) is Event and last.kind == "event" and self._sender.api.shape.only_ends(last.value):
+            self._output.events[-1] = Event("filler", b"", repairs=last.repairs)
+            failure.withheld = [replace(last, repairs=())]
+        return failure
+
+    @property
+    def has_half_call(self) -> bool:
+        """Whether the reply would fail for half a call, if it ended here."""
+        return self._requires_whole_calls and self._sender.rules.half_call() is not None
 
     def _send_done(self, frame: Frame) -> None:
         reader = self._sender.reader
@@ -191,20 +211,27 @@ class Ending:
         """Heartbeats after a whole reply are no failure, but there is no reason to wait for more of them."""
         if not self._is_whole:
             return Failure(error)
+        if failure := self._end_reply():
+            return failure
         self.is_over = self.is_stopped = True
         return None
 
     def _end_reply(self) -> Failure | None:
         if failure := self._sender.flush():
             return failure
-        self._judge_reply()
-        return None
+        return self._judge_reply()
 
-    def _judge_reply(self) -> None:
+    def _judge_reply(self) -> Failure | None:
         """Note what only the whole reply shows."""
         if faults := self._sender.rules.faults_of_reply():
             self._output.note(*faults)
         self._answer.judge()
+        return self._refuse_half_call()
+
+    def _refuse_half_call(self) -> Failure | None:
+        """LangChain and Anthropic's helper complete the JSON, and an agent then runs the call."""
+        half = self._sender.rules.half_call() if self._requires_whole_calls else None
+        return Failure(errors.half_call(half), is_half_call=True) if half else None
 
     # Failing.
 
@@ -213,7 +240,7 @@ class Ending:
         if self.is_over:
             self.is_stopped = True
             return
-        if self.drop and isinstance(failure.error, TruncatedError) and not failure.told_by:
+        if self.drop and isinstance(failure.error, TruncatedError) and not (failure.told_by or failure.is_half_call):
             failure.error = self.drop  # it is the cause of the cut
         self._sender.send_waiting()
         self._output.fail(failure, start)

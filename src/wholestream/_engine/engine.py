@@ -294,8 +294,8 @@ class Engine:
         self.ending.last_event_at = monotonic()
         if not (self.answer.has_begun or failure):
             self.answer.look(start)
-            if not self.answer.has_begun and self.sender.rules.had_final_event():
-                self.answer.judge()
+        if not (failure or self.ending.is_over) and self.sender.rules.had_final_event():
+            failure = self.ending.take_final_event()
         if failure:
             self._fail(failure, start)
         elif len(events) > start and type(last := events[-1]) is Event and last.run:

@@ -4,6 +4,8 @@ from typing import Any
 
 from wholestream._apis import APIS
 from wholestream._apis.api import Api
+from wholestream._apis.calls import HalfCall
+from wholestream._model import finish_reasons
 from wholestream._model.errors import EventTooLargeError, MalformedError, RejectedError, TruncatedError
 from wholestream._model.json import write
 from wholestream._model.report import Repair
@@ -26,6 +28,17 @@ def cut_off(api: Api, events: int, last_text: bytes) -> TruncatedError:
 
 def early_done(lack: str) -> TruncatedError:
     return TruncatedError(f"the stream was cut off: [DONE] came {lack}")
+
+
+def half_call(call: HalfCall) -> TruncatedError:
+    message = f"the reply was cut off inside the arguments of the tool call '{quote(call.name)}'"
+    if call.reason:
+        message += f", with the finish reason '{quote(call.reason)}'"
+    if finish_reasons.in_common_words(call.reason) == "length":
+        message += "; raise the token limit, such as max_tokens"
+    error = TruncatedError(message)
+    error.retryable = not finish_reasons.is_limit_or_filter(call.reason)
+    return error
 
 
 def cut_inside(event: int, value: Any) -> TruncatedError:

@@ -16,6 +16,8 @@ class Failure(msgspec.Struct):
     told_by: Item | None = None  # the server's error event
     is_declared: bool = False  # an event of the API says so, such as `response.failed`
     is_from_stage: bool = False  # so what the engine has read since then does not count
+    is_half_call: bool = False  # the reply has ended, but inside a call; an iterator marks the call instead
+    withheld: Events = []  # after half a call, the event that would tell the reader that all is well
     # The engine fills in the rest.
     number: int = 0  # of the event after which it came
     must_raise: bool = False  # no event tells the reader, so the pump has to

@@ -82,6 +82,8 @@ class Output:
     def fail(self, failure: Failure, start: int) -> None:
         """End the step's good events at `start`. What is added from now on is the failure's notice."""
         events = self.take()
+        if failure.is_half_call:  # all of the reply is good, and the stages must see it
+            start = len(events)
         failure.number, failure.last_events = self.number, events[start:]
         self._failed = events[:start], failure
 

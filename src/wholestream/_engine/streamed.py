@@ -63,7 +63,12 @@ class Streamed:
     def deliver(self, events: Events, failure: Failure | None = None) -> Events:
         """These go to the app now, so they are reported. `on_repair` is called last, when the report is complete."""
         if failure:
-            events += self.engine.good_text(failure) + failure.notice
+            events += self.engine.good_text(failure)
+        if failure and self.spares(failure):
+            events += failure.withheld
+            failure = None
+        elif failure:
+            events += failure.notice
         for event in events:
             for repair in event.repairs:
                 self.reporter.add(repair)
@@ -73,6 +78,10 @@ class Streamed:
         if self.reporter.unannounced:
             self.reporter.announce()
         return events
+
+    def spares(self, failure: Failure) -> bool:
+        """An iterator marks half a call as not complete, and refuses to parse it. So its reply need not fail."""
+        return failure.is_half_call and self.reporter.is_for_iterator
 
     def _is_unprotected_model(self) -> bool:
         """Of a foreign stream: whether the app may think that it is protected. An iterator has raised instead."""

@@ -136,6 +136,7 @@ def _with_leaked_calls(
 ) -> bytes:
     """The reply is read as a stream, and joined again if its markup has become calls. It adds to `faults`."""
     only_this = DEFAULTS | {"fix": {"leaked_calls"}, "max_event_bytes": options["max_event_bytes"]}
+    only_this["require_whole_calls"] = False
     engine = Engine(only_this, request, Guess(api, firm=True, wire=SSE))
     (first, failure), (last, late_failure) = engine.feed(reply), engine.finish()
     events = [event for event in first + last if type(event) is Event]

@@ -15,6 +15,7 @@ class StreamError(Exception):
         reply: What the delta iterator had delivered for choice 0.
         body: The server's error object, or `None` if it sent none.
         retryable: Whether asking again may help: true for a cut, a stall, an overload, a rate limit or a 5xx.
+            It is false for a call that a token limit or a filter has cut.
     """
 
     body: dict[str, Any] | None = None
@@ -86,7 +87,10 @@ def code_of(error: StreamError) -> str:
 
 
 def as_event(error: StreamError) -> dict[str, Any]:
-    return {"type": "error", "error": {"type": _EVENT_TYPE, "code": code_of(error), "message": str(error)}}
+    fields: dict[str, Any] = {"type": _EVENT_TYPE, "code": code_of(error), "message": str(error)}
+    if error.retryable != type(error).retryable:
+        fields["retryable"] = error.retryable
+    return {"type": "error", "error": fields}
 
 
 def class_of(error: Any) -> type[StreamError] | None:

@@ -94,6 +94,7 @@ class Options(TypedDict, total=False):
     on_repair: Annotated[Callable[["Repair"], object] | None, _function("that takes a Repair")]
     strict: Annotated[bool, _switch(default=False)]
     require_end: Annotated[bool, _switch(default=True)]
+    require_whole_calls: Annotated[bool, _switch(default=True)]
     stall_timeout: Annotated[float | None, _Check(None, _is_seconds, "None or seconds above 0")]
     max_event_bytes: Annotated[int, _Check(64 * 1024 * 1024, _is_size, "a positive integer")]
     fix: Annotated[Collection[FixName], _names(FIXES)]

@@ -40,6 +40,7 @@ class Reporter:
         self.why_not_resumed = ""  # for the log, if the stream fails
         self.is_echo = False  # another reporter has the same response, and tells the log and the subscribers
         self.is_off = False  # nothing has looked at the response for this report, as under `WHOLESTREAM=off`
+        self.is_for_iterator = False  # one of our iterators reads the response
         self.unannounced: list[Repair] = []  # those that `on_repair` has not had
         self._options = options
         self._new_report = new_report

@@ -63,6 +63,10 @@ class Resumer:
         try:
             yield from self._try_again(first)
         except GiveUp as why:
+            if self._best.failure and self._streamed.spares(self._best.failure):
+                self._unmended = None
+                yield self._streamed.deliver(self._best.good_text() + self._best.failure.withheld)
+                return
             assert self._setback
             failure, raised = self._setback
             self._fail(failure, str(why))

@@ -45,6 +45,7 @@ class Splicer:
         self.holds_output = False  # something more than an opening waits
         self._sender = engine.sender  # it knows the API, which the first event may change
         self._wire = engine.wire
+        self._ending = engine.ending
         self._delivered, self._debt, self._holds_words, self._prefilled_tokens = seam
         self._limit = engine.options["max_event_bytes"]
         self._continues = not seam.delivered.is_empty  # an earlier attempt has begun the reply
@@ -145,7 +146,7 @@ class Splicer:
                 self._has_output = self.holds_output = True
             if part.kind == "call":
                 self._open_calls.add(part.group)
-            elif part.kind == "finish":
+            elif part.kind == "finish" and self._open_calls and not self._ending.has_half_call:
                 self._open_calls.discard(part.group)
             is_in_word = self._holds_words and part.kind == "answer" and not ends_word(part.text)
             self._word = self._word + len(part.text.split()[-1]) if is_in_word else 0

@@ -27,6 +27,7 @@ MESSAGES = Api(
         is_reply=events.is_reply,
         reply_to_events=events.reply_to_events,
         event_name=events.event_name,
+        only_ends=events.only_ends,
     ),
     reader=ANTHROPIC,
     rules=MessagesRules,

@@ -31,6 +31,10 @@ def is_idle(event: Json) -> bool:
     return not is_event(event)
 
 
+def only_ends(event: Json) -> bool:
+    return event.get("type") == "message_stop" and "usage" not in event
+
+
 def answer_in(event: Json) -> str:
     kind = event.get("type")
     if kind == "content_block_delta":
