@@ -109,3 +109,31 @@ def test_a_repeated_start_may_hold_anything(content):
     start, *rest = FakeStream("a", api="messages")
     again = typed("message_start", message={"content": content})
     assert read(b"".join([start, again, *rest]), api="messages").text == "a"
+
+
+def with_start_after(count):
+    start, *rest = FakeStream("a b", api="messages")
+    start = start.replace(b'"input_tokens":0', b'"input_tokens":7')
+    rest = [event.replace(b'"input_tokens":0,', b"") for event in rest]
+    return [*rest[:count], start, *rest[count:]]
+
+
+@pytest.mark.parametrize("reads", [with_start_after(1), [typed("content_block_stop", index=0), *with_start_after(0)]])
+def test_a_start_that_comes_before_any_text_is_the_one_that_the_helper_gets(reads):
+    message = sdk_helper(wholestream.wrap(replaying(reads, "messages")), "messages")
+    assert (message.id, message.model, message.usage.input_tokens) == ("fake-1", "fake", 7)
+    assert message.content[0].text == "a b"
+
+
+def test_a_start_that_comes_after_ours_still_gives_its_id_and_its_usage():
+    reply = read(b"".join(with_start_after(2)), api="messages").reply
+    assert (reply.id, reply.model, reply.usage.input_tokens, reply.text) == ("fake-1", "fake", 7, "a b")
+    assert (reply.native["id"], reply.native["usage"]["input_tokens"]) == ("fake-1", 7)
+    client = wholestream.wrap(replaying(with_start_after(2), "messages"))
+    assert sdk_helper(client, "messages").usage.input_tokens == 7
+
+
+def test_text_does_not_wait_for_a_start():
+    reads = iter(with_start_after(3))
+    assert next(wholestream.deltas(reads, api="messages").text()) == "a"
+    assert b'" b"' in next(reads)

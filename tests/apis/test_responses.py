@@ -4,7 +4,7 @@ import re
 import pytest
 
 import wholestream
-from tests.support import data, read, read_once, repaired, replaying, sdk_helper, typed
+from tests.support import create, data, read, read_once, repaired, replaying, sdk_helper, typed
 from wholestream import Finish, ServerError, Usage
 from wholestream._apis.responses.events import reply_to_events
 from wholestream.testing import FakeStream
@@ -303,3 +303,29 @@ def test_a_call_whose_arguments_are_stated_in_two_ways_cannot_be_run(closed, fin
 @pytest.mark.parametrize(("deltas", "closed"), [([], ""), (['{"a":2}'], '{"a":2}')])
 def test_arguments_may_come_only_in_the_final_event_or_be_written_anew_there(deltas, closed):
     assert call_stated(deltas, closed, '{"a": 2}').reply.tool_calls[0].parse() == {"a": 2}
+
+
+def without_opening(first):
+    text = {"type": "output_text", "text": "Hi", "annotations": []}
+    item = {"id": "msg_real", "type": "message", "role": "assistant", "status": "completed", "content": [text]}
+    final = {"id": "resp_real", "status": "completed", "output": [item]}
+    return [*first, typed("response.output_text.delta", delta="Hi"), typed("response.completed", response=final)]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [[], [typed("response.in_progress")], [typed("response.created", response={"id": "", "output": []})]],
+)
+def test_an_id_that_we_supply_never_replaces_the_servers(first):
+    client = wholestream.wrap(replaying(without_opening(first), "responses"))
+    final = list(create(client, "responses"))[-1].response
+    assert (final.id, final.output[0].id) == ("resp_real", "msg_real")
+    assert read_once(create(client, "responses")).reply.id == "resp_real"
+    assert sdk_helper(client, "responses").output_text == "Hi"
+
+
+@pytest.mark.anyio
+async def test_the_async_helper_is_known_too():
+    client = wholestream.wrap(replaying(without_opening([]), "responses", is_async=True))
+    async with client.responses.stream(model="m", input="") as stream:
+        assert (await stream.get_final_response()).output_text == "Hi"

@@ -53,7 +53,7 @@ class Edit(msgspec.Struct):
     delivered: int = 0  # how many of the released pieces are in those events so far
     dropped: bool = False  # the event does not go out
     too_early: bool = False  # it is not the API's, and the SDK cannot take it before the API's opening event
-    waits: bool = False  # a later event may still correct this one or one before it, so it cannot go out yet
+    waits: bool = False  # a later event may still correct this one or one before it, so it has not gone out yet
     run: Run | None = None
     failure: StreamError | None = None  # the event goes out, and then the stream fails
     refusal: StreamError | None = None  # the event cannot go out, and the stream fails

@@ -5,6 +5,7 @@ from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import CHAT
 from wholestream._apis.readers import Reader, reader_for
 from wholestream._client.exchange import Exchange
+from wholestream._client.helpers import is_from_helper
 from wholestream._client.sdks import Sdk, sdk_of_request
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
@@ -73,7 +74,7 @@ def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: A
 
 def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, reader: Reader) -> Options:
     fix = reader.fix
-    if api is CHAT and exchange.request_headers.get(b"x-stainless-helper-method", b"").endswith(b"completions.stream"):
+    if is_from_helper(api, exchange.request_headers):
         fix = frozenset({*fix, "chunk_shape"})
     return options | {"fix": fix.union(options["fix"])} if fix else options
 

@@ -64,9 +64,9 @@ class Sender:
             self._waiting.append((item, edit))
             self._drop(item)
             return None
-        if self._waiting and self._waiting[0][1].too_early and self.rules.has_opened():
-            self._output.note(("structure", None))
-            return self._send(item, edit) or self.send_waiting()
+        if self._waiting and self.rules.has_opened():
+            self._put_opening_first(item, edit)
+            return self.send_waiting()
         return self.send_waiting() or self._send(item, edit)
 
     def send_made(self, events: Iterable[Json], read: Payload) -> Failure | None:
@@ -110,6 +110,7 @@ class Sender:
         self._repairer = Repairer(self.rules)
 
     def _send(self, item: Item, edit: Edit) -> Failure | None:
+        edit.waits = False
         faults = list(edit.faults)
         event = None if edit.refusal or edit.dropped else self._event_for(item, edit, faults)
         loss = self._output.note_or_refuse(faults) if faults else None
@@ -147,10 +148,18 @@ class Sender:
     def _drop(self, item: Item) -> None:
         self._output.add(Event("dropped", b"", value=item.value))
 
+    def _put_opening_first(self, item: Item, edit: Edit) -> None:
+        """Add an event to those that wait. The ones that came too early go after the one that opens the reply."""
+        self._waiting.append((item, edit))
+        opening = next((waiting for waiting in self._waiting if not waiting[1].too_early), self._waiting[0])
+        if opening is not self._waiting[0]:
+            self._output.note(("structure", None))
+            self._waiting = [opening, *(waiting for waiting in self._waiting if waiting is not opening)]
+
     def _can_wait(self, item: Item) -> bool:
         size = item.payload.size + sum(other.payload.size for other, _ in self._waiting)
         has_room = len(self._waiting) < MOST_EARLY_EVENTS and size <= self._options["max_event_bytes"]
-        return has_room and not self.reader.skips(item.frame.name)
+        return has_room and (item.kind == "event" or not self.reader.skips(item.frame.name))
 
     def _would_look_failed(self, item: Item) -> bool:
         """Whether only its name says that an event is no failure, and the reader must get it without that name."""

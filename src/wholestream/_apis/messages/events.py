@@ -13,6 +13,7 @@ TEXTS: dict[str, tuple[TextKind, str]] = {  # by field: its kind, and the type o
     "thinking": ("reasoning", "thinking_delta"),
     "partial_json": ("arguments", "input_json_delta"),
 }
+PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")  # in the usage
 _EVENTS = BLOCK_EVENTS + MESSAGE_EVENTS
 
 

@@ -84,6 +84,8 @@ def _join(events: Iterable[Json]) -> tuple[Json, list[_Block]]:
         if kind == "message_start" and not message:
             message = {"type": "message", "role": "assistant", **obj(event.get("message"))}
             blocks = [_Block(fields, is_stopped=True) for fields in objects(message.get("content"))]
+        elif kind == "message_start" and not message.get("id"):  # the first was a stand-in for this one
+            message |= _stated(obj(event.get("message")))
         elif kind == "content_block_start":
             fields = obj(event.get("content_block"))
             blocks.append(_Block(fields))

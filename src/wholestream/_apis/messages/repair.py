@@ -10,12 +10,12 @@ from wholestream._apis.edit import Edit
 from wholestream._apis.failures import EMPTY, gave_up
 from wholestream._apis.field_types import arguments_in, object_in, objects_in, text_in, wrong_type
 from wholestream._apis.messages.blocks import TOOL, Block, Blocks
-from wholestream._apis.messages.events import TEXTS, channel_name, is_event, slot_of
+from wholestream._apis.messages.events import PROMPT_TOKENS, TEXTS, channel_name, is_event, slot_of
 from wholestream._apis.repairer import Rules
 from wholestream._model import finish_reasons
 from wholestream._model.errors import MalformedError, TruncatedError
 from wholestream._model.events import Run
-from wholestream._model.json import Json, copy_fields, objects, string, write
+from wholestream._model.json import Json, copy_fields, obj, objects, string, write
 from wholestream._model.options import Options
 from wholestream._model.request import Request
 from wholestream._text.printable import quote
@@ -36,6 +36,7 @@ class MessagesRules(Rules):
     def __init__(self, options: Options, request: Request) -> None:
         self.channels = Channels(options)
         self._opened = False
+        self._stand_in: Edit | None = None  # the edit that carries a `message_start` of ours
         self._ended = False
         self._is_stopped = False  # by `message_stop`
         self._is_started_again = False  # under the same id, so only what follows shows whether the reply restarts
@@ -48,6 +49,7 @@ class MessagesRules(Rules):
         self._stop_reason = ""
         self._stop: Json = {}  # the fields of the delta that gave that reason
         self._output_tokens = 0
+        self._late_usage: Json = {}
 
     def repair(self, edit: Edit) -> None:
         kind = edit.event.get("type")
@@ -61,7 +63,7 @@ class MessagesRules(Rules):
             if kind == "message_stop" and self._requires_end:  # with a start of ours, it would pass for a whole reply
                 edit.refusal = TruncatedError(f"the stream was cut off: message_stop came {EMPTY}")
                 return
-            self._supply_start(edit)
+            self._wait_or_supply_start(edit)
         if kind == "content_block_delta":
             self._continue_block(edit)
         elif kind == "content_block_start":
@@ -100,12 +102,15 @@ class MessagesRules(Rules):
         """A gateway that retries may start another reply in the same stream, and the SDK would join the two."""
         message = _required_object(edit, "message")
         message_id = string(message.get("id"))
+        self._take_back_stand_in()
         if self._opened:
             if self._id and message_id and message_id[:1000] != self._id:
                 raise MalformedError(
                     f"a second reply ({quote(message_id)}) starts inside the first ({quote(self._id)}); "
                     "a gateway has spliced two replies"
                 )
+            if self._stand_in:
+                self._take_late_start(message)
             self._is_started_again = bool(self._blocks.all)
             return
         self._opened, self._id = True, message_id[:1000]
@@ -116,16 +121,44 @@ class MessagesRules(Rules):
             self._add_block(edit, index, content)
         self._calls.move_on()  # these blocks have come whole
 
-    def _supply_start(self, edit: Edit) -> None:
-        """Gateways leave out `message_start`, and the SDK's helper raises "Unexpected event order"."""
-        usage = {"input_tokens": 0, "output_tokens": 0}
-        message = {"id": "", "type": "message", "role": "assistant", "model": "", "content": [], "usage": usage}
-        edit.insert({"type": "message_start", "message": message})
-        self._opened = True
+    def _wait_or_supply_start(self, edit: Edit) -> None:
+        """Gateways leave out `message_start`, and the SDK's helper raises "Unexpected event order".
+
+        It may also be only late, and the helper takes the id and the model from the first one alone. So ours goes out
+        only with an event that cannot wait.
+        """
+        if self._stand_in:
+            edit.too_early = _says_nothing(edit.event) and self._stand_in.waits
+        else:
+            usage = {"input_tokens": 0, "output_tokens": 0}
+            message = {"id": "", "type": "message", "role": "assistant", "model": "", "content": [], "usage": usage}
+            edit.insert({"type": "message_start", "message": message})
+            edit.waits = _says_nothing(edit.event)
+            self._stand_in = edit
+        self._opened = not (edit.waits or edit.too_early)
+
+    def _take_back_stand_in(self) -> None:
+        """The real start has come. If ours still waits, it never goes out."""
+        if self._stand_in and self._stand_in.waits:
+            del self._stand_in.before[0]
+            self._stand_in.too_early = True
+            self._stand_in = None
+        elif self._stand_in:
+            self._opened = True
+
+    def _take_late_start(self, message: Json) -> None:
+        """The SDK's helper ignores a second start, but takes its token counts from `message_delta`."""
+        self._stand_in = None
+        self._id = string(message.get("id"))[:1000]
+        self._late_usage = copy_fields(obj(message.get("usage")), *PROMPT_TOKENS)
 
     def _update_message(self, edit: Edit) -> None:
         """Gateways leave out `usage`, and the SDK's helper crashes when it reads the count from it."""
-        self._count_tokens(edit.require(edit.event, "usage", {"output_tokens": self._output_tokens}))
+        usage = edit.require(edit.event, "usage", {"output_tokens": self._output_tokens})
+        self._count_tokens(usage)
+        for key, count in self._late_usage.items():
+            if usage.get(key) is None:
+                edit.put_right(usage, key, count)
         delta = _required_object(edit, "delta")
         if reason := string(delta.get("stop_reason")):
             self._stop_reason, self._stop = reason[:100], copy_fields(delta, "stop_reason", "stop_sequence")
@@ -259,6 +292,13 @@ class MessagesRules(Rules):
         key = "partial_json" if block.family == TOOL else block.family
         if isinstance(holder.get(key), str):
             self.channels.repair(edit, slot_of(holder, key, block.index))
+
+
+def _says_nothing(event: Json) -> bool:
+    if event["type"] == "content_block_start":
+        block = obj(event.get("content_block"))
+        return block.get("type") in ("text", "thinking") and not (block.get("text") or block.get("thinking"))
+    return bool(event["type"] == "content_block_stop")
 
 
 def _required_object(edit: Edit, key: str) -> Json:

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from wholestream._apis.messages.events import index_of, slots_of
+from wholestream._apis.messages.events import PROMPT_TOKENS, index_of, slots_of
 from wholestream._apis.resuming import Part, Prefilling, Resuming, whole_part
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = ("custom", "bash", "text_editor", "computer", "memory")  # how the types of such tools start
-_PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class MessagesResuming(Resuming):
@@ -67,7 +66,7 @@ class MessagesPrefilling(Prefilling):
         return request | {"messages": [*request["messages"], {"role": "assistant", "content": text}]}
 
     def read_probe(self, reply: Json) -> tuple[Any, str]:
-        counts = [count for key in _PROMPT_TOKENS if type(count := obj(reply.get("usage")).get(key)) is int]
+        counts = [count for key in PROMPT_TOKENS if type(count := obj(reply.get("usage")).get(key)) is int]
         text = "".join(string(block.get("text")) for block in objects(reply.get("content")))
         return sum(counts) if counts else None, text
 
@@ -75,5 +74,5 @@ class MessagesPrefilling(Prefilling):
         usage = obj(event.get("usage"))
         if type(usage.get("output_tokens")) is int:
             usage["output_tokens"] += tokens
-            for key in _PROMPT_TOKENS:  # the app has those of its own prompt, from the first `message_start`
+            for key in PROMPT_TOKENS:  # the app has those of its own prompt, from the first `message_start`
                 usage.pop(key, None)

@@ -37,6 +37,7 @@ class Item(msgspec.Struct, eq=False):
     fields: Json | None  # the item as it was added or closed; `None` once it is too much to keep
     breaks_before: int  # how often the sequence numbers had broken when it began
     id: str | None = None
+    id_is_ours: bool = False  # the server had named none when the item had to be announced
     call_id: str | None = None
     identity: int = 0  # a hash of its type, ids and name
     is_announced: bool = False  # its `output_item.added` has gone out

@@ -11,6 +11,8 @@ from wholestream._apis.responses.state import State
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects, string
 
+_CHECKED_BY_HELPER = ("response.queued", "response.in_progress")  # for their id, beside the first and the final event
+
 
 def open_response(state: State, edit: Edit) -> None:
     """Take `response.created`, or supply it if the stream begins with another event.
@@ -33,6 +35,8 @@ def open_response(state: State, edit: Edit) -> None:
         opening = {**fields, "object": "response", "status": "in_progress", "output": []}
         edit.insert(state.own_event("created", {"response": opening}))
         return
+    if response and state.response_id is None and state.is_for_helper:
+        state.response_id = ""
     if response.get("object") == "response" and "output" not in response:
         edit.supply(response, "output", [])  # before version 3, the SDK's helper appends to it
     for index, fields in enumerate(objects(response.get("output"))):  # the helper takes these as added
@@ -46,7 +50,14 @@ def refuse_second_response(state: State) -> None:
 
 
 def keep_response_id(state: State, edit: Edit, response: Json) -> None:
-    """Some gateways give the response another id in each event. The SDK's helper raises "identity changed"."""
+    """Some gateways give the response another id in each event. The SDK's helper raises "identity changed".
+
+    It does so even if the first id was only our empty stand-in. Every other reader gets the server's id then.
+    """
+    if state.response_id == "" and not state.is_for_helper:
+        state.response_id = copy_fields(response, "id").get("id", "")
+    if state.is_for_helper and not response and edit.event["type"] in _CHECKED_BY_HELPER:
+        edit.put_right(edit.event, "response", {"id": state.response_id})
     if state.response_id is not None and response and response.get("id") != state.response_id:
         state.ids_change |= bool(state.response_id and response.get("id"))
         edit.put_right(response, "id", state.response_id)
@@ -56,6 +67,8 @@ def keep_item_ids(state: State, edit: Edit, item: Item, fields: Json) -> None:
     """The same for an item: the helper raises if it is closed under other ids than it was added with."""
     if not item.is_announced:
         return
+    if item.id_is_ours and not state.is_for_helper:
+        item.id = copy_fields(fields, "id").get("id", item.id)
     if item.type == "tool_search_call":
         _take_real_call_id(state, item, fields)
     for key, first in (("id", item.id), ("call_id", item.call_id)):
@@ -134,7 +147,9 @@ def announce(state: State, edit: Edit, item: Item, fields: Json) -> None:
     """Supply an item's `output_item.added`, without its text. The SDK's helper raises on a delta before it."""
     opening = blank(fields) | {"status": "in_progress"}
     if item.type == "message":
-        item.id = item.id or f"msg_{item.index}"
+        if not item.id:
+            item.id = f"msg_{item.index}"
+            item.id_is_ours = True
         opening = {"role": "assistant", **opening, "id": item.id, "content": []}
     elif item.type == "function_call":
         opening["arguments"] = ""

@@ -20,6 +20,7 @@ class State:
         self.strays = StrayNumbers()
         self.channels = Channels(options, self.numbers.events_for)
         self.fixes_calls = "tool_calls" in options["fix"]
+        self.is_for_helper = "chunk_shape" in options["fix"]  # the SDK's `.stream()` helper reads the stream
         self.call_ids = CallIds()  # of the calls that were added, for that fix
         self.may_be_joined = request.method != "POST"  # a POST starts a response, so it gets all of it
         self.may_reach_helper = bool(request.method)  # bare bytes are a relay's, where no event should wait
