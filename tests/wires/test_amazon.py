@@ -101,7 +101,8 @@ def test_a_cut_inside_the_usage_is_no_failure():
 
 @pytest.mark.parametrize("event", [b'{"outputText":"a"}', b'{"choices":[{"message":{"content":"a"}}]}'])
 def test_another_model_behind_invoke_passes_as_it_is(event):
-    assert repaired(chunk_frame(event) * 2, api=None) == chunk_frame(event) * 2
+    body = chunk_frame(event) * 2 + chunk_frame(b'{"amazon-bedrock-invocationMetrics":{}}')
+    assert repaired(body, api=None) == body
 
 
 def test_a_cut_inside_another_models_frame_still_fails():
@@ -135,3 +136,16 @@ def test_a_payload_cannot_forge_another_event(text, more):
     forging = named_frame("contentBlockDelta", b'{"contentBlockIndex":0,"delta":{"text":"%s"}}%s' % (text, more))
     seen = read(START + FIRST + forging, api="converse")
     assert (seen.text, type(seen.error)) == ("a", wholestream.MalformedError)
+
+
+@pytest.mark.parametrize("first", [b'{"generation":"a"}', b'{"choices":[{"delta":{"content":"a"},"index":0}]}'])
+def test_any_model_behind_invoke_must_end_with_bedrocks_metrics(first):
+    def error_after(*events, **options):
+        reports = []
+        list(wholestream.repair(map(chunk_frame, events), on_end=reports.append, **options))
+        return reports[0].error
+
+    only_named = b'{"generation":"amazon-bedrock-invocationMetrics"}'
+    assert type(error_after(first, only_named)) is wholestream.TruncatedError
+    assert error_after(first, b'{"generation":"","amazon-bedrock-invocationMetrics":{}}') is None
+    assert error_after(first, require_end=False) is None

@@ -11,6 +11,7 @@ from time import monotonic
 
 from msgspec.structs import replace
 
+from wholestream._apis import invoke
 from wholestream._apis.failures import EMPTY, as_error, calls_itself_error, message_of
 from wholestream._engine import errors
 from wholestream._engine.answer import Answer
@@ -27,6 +28,7 @@ from wholestream._model.json import objects, write
 from wholestream._model.options import Options
 from wholestream._model.payload import DONE
 from wholestream._model.report import Fault
+from wholestream._wires.amazon import CHUNKS
 
 _LONGEST_ODDITY = 1000  # bytes
 _MOST_LATE_HEARTBEATS = 16
@@ -48,6 +50,7 @@ class Ending:
         self._sender = sender
         self._answer = answer
         self._output = output
+        self._had_bedrocks_metrics = False
         self._owes_done = False  # a whole reply has become a stream, which still lacks its `[DONE]`
         self._oddity = (-1, b"")  # an event's number, and text from there that was not the API's; it may explain a cut
         self.doubtful: Item | None = None  # an item that may mean a failure, if no event has come since
@@ -55,11 +58,11 @@ class Ending:
     @property
     def may_add_events(self) -> bool:
         """Whether an event of ours would follow, if the body ended here."""
-        return self._owes_done or self._sender.rules.holds_text() or not self._is_whole
+        return self._owes_done or self._sender.rules.holds_text() or not self.is_whole
 
     @property
-    def _is_whole(self) -> bool:
-        return self._owes_done or self._sender.rules.has_ended()
+    def is_whole(self) -> bool:
+        return self._owes_done or self._had_bedrocks_metrics or self._sender.rules.has_ended()
 
     # What may explain a cut.
 
@@ -86,7 +89,9 @@ class Ending:
             return errors.early_done(EMPTY)
         if text.startswith(b"\0") and not self._output.number:
             return errors.binary(text)
-        return errors.cut_off(self._sender.api, self._output.number, text if number == self._output.number else b"")
+        return errors.cut_off(
+            self._sender.api.shape.ending, self._output.number, text if number == self._output.number else b""
+        )
 
     def unknown_api(self) -> StreamError:
         return errors.unknown_api(self._oddity[1])
@@ -96,7 +101,7 @@ class Ending:
     def take_done(self, frame: Frame) -> Failure | None:
         """Proxies add `[DONE]` to a stream that was cut, so it ends a reply only where the API itself uses it."""
         sender = self._sender
-        lacks_end = self._requires_end and not self._is_whole
+        lacks_end = self._requires_end and not self.is_whole
         if lacks_end and not sender.api.shape.ends_with_done:
             self.note_oddity(DONE.encode())
             self._output.add(Event("heartbeat", b"" if sender.reader.reads_only_json else None))
@@ -165,14 +170,14 @@ class Ending:
             return Failure(errors.json_array())
         if not (item.frame.cut or self._sender.rules.had_final_event()):
             return Failure(errors.unreadable(number, item.value))
-        if not self._is_whole:
+        if not self.is_whole:
             return Failure(errors.cut_inside(number, item.value))
         self._output.note(("framing", None))
         return None
 
     def take_cut_frame(self, is_foreign: bool) -> Failure | None:
         """A frame that states its length proves a cut, even in a stream whose ending we do not know."""
-        if is_foreign or not self._is_whole:
+        if is_foreign or not self.is_whole:
             return Failure(errors.cut_inside_frame(self._output.number + 1))
         self._output.note(("framing", None))
         return None
@@ -180,7 +185,7 @@ class Ending:
     # What a source does.
 
     def end_body(self) -> Failure | None:
-        if self._requires_end and not self._is_whole:
+        if self._requires_end and not self.is_whole:
             last = self.doubtful
             was_error = last and calls_itself_error(last.value, last.frame.name)
             return Failure(as_error(last.value) if last and was_error else self.cut_off())
@@ -190,12 +195,24 @@ class Ending:
             self._output.add(own_done())
         return None
 
+    def note_foreign_event(self, frame: Frame) -> None:
+        if self._sender.wire is CHUNKS and invoke.is_last_event(frame.data or b""):
+            self._had_bedrocks_metrics = True
+
+    def end_foreign_body(self) -> Failure | None:
+        """Of the streams that we do not read, only those behind Bedrock's `invoke` have an ending that we know."""
+        if self._sender.wire is CHUNKS and self._requires_end and not (self.is_over or self._had_bedrocks_metrics):
+            return Failure(errors.cut_off(invoke.ENDING, self._output.number, b""))
+        return None
+
     def end_by_drop(self) -> Failure | None:
-        """Once the reply is whole, nothing is missing, however the body ends."""
+        """Once the reply is whole, only its usage can be missing, however the body ends."""
         assert self.drop
         if self.is_over:
             return None
-        return self.end_body() if self._is_whole else Failure(self.drop)
+        if not self.is_whole:
+            return Failure(self.drop)
+        return self.end_body()
 
     def note_heartbeat(self) -> None:
         """The SDKs read to the end of the body, so heartbeats after the API's final event would hold them for ever.
@@ -209,7 +226,7 @@ class Ending:
 
     def stall(self, error: StreamError) -> Failure | None:
         """Heartbeats after a whole reply are no failure, but there is no reason to wait for more of them."""
-        if not self._is_whole:
+        if not self.is_whole:
             return Failure(error)
         if failure := self._end_reply():
             return failure

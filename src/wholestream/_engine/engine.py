@@ -122,6 +122,8 @@ class Engine:
             self._apply(self.ending.end_body)
         elif self.detection.refuses_foreign:
             self._refuse_foreign()
+        else:
+            self._apply(self.ending.end_foreign_body)
         step = self.output.take_step()
         return self._through(self.stages, step, has_ended=True) if self.stages else step
 
@@ -198,7 +200,7 @@ class Engine:
     def has_read_all(self) -> bool:
         """Of a stream that has not failed: whether its reply is all there."""
         if self.detection.is_foreign:
-            return self._has_finished or self.last_read.rstrip().endswith(DONE.encode())
+            return self._has_finished or self.ending.is_whole or self.last_read.rstrip().endswith(DONE.encode())
         return self._has_finished or self.ending.is_over or self.sender.rules.has_ended()
 
     def _through(self, stages: list[Stage], step: Step, *, has_ended: bool) -> Step:
@@ -322,6 +324,7 @@ class Engine:
 
     def _take_unread(self, frame: Frame) -> None:
         self._apply(self.output.pass_on, "unread", frame)
+        self.ending.note_foreign_event(frame)
         if self.ending.is_over and heartbeats.is_heartbeat_data(frame.data or b"", frame.name, self.wire):
             self.ending.note_heartbeat()
         if self.detection.refuses_foreign:

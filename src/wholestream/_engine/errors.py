@@ -3,7 +3,6 @@
 from typing import Any
 
 from wholestream._apis import APIS
-from wholestream._apis.api import Api
 from wholestream._apis.calls import HalfCall
 from wholestream._model import finish_reasons
 from wholestream._model.errors import EventTooLargeError, MalformedError, RejectedError, TruncatedError
@@ -19,9 +18,9 @@ _REJECTED = {
 }
 
 
-def cut_off(api: Api, events: int, last_text: bytes) -> TruncatedError:
+def cut_off(ending: str, events: int, last_text: bytes) -> TruncatedError:
     return TruncatedError(
-        f"the stream was cut off: it stopped without {api.shape.ending}, after {events} events"
+        f"the stream was cut off: it stopped without {ending}, after {events} events"
         + (f" and this text: {quote(last_text)}" if last_text else "")
     )
 

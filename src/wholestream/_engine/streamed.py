@@ -7,6 +7,7 @@ from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
 from wholestream._model.events import Event, Events
 from wholestream._model.reporter import Reporter
+from wholestream._wires.amazon import CHUNKS
 
 
 class Streamed:
@@ -85,5 +86,7 @@ class Streamed:
 
     def _is_unprotected_model(self) -> bool:
         """Of a foreign stream: whether the app may think that it is protected. An iterator has raised instead."""
+        if self.engine.wire is CHUNKS:  # there, a cut is noticed all the same
+            return False
         names_model = isinstance(self.engine.sender.request.get("model"), str) or bool(self.reporter.report.model)
         return names_model and self.options["api"] != "other" and not self.engine.detection.refuses_foreign
