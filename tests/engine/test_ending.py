@@ -4,7 +4,7 @@ import pytest
 
 import wholestream
 from tests.resume.script import Script
-from tests.support import APIS, DONE, SDK_APIS, create, read, read_once, sdk, sdk_loop, typed
+from tests.support import APIS, DONE, SDK_APIS, chunk, create, data, read, read_once, replaying, sdk, sdk_loop, typed
 from wholestream._engine import ending, engine
 from wholestream.testing import FakeStream
 
@@ -65,3 +65,24 @@ def test_the_sdks_loop_ends_though_the_server_goes_on_with_heartbeats(api, resum
 def test_junk_after_the_final_event_is_no_failure(api):
     seen = read(bytes(FakeStream("a", api=api)) + b"data: {bye\n\n", api=api)
     assert (seen.text, seen.error, seen.kinds) == ("a", None, {"framing"})
+
+
+USAGE = data({"choices": [], "usage": {"prompt_tokens": 1, "completion_tokens": 2}})
+
+
+@pytest.mark.parametrize(
+    ("reads", "is_asked", "counts"),
+    [
+        ([chunk("a", finish="stop")], True, {"missing_usage": 1}),
+        ([chunk("a"), USAGE, chunk(finish="stop")], True, {"missing_usage": 1}),
+        ([chunk("a", finish="stop"), USAGE[:30]], True, {"missing_usage": 1, "framing": 1}),
+        ([chunk("a", finish="stop"), USAGE], True, {}),
+        ([chunk("a", finish="stop"), DONE], True, {}),
+        ([chunk("a", finish="stop")], False, {}),
+    ],
+)
+def test_usage_that_was_asked_for_and_is_lost_with_the_connection_is_reported(reads, is_asked, counts):
+    reports = []
+    client = wholestream.wrap(replaying(reads, drop=True), on_end=reports.append)
+    assert sdk_loop(client, stream_options={"include_usage": is_asked}) == ("a", None)
+    assert reports[0].counts == counts

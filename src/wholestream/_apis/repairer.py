@@ -67,6 +67,10 @@ class Rules(ABC):
         """What only the whole reply shows, once it has ended normally. An API with a final event checks there."""
         return []
 
+    def awaits_usage(self) -> bool:
+        """Of a reply that has ended: whether the request asked for usage, which has not come yet."""
+        return False
+
     def hear(self, heartbeat: Json) -> None:  # noqa: B027 - it is optional
         """A heartbeat has come as JSON. It is not repaired, but it may take a sequence number."""
 

@@ -16,6 +16,7 @@ ADVICE = {
     "structure": f"An event or a field is missing, repeated or out of order, and the SDK misreads that. {_WRAP}",
     "chunk_shape": f"The chunks are legal, but the SDK's .stream() helper misreads them. {_WRAP}",
     "missing_text": f"Only a closing event holds this text, so a loop over the deltas misses it. {_WRAP}",
+    "missing_usage": "The request asked for usage, and the connection was lost before it came. The reply is whole.",
     "text_mismatch": f"The deltas differ from the text in their closing event, so one of them is wrong. {_REPORT}",
     "broken_call": "A tool call is missing, has no name or no id of its own, or has arguments that are no JSON object. "
     'If they came twice, or the id is at fault, pass fix=["tool_calls"] to wholestream.wrap().',

@@ -173,6 +173,7 @@ class Ending:
         if not self.is_whole:
             return Failure(errors.cut_inside(number, item.value))
         self._output.note(("framing", None))
+        self._note_missing_usage()
         return None
 
     def take_cut_frame(self, is_foreign: bool) -> Failure | None:
@@ -212,6 +213,7 @@ class Ending:
             return None
         if not self.is_whole:
             return Failure(self.drop)
+        self._note_missing_usage()
         return self.end_body()
 
     def note_heartbeat(self) -> None:
@@ -228,10 +230,16 @@ class Ending:
         """Heartbeats after a whole reply are no failure, but there is no reason to wait for more of them."""
         if not self.is_whole:
             return Failure(error)
+        self._note_missing_usage()
         if failure := self._end_reply():
             return failure
         self.is_over = self.is_stopped = True
         return None
+
+    def _note_missing_usage(self) -> None:
+        """The stream is lost after the reply has ended. An app that bills by the usage would count nothing."""
+        if self._sender.rules.awaits_usage():
+            self._output.note(("missing_usage", None))
 
     def _end_reply(self) -> Failure | None:
         if failure := self._sender.flush():

@@ -38,6 +38,7 @@ class ChatRules(Rules):
     def repair(self, edit: Edit) -> None:
         for position, choice in enumerate(self._choices.of(edit)):
             self._repair_choice(edit, choice, self._choices.index_of(edit, choice, position))
+        self._choices.note_usage(edit.event)
         if self._shape:
             self._shape.repair(edit)
 
@@ -52,6 +53,9 @@ class ChatRules(Rules):
 
     def half_call(self) -> HalfCall | None:
         return self._calls.half_call(self._choices.reasons)
+
+    def awaits_usage(self) -> bool:
+        return self._choices.awaits_usage()
 
     def holds_text(self) -> bool:
         return self._choices.hold_text()

@@ -22,6 +22,14 @@ def is_idle(event: Json) -> bool:
     )
 
 
+def usage_in(chunk: Json) -> Json:
+    """Groq has it in a field of its own, and Moonshot in the choice."""
+    usage = chunk.get("usage") or obj(chunk.get("x_groq")).get("usage")
+    for choice in chunk.get("choices", ()):
+        usage = usage or choice.get("usage")
+    return obj(usage)
+
+
 def index_of(choice: Json, position: int) -> int:
     index = choice.get("index")
     if type(index) is int and 0 <= index < MOST_OF_A_KIND:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from wholestream._apis.channels import Channels
 from wholestream._apis.choices.envelope import Envelope
-from wholestream._apis.choices.events import failure_of, index_of
+from wholestream._apis.choices.events import failure_of, index_of, usage_in
 from wholestream._apis.choices.recovery import Recovery
 from wholestream._apis.edit import Edit, Slot
 from wholestream._apis.failures import EMPTY, as_error
@@ -26,6 +26,7 @@ class Choices:
         self.begun: set[int] = set()
         self.reasons: dict[int, str] = {}  # of the choices that have finished
         self._has_reply = False
+        self._has_final_usage = False
         self._request = request
         self._has_several = False  # a chunk has held more than one choice
         self._envelope = envelope
@@ -37,6 +38,16 @@ class Choices:
 
     def owes_answer(self) -> bool:
         return self._has_reply and not any(map(finish_reasons.excuses_empty_reply, self.reasons.values()))
+
+    def note_usage(self, chunk: Json) -> None:
+        """Call this after each chunk. Some servers count in every one, so only usage at the end is the reply's."""
+        if self.have_ended() and usage_in(chunk):
+            self._has_final_usage = True
+
+    def awaits_usage(self) -> bool:
+        is_asked = obj(self._request.get("stream_options")).get("include_usage")
+        is_asked_of_openrouter = obj(self._request.get("usage")).get("include")
+        return bool(is_asked or is_asked_of_openrouter) and not self._has_final_usage
 
     def lack_at_done(self) -> str | None:
         """Real providers send `[DONE]` with no finish reason, so only a stream without any reply lacks something."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from wholestream._apis.api import Identity
-from wholestream._apis.choices.events import index_of
+from wholestream._apis.choices.events import index_of, usage_in
 from wholestream._model.deltas import Counts, Finish, Translation
-from wholestream._model.json import Json, obj
+from wholestream._model.json import Json
 
 
 class ChoicesTranslator:
@@ -26,15 +26,13 @@ class ChoicesTranslator:
         if not is_identified and "type" not in event:  # with a type, it is a vendor's side event
             self.identity.learn(event)
         deltas: Translation = []
-        usage = event.get("usage") or ("x_groq" in event and obj(event["x_groq"]).get("usage"))
         for position, choice in enumerate(event.get("choices", ())):
             index = index_of(choice, position)
             deltas += self._deltas_of(choice, index)
-            usage = usage or choice.get("usage")  # Moonshot puts it here
             reason = choice.get("finish_reason")
             if reason and type(reason) is str and self._reasons.get(index) != hash(reason):
                 self._reasons[index] = hash(reason)
                 deltas.append(Finish("tool_calls" if reason == "stop" and self._has_calls(index) else reason, index))
-        if usage and type(usage) is dict:
+        if usage := usage_in(event):
             deltas.append(self._counts.usage_of(usage))
         return deltas

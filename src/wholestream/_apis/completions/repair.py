@@ -26,6 +26,7 @@ class CompletionsRules(Rules):
             text = text_in(edit, choice, "text")
             if self._choices.advance(edit, choice, index, speaks=bool(text)):
                 edit.run = Run(text)
+        self._choices.note_usage(edit.event)
 
     def repair_reply(self, edit: Edit) -> None:
         self._choices.repair_reply(edit)
@@ -35,6 +36,9 @@ class CompletionsRules(Rules):
 
     def owes_answer(self) -> bool:
         return self._choices.owes_answer()
+
+    def awaits_usage(self) -> bool:
+        return self._choices.awaits_usage()
 
     def holds_text(self) -> bool:
         return self._choices.hold_text()
