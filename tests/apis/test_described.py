@@ -288,3 +288,20 @@ def test_a_call_that_starts_with_its_arguments_has_them():
     events = step(0, {"type": "function_call", "id": "c", "name": "f", "arguments": {"a": 1}})
     reply = read(body_of("interactions", *events, COMPLETED), api=None).reply
     assert (reply.tool_calls[0].parse(), reply.finish_reason) == ({"a": 1}, "tool_calls")
+
+
+def test_ollamas_last_line_needs_only_its_reason():
+    body = bytes(FakeStream("a b", api="ollama")).replace(b'"done":true,', b"")
+    assert b'"done":true' not in body
+    assert repaired(body, api="ollama") == body
+    assert read(body, api="ollama").reply.finish_reason == "stop"
+
+
+@pytest.mark.parametrize(
+    "line", [b'{"error parsing tool call":"a stray comma"}', b'{"errorMessage":"a stray comma","done":true}']
+)
+def test_ollamas_error_under_another_key_gets_the_key_that_its_sdk_knows(line):
+    first, *_ = FakeStream("a b", api="ollama")
+    text, error = repaired(first + line + b"\n", api="ollama").splitlines(keepends=True)
+    assert text == first
+    assert "a stray comma" in json.loads(error)["error"]

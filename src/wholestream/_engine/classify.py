@@ -66,6 +66,8 @@ def _kind_of_other(value: Any, name: bytes, api: Api) -> Kind:
         return "done"
     if value == _PING and name != b"error":
         return "heartbeat"
+    if api.shape.is_error(obj(value)):
+        return "error"
     if is_failure(value, name):
         return "doubtful" if _may_go_on(obj(value), name, api) else "error"
     if is_heartbeat(value, name):

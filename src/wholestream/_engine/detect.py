@@ -99,7 +99,7 @@ class Detection:
             event = obj(value)
             if api := self._api_of(event, is_bare=is_bare):
                 return api
-            if is_failure(value, name) or string(value).startswith("{"):
+            if is_failure(value, name) or self.api.shape.is_error(event) or string(value).startswith("{"):
                 return None
             # A chunk without a choice, such as Azure's first, could be from chat or from completions.
             may_be_chunk = "choices" in event and CHAT.comes_on(self.wire)

@@ -15,6 +15,7 @@ OLLAMA = api_from(
     ending='"done": true',
     recognises=events.recognises,
     is_event=events.is_event,
+    is_error=events.is_error,
     is_reply=events.is_reply,
     reply_to_events=lambda reply: [reply],
     reader=OLLAMA_SDK,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from wholestream._apis.calling import Calling
+from wholestream._apis.ollama.events import is_last
 from wholestream._markup.offer import Call
 from wholestream._model.json import Json, copy_fields, obj
 
@@ -11,7 +12,7 @@ class OllamaCalling(Calling):
     """The calls get a line before the last one, which says `stop` even after a call."""
 
     def with_calls(self, events: list[Json], choice: int, calls: Sequence[Call]) -> list[Json]:
-        last = next(position for position, event in enumerate(events) if event.get("done"))
+        last = next(position for position, event in enumerate(events) if is_last(event))
         pieces = [
             {"id": call.id, "function": {"index": index, "name": call.name, "arguments": call.arguments}}
             for index, call in enumerate(calls)

@@ -1,5 +1,6 @@
 """The shape of Ollama's lines. Chat has its texts in a `message`, and generate has them at the top."""
 
+import re
 from functools import partial
 
 from wholestream._apis.described.blocks import parsed
@@ -8,18 +9,36 @@ from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import object_in, objects_in, text_in
 from wholestream._model.json import Json, copy_fields, obj, string, write
 
+_ERROR_KEY = re.compile(r"err(?:or|\b|_)|exception|fail", re.IGNORECASE)
+
 
 def recognises(event: Json) -> bool:
     has_reply = type(event.get("message")) is dict or type(event.get("response")) is str
-    return has_reply and type(event.get("done")) is bool and "model" in event
+    return has_reply and (type(event.get("done")) is bool or is_last(event)) and "model" in event
 
 
 def is_event(event: Json) -> bool:
-    return "done" in event or "response" in event or type(event.get("message")) is dict
+    return _has_reply(event) or (("done" in event or "done_reason" in event) and not is_error(event))
+
+
+def _has_reply(event: Json) -> bool:
+    return "response" in event or type(event.get("message")) is dict
+
+
+def is_last(event: Json) -> bool:
+    """A gateway may leave `done` out of the line that has the reason."""
+    if event.get("done") is None:
+        return bool(event.get("done_reason"))
+    return bool(event["done"])
+
+
+def is_error(event: Json) -> bool:
+    """The SDK knows only the key `error`, and crashes on a line such as `{"error parsing tool call": …}`."""
+    return not _has_reply(event) and any(value and _ERROR_KEY.search(key) for key, value in event.items())
 
 
 def is_reply(value: Json) -> bool:
-    return value.get("done") is True and recognises(value)
+    return is_last(value) and recognises(value)
 
 
 def texts_in(event: Json) -> list[Text]:
@@ -40,7 +59,7 @@ def contents_of(edit: Edit) -> Contents:
     contents.calls = [_call_of(edit, call) for call in objects_in(edit, message, "tool_calls")]
     if image := message.get("images") or event.get("image"):
         contents.other, contents.has_media = {"image": image}, True
-    if event.get("done"):
+    if is_last(event):
         contents.reason, contents.is_final = string(event.get("done_reason")) or "stop", True
         contents.usage = {key: value for key, value in event.items() if key.endswith(("_count", "_duration"))}
     contents.model = string(event.get("model"))
