@@ -124,3 +124,26 @@ def test_a_reply_is_still_a_plain_dataclass():
     )
     assert "reasoning_details" in dataclasses.replace(reply, text="b").to_message()
     assert pickle.loads(pickle.dumps(reply)).native == reply.native
+
+
+def test_a_responses_history_has_no_field_that_only_output_may_have():
+    item = {"id": "s", "type": "shell_call_output", "output": [{"stdout": "a"}]}
+    sent = item | {"created_by": "system", "output": [{"stdout": "a", "created_by": "system"}]}
+    reply = read(typed("response.completed", response={"id": "r", "output": [sent]}), api="responses").reply
+    assert reply.to_history() == [item]
+    assert reply.native["output"] == [sent]
+
+
+def test_an_images_annotations_go_back_to_interactions_inside_the_image():
+    image, annotations = {"type": "image", "data": "AA=="}, [{"type": "url_citation", "url": "u"}]
+    events = [
+        {"event_type": "step.delta", "index": 0, "delta": image},
+        {
+            "event_type": "step.delta",
+            "index": 0,
+            "delta": {"type": "image_annotation_delta", "annotations": annotations},
+        },
+        {"event_type": "interaction.completed", "interaction": {"status": "completed"}},
+    ]
+    reply = read(b"".join(map(data, events)), api="interactions").reply
+    assert reply.to_history() == [{"type": "model_output", "content": [image | {"annotations": annotations}]}]

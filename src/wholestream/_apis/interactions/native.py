@@ -52,8 +52,19 @@ def _listed(key: str, pieces: list[Json]) -> Json:
     for is_text, group in groupby(pieces, lambda piece: piece.get("type") in ("text", "text_annotation_delta")):
         same = list(group)
         if not is_text:
-            parts += same
+            parts += _with_image_annotations(same)
         elif text := joined(same, "text"):
             annotations = [one for piece in same for one in objects(piece.get("annotations"))]
             parts.append({"type": "text", "text": text} | ({"annotations": annotations} if annotations else {}))
     return {key: parts} if parts else {}
+
+
+def _with_image_annotations(pieces: list[Json]) -> list[Json]:
+    """An image's annotations follow it as a delta of their own, but in a request they are a field of the image."""
+    parts: list[Json] = []
+    for piece in pieces:
+        if piece.get("type") != "image_annotation_delta":
+            parts.append(piece)
+        elif parts:
+            parts[-1]["annotations"] = objects(parts[-1].get("annotations")) + objects(piece.get("annotations"))
+    return parts

@@ -52,8 +52,16 @@ def history_of(events: Iterable[Json]) -> list[Json]:
     for item in _join(events)[1]:
         fields = item.build()
         if item.is_closed or (fields.get("type") == "message" and fields.get("content")):
-            history.append(fields)
+            history.append(_as_input(fields))
     return history
+
+
+def _as_input(item: Json) -> Json:
+    """Only an output item has `created_by`, and the API refuses it in a request. A shell's results have it too."""
+    item.pop("created_by", None)
+    for result in objects(item.get("output")):
+        result.pop("created_by", None)
+    return item
 
 
 def call_of(item: Json, name: str, arguments: str) -> Json:
