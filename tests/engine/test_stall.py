@@ -1,7 +1,7 @@
 import pytest
 
 import wholestream
-from tests.support import STOP, chunk, read_once, typed
+from tests.support import APIS, STOP, chunk, read_once, typed
 from wholestream._engine import stall
 from wholestream.testing import FakeStream
 
@@ -58,3 +58,28 @@ def test_a_responses_heartbeat_does_not_end_a_stall(clock):
     first, *_ = FakeStream("a", api="responses")
     seen = read_once(a_second_apart(clock, [first, *[typed("response.heartbeat")] * 99]), stall_timeout=2.5)
     assert (type(seen.error), clock[0]) == (wholestream.StalledError, 4)
+
+
+def after_waits(clock, steps):
+    for step in steps:
+        if isinstance(step, bytes):
+            yield step
+        else:
+            clock[0] += step
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("silence", [2, 60])
+def test_a_silent_start_is_no_stall(clock, api, silence):
+    first, *rest = FakeStream("a b", api=api, faults=["heartbeats"])
+    assert read_once(after_waits(clock, [silence, first, 1, *rest]), api=api, stall_timeout=2.5).error is None
+
+
+def test_a_long_think_after_a_heartbeat_is_no_stall(clock):
+    steps = [PING, 60, chunk(role="assistant"), PING, chunk("a"), 60, chunk(""), chunk("b"), STOP]
+    assert read_once(after_waits(clock, steps), stall_timeout=2.5).error is None
+
+
+def test_heartbeats_that_are_further_apart_than_the_timeout_are_a_stall(clock):
+    seen = read_once(after_waits(clock, [chunk("a"), *[15, PING] * 99]), stall_timeout=10)
+    assert (type(seen.error), clock[0]) == (wholestream.StalledError, 30)

@@ -2,6 +2,9 @@
 
 Each heartbeat resets the HTTP library's read timeout, so without this a dead model can be waited for for ever. Only
 time spent waiting for the server counts, so a slow reader cannot cause a stall.
+
+Silence is not a stall: a model may think for minutes, and then begin with a chunk that has only its role. So the wait
+for a stream's first read does not count. Nor does one wait that is longer than the whole timeout.
 """
 
 from time import monotonic
@@ -21,12 +24,17 @@ class Stall:
         self._read_started = monotonic()
         self._since_progress = 0.0  # seconds
         self._since_content = 0.0  # seconds in which every read was filler
+        self._has_begun = False
+        self._was_silent = False  # since the latest progress
 
     def start_read(self) -> None:
         self._read_started = monotonic()
 
     def start_over(self) -> None:
-        self._since_progress = self._since_content = 0.0
+        self._since_progress = 0.0
+        self._since_content = 0.0
+        self._has_begun = True
+        self._was_silent = False
 
     def end_read(self, events: Events, api: Api, wire: Wire, *, is_filler: bool) -> StalledError | None:
         """Filler, such as spaces, may never complete a heartbeat. But it may also be part of a slow event."""
@@ -34,7 +42,7 @@ class Stall:
         if not all(are_idle):
             self.start_over()
             return None
-        waited = monotonic() - self._read_started
+        waited = self._wait_that_counts()
         self._since_progress += waited
         self._since_content = self._since_content + waited if is_filler else 0.0
         idle = self._since_progress if are_idle else self._since_content
@@ -43,6 +51,16 @@ class Stall:
         return StalledError(
             f"the stream stalled: the server sent only heartbeats for more than {self._timeout:g} s (stall_timeout)"
         )
+
+    def _wait_that_counts(self) -> float:
+        waited = monotonic() - self._read_started
+        if not self._has_begun:
+            self._has_begun = True
+            return 0.0
+        if waited > self._timeout and not self._was_silent:
+            self._was_silent = True
+            return 0.0
+        return waited
 
 
 def _is_idle(event: Event | MoreText, api: Api, wire: Wire) -> bool:
