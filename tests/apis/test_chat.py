@@ -173,7 +173,7 @@ def test_done_does_not_end_an_empty_reply_or_half_a_call(body):
     ],
 )
 def test_a_broken_call_is_reported_and_left_as_it_is(events, kinds):
-    assert (read(events + DONE).kinds, repaired(events + DONE)) == (kinds, events + DONE)
+    assert (read(events + DONE).kinds, repaired(events + DONE, require_whole_calls=False)) == (kinds, events + DONE)
 
 
 @pytest.mark.parametrize(

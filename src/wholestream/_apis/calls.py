@@ -16,7 +16,7 @@ import msgspec
 
 from wholestream._model import finish_reasons
 from wholestream._model.json import write
-from wholestream._model.limits import KeptText, check_room
+from wholestream._model.limits import MOST_OF_A_KIND, KeptText, check_room, too_many
 from wholestream._model.report import Fault
 from wholestream._text.arguments import is_half_json, is_json
 
@@ -114,10 +114,13 @@ class Calls:
     def __init__(self) -> None:
         self.all: list[CallRecord] = []
         self.has_servers_call = False  # one that the server runs, which also explains the reason `tool_calls`
+        self._begun = 0
         self._last_part: CallRecord | None = None  # the call that is the last part of the reply so far
 
     def begin(self, call: CallRecord) -> None:
-        check_room(self.all, "tool calls")
+        self._begun += 1
+        if self._begun > MOST_OF_A_KIND:
+            raise too_many("tool calls")
         self.all.append(call)
         self._last_part = call
 

@@ -54,6 +54,11 @@ def own_message(plain: Json, calls: list[ToolCall], sent: Json, thought: str, re
     return message
 
 
+def as_input(message: Json) -> Json:
+    """One of several messages in a reply, for which the server has run a tool itself."""
+    return {key: value for key, value in message.items() if key not in (*_ONLY_IN_REPLIES, "metadata")}
+
+
 def _own_call(call: ToolCall, plain: Json) -> Json:
     key = plain["type"]
     return _filled(call.native) | plain | {key: _filled(obj(call.native.get(key))) | plain[key]}

@@ -6,10 +6,10 @@ from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from wholestream._model.chat_form import own_message, plain_message
+from wholestream._model.chat_form import as_input, own_message, plain_message
 from wholestream._model.deltas import Usage
 from wholestream._model.errors import BrokenCallError
-from wholestream._model.json import Json
+from wholestream._model.json import Json, obj, objects
 from wholestream._model.parsing import parse, parse_start, with_sound_strings
 from wholestream._model.tool_call import ToolCall, check
 from wholestream._model.transcript import Excerpt
@@ -80,9 +80,7 @@ class Reply:
         with self._blamed():
             history = self._excerpt.history() if self._excerpt else None
             if history is None:
-                sent = self._chat_message()
-                plain = plain_message(self.text, self.refusal, self.tool_calls, sent)
-                history = [own_message(plain, self.tool_calls, sent, self.reasoning, reasoning)]
+                history = self._chat_history(reasoning)
             for call in self.tool_calls:
                 check(call)
         history = list(with_sound_strings(history))
@@ -99,19 +97,28 @@ class Reply:
             BrokenCallError: A tool call is incomplete, which would break every later request, or has no chat form.
         """
         with self._blamed():
-            return with_sound_strings(plain_message(self.text, self.refusal, self.tool_calls, self._chat_message()))
+            sent = obj(self._chat_choice().get("message"))
+            return with_sound_strings(plain_message(self.text, self.refusal, self.tool_calls, sent))
 
     @property
     def _excerpt(self) -> Excerpt | None:
         origin: tuple[Excerpt, int] | None = vars(self).get("_origin")
         return origin[0] if origin else None
 
-    def _chat_message(self) -> Json:
-        """The server's own message for this choice, if the reply was read from chat."""
+    def _chat_history(self, reasoning: bool | None) -> list[Json]:
+        choice = self._chat_choice()
+        if "messages" in choice:
+            return [as_input(message) for message in objects(choice["messages"])]
+        sent = obj(choice.get("message"))
+        plain = plain_message(self.text, self.refusal, self.tool_calls, sent)
+        return [own_message(plain, self.tool_calls, sent, self.reasoning, reasoning)]
+
+    def _chat_choice(self) -> Json:
+        """This choice as the server sent it, if the reply was read from chat."""
         if not self._excerpt or self._excerpt.form.history_of:
             return {}
         _, index = vars(self)["_origin"]
-        return self._excerpt.chat_message(index)
+        return self._excerpt.chat_choice(index)
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:

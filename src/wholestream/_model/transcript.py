@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, final
 import msgspec
 
 from wholestream._model.events import Event, Run
-from wholestream._model.json import Json, obj, objects
+from wholestream._model.json import Json, objects
 
 
 def as_noted(fields: Json, name: str, arguments: str) -> Json:
@@ -42,7 +42,7 @@ class Transcript(msgspec.Struct, eq=False):
 
     entries: list[bytes | _LongEvent] = []
     _run: Run | None = None  # of the last event
-    chat_messages: dict[tuple[int, int], dict[int, Json]] = {}  # those of the latest excerpt that was asked, by choice
+    chat_choices: dict[tuple[int, int], dict[int, Json]] = {}  # those of the latest excerpt that was asked, by choice
 
     def add(self, event: Event) -> None:
         self.entries.append(event.data)
@@ -71,13 +71,13 @@ class Excerpt(NamedTuple):
     def reply(self) -> Json:
         return self.form.reply_of(self._events())
 
-    def chat_message(self, choice: int) -> Json:
-        """It must not be changed. All choices are joined at once, so the others' are kept too."""
+    def chat_choice(self, index: int) -> Json:
+        """It must not be changed. All choices are joined at once, so the others are kept too."""
         moment = self.length, self.more_in_last
-        if not (messages := self.transcript.chat_messages.get(moment)):
-            messages = {one["index"]: obj(one.get("message")) for one in objects(self.reply().get("choices"))}
-            self.transcript.chat_messages = {moment: messages}
-        return messages.get(choice, {})
+        if not (choices := self.transcript.chat_choices.get(moment)):
+            choices = {choice["index"]: choice for choice in objects(self.reply().get("choices"))}
+            self.transcript.chat_choices = {moment: choices}
+        return choices.get(index, {})
 
     def history(self) -> list[Json] | None:
         return self.form.history_of(self._events()) if self.form.history_of else None

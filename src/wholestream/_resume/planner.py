@@ -23,6 +23,7 @@ from wholestream._resume.splicer import Seam
 Step = Literal["rejoin", "retry", "prefill", "replay", "restart"]
 
 COULD_ACT_TWICE = "the request has tools or state on the server, so a second one could act twice"
+_SEEDS = ("seed", "random_seed")  # the second is Mistral's
 _FEW_EVENTS = 3  # so short a start may well come again, even when it is sampled
 
 
@@ -102,7 +103,7 @@ class Planner:
         if isinstance(error, RejectedError) and error.kind == "loop":  # either step would keep the loop in the reply
             return None
         settings = self._latest.engine.sender.api.resuming.settings(self._request.body)
-        has_seed = settings.get("seed") is not None
+        has_seed = any(settings.get(name) is not None for name in _SEEDS)
         may_repeat = has_seed or settings.get("temperature") == 0 or delivered.text_events <= _FEW_EVENTS
         steps: list[Step] = ["prefill"] if self._prefill and text_to_prefill(delivered) else []
         if may_repeat:  # a seed asks for one certain reply, and a prefill would draw other random numbers

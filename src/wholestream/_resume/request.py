@@ -6,7 +6,13 @@ from wholestream._apis.api import Api
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client
 
-_STATEFUL = ("mcp_servers", "container", "conversation", "thread")  # the server keeps what such a request does
+_STATEFUL = (
+    "mcp_servers",
+    "container",
+    "conversation",
+    "thread",
+    "agent_id",
+)  # the server keeps what such a request does
 
 
 class Resendable(NamedTuple):

@@ -8,6 +8,7 @@ from wholestream._apis.channels import Channels
 from wholestream._apis.chat import slots
 from wholestream._apis.chat.calls import CallNumbers, NumberedCall
 from wholestream._apis.chat.events import function_of
+from wholestream._apis.chat.tool_results import begins_result
 from wholestream._apis.choices.envelope import Envelope
 from wholestream._apis.edit import Edit
 from wholestream._model import finish_reasons
@@ -34,6 +35,8 @@ class CallRules:
         return call
 
     def repair(self, edit: Edit, delta: Json, choice: int) -> None:
+        if begins_result(delta):
+            self._take_result(delta, choice)
         for piece in objects(delta.get("tool_calls")):
             self._repair_piece(edit, piece, choice)
         if function := obj(delta.get("function_call")):
@@ -80,6 +83,14 @@ class CallRules:
         if reason == "stop" and choice not in self._calls:  # as for most replies
             return []
         return self._calls[choice].faults(reason)
+
+    def _take_result(self, delta: Json, choice: int) -> None:
+        """The server has answered a call itself. Mistral numbers the calls of its next message from 0 again."""
+        if call := self._numbers[choice].find_by_id(string(delta["tool_call_id"])):
+            self._calls[choice].withdraw(call.record)
+        self._calls[choice].move_on()
+        if is_index(delta.get("index")):
+            self._numbers[choice].begin_message()
 
     def _begin(self, choice: int, channel: str) -> CallRecord:
         record = CallRecord(self._channels.keep(channel, "tool calls"), channel)

@@ -25,14 +25,15 @@ class CallNumbers:
     def __init__(self) -> None:
         self.all: list[NumberedCall] = []
         self._by_sent: dict[int, NumberedCall] = {}  # by the server's index, the latest call that used it
-        self._by_id: dict[tuple[int | None, int], NumberedCall] = {}  # by the server's index (None for any) and an id
+        self._in_message: dict[tuple[int | None, int], NumberedCall] = {}  # by that index (None for any) and an id
+        self._by_id: dict[int, NumberedCall] = {}
         self._shared: set[int] = set()
         self._latest: NumberedCall | None = None
 
     def find(self, sent: Any, call_id: str, name: str) -> NumberedCall | None:
         """The call that a piece continues, or `None` if it begins one."""
         sent = sent if is_index(sent) else None
-        if call_id and (call := self._by_id.get((sent, hash(call_id)))):
+        if call_id and (call := self._in_message.get((sent, hash(call_id)))):
             return call
         if sent is None:
             return None if name else self._latest
@@ -42,8 +43,16 @@ class CallNumbers:
             return None
         return call
 
+    def begin_message(self) -> None:
+        """The next call is number 0 again. The earlier ones can still be found by their ids."""
+        self.all = []
+        self._by_sent = {}
+        self._in_message = {}
+        self._shared = set()
+        self._latest = None
+
     def find_by_id(self, call_id: str) -> NumberedCall | None:
-        return self._by_id.get((None, hash(call_id)))
+        return self._by_id.get(hash(call_id))
 
     def is_shared(self, sent: int) -> bool:
         """Whether the server has used this index for more than one call."""
@@ -58,8 +67,9 @@ class CallNumbers:
             call.has_id = True
             if not self.find_by_id(call_id):
                 call.record.can_be_answered = True
-            self._by_id[sent, hash(call_id)] = call
-            self._by_id[None, hash(call_id)] = call
+            self._in_message[sent, hash(call_id)] = call
+            self._in_message[None, hash(call_id)] = call
+            self._by_id[hash(call_id)] = call
         if sent is not None:
             if self._by_sent.get(sent, call) is not call:
                 self._shared.add(sent)

@@ -8,15 +8,28 @@ from typing import Any
 
 from wholestream._apis.chat.details import Details
 from wholestream._apis.chat.events import REASONING_FIELDS, TEXTS_OF_A_DETAIL
+from wholestream._apis.chat.tool_results import MessageCursor
 from wholestream._apis.choices.native import join_chunks, keep_latest
 from wholestream._model.json import Json, is_index, obj, objects, string
 
 _TEXTS = ("content", "refusal", *REASONING_FIELDS)
-_LABELS = ("role", "type", "id", "channel")
+_LABELS = ("role", "type", "id", "channel", "tool_call_id", "name")
 
 
 def reply_of(events: Iterable[Json]) -> Json:
-    return join_chunks(events, "chat.completion", lambda pieces: {"message": _message([p["delta"] for p in pieces])})
+    return join_chunks(events, "chat.completion", _join_choice)
+
+
+def _join_choice(pieces: list[Json]) -> Json:
+    """A choice with a tool's result has `messages` in place of a `message`, as Mistral's has unstreamed."""
+    cursor = MessageCursor()
+    by_message: dict[int, list[Json]] = {}
+    for piece in pieces:
+        cursor.follow(piece["delta"])
+        role = {"role": "tool"} if cursor.answered_id else {}
+        by_message.setdefault(cursor.number, []).append(piece["delta"] | role)
+    messages = [_message(deltas) for deltas in by_message.values()]
+    return {"messages": messages} if cursor.number else {"message": messages[0]}
 
 
 def call_of(fields: Json, name: str, arguments: str) -> Json:

@@ -10,7 +10,7 @@ from wholestream._model.json import Json, obj, objects, string
 _USUAL_FIELDS = TEXT_FIELDS | {"tool_calls"}
 _ANSWER_FIELDS = frozenset({"role", "content", "tool_calls"})
 _ADDRESS_AND_ARGUMENTS = frozenset({"index", "type", "function"})
-_NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content")
+_NOT_PLAIN = ("refusal", "function_call", "audio", "extra_content", "tool_call_id")
 _PLAIN_LISTS = ("tool_calls", "reasoning_details")
 
 

@@ -1,5 +1,9 @@
 """Turn chat chunks into deltas."""
 
+from collections import defaultdict
+
+import msgspec
+
 from wholestream._apis.chat import slots
 from wholestream._apis.chat.events import (
     STREAMED_IN_CALLS,
@@ -8,6 +12,7 @@ from wholestream._apis.chat.events import (
     has_only_text_fields,
     reasoning_in,
 )
+from wholestream._apis.chat.tool_results import MessageCursor, begins_result
 from wholestream._apis.choices.translate import ChoicesTranslator
 from wholestream._model.deltas import (
     TEXT_DELTAS,
@@ -17,7 +22,7 @@ from wholestream._model.deltas import (
     ToolCallDelta,
     Translation,
 )
-from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.json import Json, is_index, obj, objects, string
 
 
 def translator() -> ChoicesTranslator:
@@ -25,18 +30,32 @@ def translator() -> ChoicesTranslator:
     return ChoicesTranslator(content.deltas_of, content.has_calls)
 
 
+class _CallPlaces(msgspec.Struct):
+    """The place of each call of one choice in the reply. That is its `index`, until the server answers a call."""
+
+    has_id: dict[int, bool] = {}  # for each place
+    by_sent: dict[int, int] = {}  # by `index`
+    by_id: dict[str, int] = {}
+
+
 class _Content:
     """Gives each choice's reasoning, answer, refusal and tool calls."""
 
     def __init__(self) -> None:
-        self._has_id: dict[tuple[int, int], bool] = {}  # for each call so far, by choice and index
-        self._reasoning_field: dict[int, str] = {}  # by choice
+        self._calls: defaultdict[int, _CallPlaces] = defaultdict(_CallPlaces)  # these are all by choice
+        self._cursors: dict[int, MessageCursor] = {}  # only once a tool's result has come
+        self._reasoning_field: dict[int, str] = {}
 
     def has_calls(self, choice: int) -> bool:
-        return (choice, 0) in self._has_id
+        return choice in self._calls and bool(self._calls[choice].has_id)
 
     def deltas_of(self, choice: Json, index: int) -> Translation:
         delta = choice["delta"]
+        if index in self._cursors or ("tool_call_id" in delta and begins_result(delta)):
+            cursor = self._cursors.setdefault(index, MessageCursor())
+            cursor.follow(delta)
+            if cursor.answered_id:
+                return self._take_result(delta, index, cursor.answered_id)
         deltas: Translation = []
         content, is_plain = delta.get("content"), has_only_text_fields(delta)
         may_reason = not is_plain or delta.get("reasoning_content") or delta.get("reasoning")
@@ -66,16 +85,37 @@ class _Content:
                 return text
         return ""
 
-    def _translate_call(self, call: Json, choice: int) -> Translation:
-        function, index = function_of(call), call["index"]
-        arguments, name = string(function.get("arguments", function.get("input"))), string(function.get("name"))
-        is_new, has_id = (choice, index) not in self._has_id, self._has_id.get((choice, index), False)
-        call_id = "" if has_id else string(call.get("id"))  # some servers repeat it with every piece
-        self._has_id[choice, index] = has_id or bool(call_id)
+    def _take_result(self, delta: Json, choice: int, call_id: str) -> Translation:
+        """The result is no part of the answer, and the call that it answers is not the app's to run."""
+        calls = self._calls[choice]
+        if is_index(delta.get("index")):
+            calls.by_sent.clear()
+        place = calls.by_id.pop(call_id, None)
+        if place is None:
+            return []
+        del calls.has_id[place]
+        calls.by_sent = {sent: other for sent, other in calls.by_sent.items() if other != place}
+        return [CallNote("withdrawn", place, choice)]
 
+    def _translate_call(self, call: Json, choice: int) -> Translation:
+        function = function_of(call)
+        arguments = string(function.get("arguments", function.get("input")))
+        name = string(function.get("name"))
+        calls = self._calls[choice]
         deltas: Translation = []
-        if is_new and index:
-            deltas.append(CallNote("stopped", index - 1, choice))
+
+        is_new = call["index"] not in calls.by_sent
+        if is_new:
+            previous = next(reversed(calls.has_id), None)
+            if previous is not None:
+                deltas.append(CallNote("stopped", previous, choice))
+            calls.by_sent[call["index"]] = 0 if previous is None else previous + 1
+        index = calls.by_sent[call["index"]]
+
+        call_id = "" if calls.has_id.setdefault(index, False) else string(call.get("id"))  # some servers repeat it
+        if call_id:
+            calls.has_id[index] = True
+            calls.by_id[call_id[:1000]] = index
         if is_new and call.get("custom"):
             deltas.append(CallNote("type", index, choice, "custom"))
         if is_new and (namespace := string(function.get("namespace") or call.get("namespace"))):

@@ -42,7 +42,8 @@ class ChoicesResuming(Resuming):
     def shows_tool(self, event: Json) -> bool:
         deltas = [obj(choice.get("delta")) for choice in objects(event.get("choices"))]
         calls = [call for delta in deltas for call in objects(delta.get("tool_calls"))]
-        return any(delta.get("executed_tools") for delta in deltas) or not all(map(_is_for_the_app, calls))
+        has_result = any(delta.get("executed_tools") or delta.get("tool_call_id") for delta in deltas)  # Groq, Mistral
+        return has_result or not all(map(_is_for_the_app, calls))
 
     def identity(self, event: Json) -> Json:
         return (

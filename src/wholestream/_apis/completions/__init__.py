@@ -11,7 +11,8 @@ from wholestream._model.transcript import NativeForm
 
 COMPLETIONS = Api(
     name="completions",
-    routes=(Route("(?<!/chat)/completions", fields=("model",), is_shared=True),),  # llama.cpp has its own form
+    # llama.cpp has a form of its own at this path.
+    routes=(Route("(?<!/chat)(?<!/agents)(?<!/fim)/completions", fields=("model",), is_shared=True),),
     shape=Shape(
         ending=chunks.ENDING,
         recognises=events.recognises,
