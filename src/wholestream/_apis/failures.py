@@ -96,8 +96,8 @@ def as_error(cause: Any) -> StreamError:
     for fields in (obj(event.get("error")), event):
         if relayed_class := class_of(fields):
             relayed = relayed_class(message)
-            if type(fields.get("retryable")) is bool:
-                relayed.retryable = fields["retryable"]
+            if fields.get("retryable") is False:
+                relayed.retryable = False
             return relayed
     error = ServerError(f"the server reported an error: {message or 'it gave no message'}")
     error.body = obj(event.get("error")) or event or None

@@ -88,8 +88,8 @@ def code_of(error: StreamError) -> str:
 
 def as_event(error: StreamError) -> dict[str, Any]:
     fields: dict[str, Any] = {"type": _EVENT_TYPE, "code": code_of(error), "message": str(error)}
-    if error.retryable != type(error).retryable:
-        fields["retryable"] = error.retryable
+    if type(error).retryable and not error.retryable:
+        fields["retryable"] = False
     return {"type": "error", "error": fields}
 
 
