@@ -6,4 +6,8 @@ ENDING = "amazon-bedrock-invocationMetrics"
 
 
 def is_last_event(data: bytes) -> bool:
-    return ENDING.encode() in data and ENDING in first_object(data)
+    """If a guardrail blocks the prompt, the model is never invoked, and there are no metrics."""
+    if b"amazon-bedrock-" not in data:
+        return False
+    event = first_object(data)
+    return ENDING in event or event.get("amazon-bedrock-guardrailAction") == "INTERVENED"
