@@ -12,7 +12,7 @@ def test_the_demo_shows_the_stock_sdk_failing_and_the_wrapped_one_not():
     assert (wrapped.count('"héllo 😀"'), "cut off" in stock, "cut off" in wrapped) == (3, False, True)
     assert ("15 mg" in stock, "15 mg" in wrapped) == (False, True)
     assert ("Each day" in stock, "Each day" in wrapped, wrapped.count("15 mg")) == (True, False, 2)
-    assert ("<tool_call>" in stock, "<tool_call>" in wrapped, 'find_ferry({"port":"Oban"})' in wrapped) == (1, 0, 1)
+    assert ("<tool_call>" in stock, "<tool_call>" in wrapped, 'find_ferry with {"port":"Oban"}' in wrapped) == (1, 0, 1)
     assert "2 split_character" in out
 
 

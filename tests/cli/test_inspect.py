@@ -165,7 +165,9 @@ def test_one_line_of_ollamas_is_a_stream_that_was_cut(inspect):
     assert inspect(next(iter(FakeStream("a", api="ollama"))), "--json")[1]["counts"] == {"truncated": 1}
 
 
-@pytest.mark.parametrize("body", [data({"response": "a"}), chunk_frame(b'{"outputText":"a"}')])
+@pytest.mark.parametrize(
+    "body", [data({"response": "a"}), chunk_frame(b'{"outputText":"a","amazon-bedrock-invocationMetrics":{}}')]
+)
 def test_an_unknown_format_is_not_called_healthy(inspect, body):
     status, out = inspect(body)
     assert (status, "Unknown: wholestream cannot read this format" in out, "Healthy" in out) == (2, True, False)

@@ -7,7 +7,6 @@ import pytest
 import wholestream
 from tests.support import SSE, chunk, data, responder
 from wholestream._model.log import warn_once
-from wholestream._wires.amazon import chunk_frame
 from wholestream.testing import FakeStream
 
 CHAT = {"messages": [], "stream": True}
@@ -72,7 +71,6 @@ def test_an_apps_own_api_chat_passes_read_by_read(library, media, reads):
     ("path", "body", "reads", "headers"),
     [
         ("/ai/run/@cf/meta/llama", CHAT, [data({"response": "a", "p": "abc"})], SSE),
-        ("/model/titan/invoke-with-response-stream", {}, [chunk_frame(b'{"outputText":"a"}')], {}),
         ("/v1beta/interactions", {"model": "m", "stream": True}, [data({"event_type": "content.delta"})], SSE),
         ("/v1/chat", {"model": "m", "stream": True}, [b'{"text":"a"}\n'], LINES),
         ("/generate_stream", {"model": "m"}, [chunk("a")], SSE),

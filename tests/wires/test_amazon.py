@@ -148,5 +148,7 @@ def test_any_model_behind_invoke_must_end_with_bedrocks_metrics(first):
     only_named = b'{"generation":"amazon-bedrock-invocationMetrics"}'
     assert type(error_after(first, only_named)) is wholestream.TruncatedError
     assert error_after(first, b'{"generation":"","amazon-bedrock-invocationMetrics":{}}') is None
-    assert error_after(b'{"outputText":"Blocked","amazon-bedrock-guardrailAction":"INTERVENED"}') is None
+    guarded = b'{"outputText":"Blocked","amazon-bedrock-guardrailAction":"INTERVENED"}'
+    assert error_after(guarded) is None
+    assert type(error_after(guarded, guarded)) is wholestream.TruncatedError
     assert error_after(first, require_end=False) is None

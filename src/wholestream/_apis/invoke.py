@@ -5,9 +5,9 @@ from wholestream._model.payload import first_object
 ENDING = "amazon-bedrock-invocationMetrics"
 
 
-def is_last_event(data: bytes) -> bool:
-    """If a guardrail blocks the prompt, the model is never invoked, and there are no metrics."""
+def is_last_event(data: bytes, *, is_first: bool) -> bool:
+    """If a guardrail blocks the prompt, the model is never invoked, and the only event has no metrics."""
     if b"amazon-bedrock-" not in data:
         return False
     event = first_object(data)
-    return ENDING in event or event.get("amazon-bedrock-guardrailAction") == "INTERVENED"
+    return ENDING in event or (is_first and event.get("amazon-bedrock-guardrailAction") == "INTERVENED")

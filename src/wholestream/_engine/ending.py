@@ -50,7 +50,7 @@ class Ending:
         self._sender = sender
         self._answer = answer
         self._output = output
-        self._had_bedrocks_metrics = False
+        self._invoke_has_ended = False
         self._owes_done = False  # a whole reply has become a stream, which still lacks its `[DONE]`
         self._oddity = (-1, b"")  # an event's number, and text from there that was not the API's; it may explain a cut
         self.doubtful: Item | None = None  # an item that may mean a failure, if no event has come since
@@ -62,7 +62,7 @@ class Ending:
 
     @property
     def is_whole(self) -> bool:
-        return self._owes_done or self._had_bedrocks_metrics or self._sender.rules.has_ended()
+        return self._owes_done or self._invoke_has_ended or self._sender.rules.has_ended()
 
     # What may explain a cut.
 
@@ -197,12 +197,12 @@ class Ending:
         return None
 
     def note_foreign_event(self, frame: Frame) -> None:
-        if self._sender.wire is CHUNKS and invoke.is_last_event(frame.data or b""):
-            self._had_bedrocks_metrics = True
+        if self._sender.wire is CHUNKS:
+            self._invoke_has_ended = invoke.is_last_event(frame.data or b"", is_first=self._output.number == 1)
 
     def end_foreign_body(self) -> Failure | None:
         """Of the streams that we do not read, only those behind Bedrock's `invoke` have an ending that we know."""
-        if self._sender.wire is CHUNKS and self._requires_end and not (self.is_over or self._had_bedrocks_metrics):
+        if self._sender.wire is CHUNKS and self._requires_end and not (self.is_over or self._invoke_has_ended):
             return Failure(errors.cut_off(invoke.ENDING, self._output.number, b""))
         return None
 
