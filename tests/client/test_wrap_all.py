@@ -103,7 +103,7 @@ print(Client._transport_for_url.__module__)
 handle.undo()
 print(Client._transport_for_url.__module__)
 """
-    assert run(program).stdout.split() == ["[]", "wholestream._client.wrap_all", f"{LIBRARIES[0].__name__}._client"]
+    assert run(program).stdout.split() == ["[]", "wholestream._client.patching", f"{LIBRARIES[0].__name__}._client"]
 
 
 @pytest.mark.slow
@@ -117,7 +117,7 @@ from {LIBRARIES[0].__name__} import Client
 print(Client._transport_for_url.__module__)
 """
     result = run(program)
-    assert (result.stdout, result.stderr.count("streams of google.genai")) == ("wholestream._client.wrap_all\n", 1)
+    assert (result.stdout, result.stderr.count("streams of google.genai")) == ("wholestream._client.patching\n", 1)
 
 
 FLEET_OPTIONS = [{}, {"observe": True}, {"resume": 1, "hold": "reply"}]

@@ -1,4 +1,7 @@
-"""How to know each SDK, and where its HTTP clients are. What it can read is in `_apis/readers.py`."""
+"""How to know each SDK, and where its HTTP clients are. What it can read is in `_apis/readers.py`.
+
+A method that is replaced on a client looks up its class's at each call, since a tracer may patch that at any time.
+"""
 
 import re
 import sys
@@ -6,7 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from wholestream._client import boto
+from wholestream._client import boto, google
 from wholestream._client.overrides import defaults
 from wholestream._model.log import warn
 from wholestream._model.options import Options
@@ -67,11 +70,11 @@ def _reach_google(client: Any, protect: Protect, options: Options) -> None:
         return
     protect(http)
     private(api, "_use_aiohttp")
-    api._use_aiohttp = lambda: False  # it prefers aiohttp wherever that is installed
-    if client_for_loop := getattr(type(http), "_client_for_running_loop", None):  # it sends through one for each loop
+    api._use_aiohttp = lambda: type(api)._use_aiohttp(api) and not google.may_leave_aiohttp(api)
+    if hasattr(type(http), "_client_for_running_loop"):  # it sends through one for each loop
 
         def protected_client_for_loop() -> Any:
-            inner = client_for_loop(http)
+            inner = type(http)._client_for_running_loop(http)
             protect(inner)
             return inner
 
@@ -87,22 +90,21 @@ def _reach_hugging_face(client: Any, protect: Protect, options: Options) -> None
             "upgrade huggingface_hub to version 1 or later"
         )
     if hasattr(client, "_get_async_client"):
-        get_client = type(client)._get_async_client
 
         async def get_protected_client() -> Any:
-            http = await get_client(client)
+            http = await type(client)._get_async_client(client)
             protect(http)
             return http
 
         client._get_async_client = get_protected_client
         return
-    post = private(type(client), "_inner_post")
-    get_session = private(hub, "get_session")
+    private(type(client), "_inner_post")
+    private(hub, "get_session")
 
     def protected_post(*args: Any, **named: Any) -> Any:
-        protect(get_session())
+        protect(hub.get_session())
         with defaults(options):
-            return post(client, *args, **named)
+            return type(client)._inner_post(client, *args, **named)
 
     client._inner_post = protected_post
 

@@ -6,7 +6,6 @@
 4. The variable `WHOLESTREAM`.
 """
 
-import os
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, cast
@@ -15,12 +14,11 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from wholestream._apis import match_for
+from wholestream._client import switch
 from wholestream._client.overrides import in_force
 from wholestream._model.json import string
-from wholestream._model.log import warn_once
 from wholestream._model.options import DEFAULTS, PATTERNS, Options
 from wholestream._model.request import Request
-from wholestream._text.printable import quote
 
 _FOR_ITERATORS = ("api", "require_end", "max_event_bytes")  # without these they might fail on a healthy stream
 
@@ -51,13 +49,10 @@ def _matches(rule: Mapping[str, Any], url: str, asked: Request) -> bool:
 
 
 def _switched(options: Options) -> Settings:
-    value = os.environ.get("WHOLESTREAM", "")
-    switch = value.strip().lower()
-    if switch == "off":
+    position = switch.position()
+    if position == "off":
         kept = cast(Options, {key: options.get(key) for key in _FOR_ITERATORS})
         return Settings(DEFAULTS | kept | {"observe": True}, is_off=True)
-    if switch == "observe":
+    if position == "observe":
         return Settings(options | {"observe": True})
-    if switch not in ("", "on"):
-        warn_once(f'WHOLESTREAM is "{quote(value)}", which changes nothing; it can be on, observe or off')
     return Settings(options)

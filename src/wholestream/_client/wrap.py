@@ -115,7 +115,8 @@ def response_of(source: object) -> Any:
 def _transport_for(http: object) -> Any:
     for name in LIBRARIES:
         library = sys.modules.get(name)  # a client's library is imported already
-        if library and isinstance(http, library.Client | library.AsyncClient):
+        classes = library and library._client  # AWS X-Ray replaces the public ones with subclasses of its own
+        if classes and isinstance(http, classes.Client | classes.AsyncClient):
             binding = import_module(f"wholestream.{name}")
-            return binding.Transport if isinstance(http, library.Client) else binding.AsyncTransport
+            return binding.Transport if isinstance(http, classes.Client) else binding.AsyncTransport
     return None

@@ -5,7 +5,6 @@ is imported only by a patch, at the first request.
 """
 
 import threading
-from collections.abc import Callable
 from functools import cache, cached_property, partial
 from importlib import import_module
 from types import ModuleType
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 import wrapt
 
+from wholestream._client.patching import Patch, Wrapper
 from wholestream._model.log import warn
 from wholestream._model.options import Options, resolve
 from wholestream._model.subscribers import subscribe
@@ -21,19 +21,19 @@ if TYPE_CHECKING:
     from wholestream._resume.memory import Memory
 
 
-class _Patch(NamedTuple):
+class _Target(NamedTuple):
     """A method to replace."""
 
     module: str
     owner: str
     method: str
-    make: Callable[[Any], Any]  # the new method, from the old
+    wrapper: Wrapper
 
 
 _lock = threading.RLock()
 _handles: list["WrappedAll"] = []  # the latest decides
-_found: dict[type, _Patch] = {}  # in the libraries that have been imported
-_originals: dict[type, Any] = {}  # what is patched, while there is a handle
+_found: dict[type, _Target] = {}  # in the libraries that have been imported
+_patches: dict[type, Patch] = {}  # while there is a handle
 
 
 class WrappedAll:
@@ -50,9 +50,9 @@ class WrappedAll:
         with _lock:
             if self in _handles:
                 _handles.remove(self)
-            while _originals and not _handles:
-                owner, original = _originals.popitem()
-                setattr(owner, _found[owner].method, original)
+            while _patches and not _handles:
+                _, patch = _patches.popitem()
+                patch.undo()
 
     def __enter__(self) -> Self:
         return self
@@ -88,72 +88,70 @@ def install(options: Options, *, yields: bool) -> WrappedAll:
 @cache
 def _watch_imports() -> None:
     """Patching the transports themselves would miss the clients that send through aiohttp."""
-    patches = [
-        _Patch("google.genai._api_client", "BaseApiClient", "_use_aiohttp", _avoiding_aiohttp),
-        _Patch("botocore.client", "BaseClient", "_make_api_call", _hooking_bedrock),
+    targets = [
+        _Target("google.genai._api_client", "BaseApiClient", "_use_aiohttp", _use_aiohttp),
+        _Target("botocore.client", "BaseClient", "_make_request", _make_request),  # tracers take `_make_api_call`
     ]
     for library in ("httpx2", "httpx"):  # in this order, since `httpx2.alias_httpx()` makes them one
         for mode in ("", "Async"):
-            make = partial(_choosing, f"wholestream.{library}", f"{mode}Transport")
-            patches.append(_Patch(f"{library}._client", f"{mode}Client", "_transport_for_url", make))
-    for patch in patches:
-        wrapt.register_post_import_hook(partial(_find, patch), patch.module)
+            wrapper = partial(_transport_for_url, f"wholestream.{library}", f"{mode}Transport")
+            targets.append(_Target(f"{library}._client", f"{mode}Client", "_transport_for_url", wrapper))
+    for target in targets:
+        wrapt.register_post_import_hook(partial(_find, target), target.module)
 
 
-def _find(patch: _Patch, module: ModuleType) -> None:
-    owner = getattr(module, patch.owner, None)
-    if not (isinstance(owner, type) and patch.method in vars(owner)):
+def _find(target: _Target, module: ModuleType) -> None:
+    if not hasattr(module, target.owner):
+        module = import_module(target.module)  # another thread may be importing it, and this waits for that
+    owner = getattr(module, target.owner, None)
+    if not (isinstance(owner, type) and target.method in vars(owner)):
         warn(
-            f"wrap_all() cannot protect all streams of {patch.module.rpartition('.')[0]}, since this version of it "
-            f"lacks {patch.owner}.{patch.method}; upgrade it"
+            f"wrap_all() cannot protect all streams of {target.module.rpartition('.')[0]}, since this version of it "
+            f"lacks {target.owner}.{target.method}; upgrade it"
         )
         return
     with _lock:
-        _found.setdefault(owner, patch)
+        _found.setdefault(owner, target)
         _apply_patches()
 
 
 def _apply_patches() -> None:
-    for owner, patch in _found.items() if _handles else ():
-        if owner not in _originals:
-            _originals[owner] = vars(owner)[patch.method]
-            setattr(owner, patch.method, patch.make(_originals[owner]))
-
-
-def _choosing(binding: str, transport: str, original: Any) -> Any:
-    @cache
-    def for_everyone() -> Any:
-        return getattr(import_module(binding), transport)._for_everyone
-
-    def transport_for_url(client: Any, url: Any) -> Any:
-        inner, latest = original(client, url), _handles[-1:]
-        return for_everyone()(inner, latest[0]._options, latest[0]._memory, client) if latest else inner
-
-    return transport_for_url
-
-
-def _hooking_bedrock(original: Any) -> Any:
-    def make_api_call(client: Any, *args: Any, **named: Any) -> Any:
-        if client.meta.service_model.service_name.startswith("bedrock"):
-            from wholestream._client import boto
-
-            boto.fall_back_on(client, _latest)
-        return original(client, *args, **named)
-
-    return make_api_call
+    if not _handles:
+        return
+    for owner, target in _found.items():
+        if owner not in _patches:
+            _patches[owner] = Patch(owner, target.method, target.wrapper)
 
 
 def _latest() -> tuple[Options, "Memory"] | None:
-    latest = _handles[-1:]
-    return (latest[0]._options, latest[0]._memory) if latest else None
+    for handle in _handles[-1:]:  # a slice, since another thread may undo the last one
+        return handle._options, handle._memory
+    return None
 
 
-def _avoiding_aiohttp(original: Any) -> Any:
-    """google-genai's async side prefers aiohttp, but always has an httpx client too, except with mutual TLS."""
+@cache
+def _transport_class(binding: str, name: str) -> Any:
+    return getattr(import_module(binding), name)
 
-    def use_aiohttp(client: Any) -> bool:
-        # A new client must still prepare for aiohttp, which it will use again after `undo`.
-        is_prepared = hasattr(client, "_async_client_session_request_args")
-        return bool(original(client)) and not (is_prepared and client._async_httpx_client is not None)
 
-    return use_aiohttp
+def _transport_for_url(binding: str, name: str, original: Any, client: Any, url: Any) -> Any:
+    inner = original(url)
+    if latest := _latest():
+        return _transport_class(binding, name)._for_everyone(inner, *latest, client)
+    return inner
+
+
+def _make_request(original: Any, client: Any, *args: Any, **named: Any) -> Any:
+    if client.meta.service_model.service_name.startswith("bedrock"):
+        from wholestream._client import boto
+
+        boto.fall_back_on(client, _latest)
+    return original(*args, **named)
+
+
+def _use_aiohttp(original: Any, client: Any) -> bool:
+    from wholestream._client import google
+
+    # A client that is being made must still prepare for aiohttp, which it will use again after `undo`.
+    is_prepared = hasattr(client, "_async_client_session_request_args")
+    return bool(original()) and not (is_prepared and google.may_leave_aiohttp(client))
