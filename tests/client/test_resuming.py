@@ -61,7 +61,7 @@ def test_the_old_connection_is_closed_before_the_next_opens(library, server):
         limits=library.Limits(max_connections=1), timeout=library.Timeout(5, pool=0.5), trust_env=False
     )
     with wholestream.wrap(client, resume=1, stall_timeout=0.05):
-        response = client.post(f"{server.url}/v1/chat/completions", json={"stream": True})
+        response = client.post(f"{server.url}/v1/chat/completions", json={"messages": [], "stream": True})
     assert (response.content, wholestream.report_of(response).error) == (bytes(FakeStream("a")), None)
 
 

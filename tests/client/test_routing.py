@@ -5,9 +5,9 @@ import logging
 import pytest
 
 import wholestream
-from tests.support import SSE, chunk, data, responder
+from tests.support import SSE, URL, chunk, data, responder
 from wholestream._model.log import warn_once
-from wholestream.testing import FakeStream
+from wholestream.testing import FakeServer, FakeStream
 
 CHAT = {"messages": [], "stream": True}
 LINES = {"content-type": "application/x-ndjson"}
@@ -102,3 +102,41 @@ def test_a_client_that_is_not_covered_is_told_so():
     assert "wrap_all" not in str(raised.value)
     with pytest.raises(TypeError, match=r"use wrap_all\(\)"):
         wholestream.wrap(type("ChatOpenAI", (), {"__module__": "langchain_openai.chat_models"})())
+
+
+@pytest.mark.parametrize(
+    "path", ["/conversations/7/messages", "/surveys/7/responses", "/search/completions", "/v2/chat", "/interactions"]
+)
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(
+    ("status", "media", "reads"),
+    [
+        (202, "application/json", []),
+        (200, "text/plain", [b"OK"]),
+        (200, "application/json", [b'{"name":"caf\xe9"}']),
+        (200, "text/event-stream", []),
+        (200, "text/event-stream", [b"data: 1\n\n", b"data: {}\n\n", data({"error": "no such order"})]),
+    ],
+)
+def test_an_apps_own_post_is_left_alone_and_sent_once(library, path, stream, status, media, reads):
+    requests, respond = [], responder(library, reads, status, {"content-type": media})
+    client = library.Client(transport=library.MockTransport(lambda request: requests.append(1) or respond(request)))
+    with wholestream.wrap_all(resume=3, hold="reply"):
+        response = client.post(f"http://app.invalid{path}", json={"model": "m", "content": "Hi", "stream": stream})
+    assert (response.content, response.headers["content-type"]) == (b"".join(reads), media)
+    assert len(requests) == 1
+
+
+def test_events_are_evidence_enough_to_finish_a_reply(library):
+    server = FakeServer(FakeStream("half", faults=["heartbeats", "cut"]), FakeStream("whole"))
+    with wholestream.wrap_all(resume=1, hold="reply"):
+        response = library.Client(transport=library.MockTransport(server.respond)).post(
+            URL, json={"model": "m", "stream": True}
+        )
+    assert "".join(wholestream.deltas([response.content]).text()) == "whole"
+
+
+def test_a_stored_response_that_is_streamed_is_protected_under_wrap_all(library):
+    client = library.Client(transport=library.MockTransport(FakeStream("a", api="responses", faults=["cut"]).respond))
+    with wholestream.wrap_all():
+        assert b"truncated" in client.get("http://llm.invalid/v1/responses/resp_1?stream=true").content

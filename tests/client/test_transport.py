@@ -204,7 +204,7 @@ def test_a_redirected_request_still_counts_as_streamed(server, api, status, body
 
 
 def test_when_the_request_cannot_be_read_the_content_type_tells(library, server):
-    server.serve([])
+    server.serve([chunk("half")])
     with wholestream.wrap(library.Client(trust_env=False)) as client:
         url, headers = f"{server.url}/v1/chat/completions", {"content-length": "15"}
         response = client.post(url, content=iter([b'{"stream":true}']), headers=headers)

@@ -44,7 +44,7 @@ def tools_for(api, functions=(FUNCTION,)):
 
 def relayed(reads, api="chat", request=(), **options):
     """The body that a wrapped client gets, and its report."""
-    fields = {"model": "m", "messages": [], "stream": True, "tools": tools_for(api)} | dict(request)
+    fields = {"model": "m", "messages": [], "max_tokens": 9, "stream": True, "tools": tools_for(api)} | dict(request)
     headers = headers_at(PATHS[api]) if fields["stream"] else {"content-type": "application/json"}
     with http.Client(transport=http.MockTransport(responder(http, reads, headers=headers))) as client:
         response = wholestream.wrap(client, **FIX | options).post(f"http://llm.invalid{PATHS[api]}", json=fields)

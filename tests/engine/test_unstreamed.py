@@ -15,7 +15,7 @@ def reply(content, **choice):
 def fetch(library, body, headers=JSON, **options):
     transport = library.MockTransport(responder(library, [body[:9], body[9:]], headers=headers))
     with wholestream.wrap(library.Client(transport=transport), **options) as client:
-        return client.post(URL, json={"model": "m"})
+        return client.post(URL, json={"model": "m", "messages": []})
 
 
 def test_invalid_bytes_give_the_same_text_as_in_a_stream(library):

@@ -51,7 +51,7 @@ class Script:
             binding, mock = getattr(wholestream, self.library.__name__), self.library.MockTransport(self)
             self._options, self._transport = options, binding.Transport(mock, **{"resume": 3} | options)
         body = (
-            REQUESTS.get(api, {"model": "m"})
+            REQUESTS.get(api, {"model": "m", "contents": [], "input": ""})
             | {"stream": True, "messages": [{"role": "user", "content": "Go"}]}
             | dict(request)
         )

@@ -51,7 +51,7 @@ class Route(NamedTuple):
     """One way to ask for an API, and the wire that its stream then comes on."""
 
     path: str  # a pattern for how the path ends; a group in it is the model's name
-    fields: tuple[str, ...]  # a request that names no model must have these
+    fields: tuple[str, ...]  # the API's own; they tell its requests from those of an app that has the same path
     wire: Wire = SSE
     streams: Literal["if asked", "by default", "always", "never"] = "if asked"
     is_shared: bool = False  # even an SDK may get another format here, which must pass untouched

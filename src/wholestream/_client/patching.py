@@ -1,7 +1,7 @@
 """Replace a method of another library's class, in a process where tracers replace it too, before or after us.
 
-OpenTelemetry and AWS X-Ray wrap a method with wrapt. To undo that, they take off the outermost wrapper, whoever owns it.
-So ours goes underneath all of theirs, and has no `__wrapped__` by which they could mistake it for one.
+OpenTelemetry and AWS X-Ray wrap a method with wrapt. To undo that, they take off the outermost wrapper, whoever owns
+it. So ours goes underneath all of theirs, and has no `__wrapped__` by which they could mistake it for one.
 """
 
 from collections.abc import Callable

@@ -1,5 +1,8 @@
 """Decide from a request and the head of its response whether the body is ours, and which engine reads it."""
 
+import re
+from typing import Any
+
 from wholestream._apis import APIS, match_for, matches_of
 from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import CHAT
@@ -16,21 +19,29 @@ from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client
 from wholestream._resume.request import Resendable
-from wholestream._wires.amazon import NAMED
+from wholestream._wires.amazon import CHUNKS, NAMED
 from wholestream._wires.lines import LINES
 from wholestream._wires.sse import SSE
 from wholestream._wires.wire import Wire
 
 _SIGNATURES = (b"x-amz-content-sha256", b"content-digest", b"content-md5", b"digest", b"signature", b"x-signature")
+_STORED_REPLY = re.compile(r"/(?:responses|interactions)/[^/]+\Z")  # such as `responses.retrieve` streams
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream+json")  # how their media types end
 
 
-def is_for_a_model(path: str, asked: Request) -> bool:
-    """What `wrap_all` touches: a known path, and a body that names a model or has that API's fields."""
-    match = match_for(path, asked) if asked.method == "POST" else None
+def may_be_for_a_model(request: Any, asked: Request) -> bool:
+    """What `wrap_all` looks at. It returns all other traffic as it is."""
+    path = request.url.path
+    if request.method == "GET":
+        return bool(_STORED_REPLY.search(path)) and request.url.params.get("stream") == "true"
+    match = match_for(path, asked) if request.method == "POST" else None
     if not match:
         return False
-    return isinstance(asked.get("model"), str) or all(name in asked for name in match.route.fields)
+    if isinstance(asked.get("model"), str) or all(name in asked for name in match.route.fields):
+        return True
+    # A stored prompt stands in for the model. An SDK also posts other things to such a path, as to a thread's messages.
+    has_some_field = any(name in asked for name in ("stream", *match.route.fields))
+    return match.route.streams == "always" or (has_some_field and "x-stainless-lang" in request.headers)
 
 
 def api_for(exchange: Exchange, options: Options) -> Api | None:
@@ -50,6 +61,8 @@ def feeder_for(
     route = match.route if match and (api is match.api or api.comes_on(match.route.wire)) else api.routes[0]
     sdk = sdk or sdk_of_request(exchange.request_headers.get(b"user-agent", b""))
     from_sdk = sdk is not None or b"x-stainless-lang" in exchange.request_headers
+    if not (from_sdk or options["api"] or _shows_its_api(exchange, route)):
+        return _unless_foreign(exchange, options, reporter, route.wire)
     package = sdk.package if sdk else ""
     options = _with_needed_fixes(exchange, options, api, reader_for(api.reader, route.wire, package))
     # Other services use these paths too, but an SDK asks only for its own API.
@@ -62,6 +75,21 @@ def feeder_for(
         return None
     if_events = guess if route.wire is SSE and (options["api"] or api is CHAT) else Guess(wire=SSE)
     return Unstreamed(options, asked, reporter, api, if_events if exchange.media == SSE.media_type else None)
+
+
+def _shows_its_api(exchange: Exchange, route: Route) -> bool:
+    """The end of a path proves nothing: an app may have a `POST /conversations/7/messages` of its own."""
+    if route.fields and all(name in exchange.asked for name in route.fields):
+        return True
+    return route.wire in (NAMED, CHUNKS) and exchange.media == route.wire.media_type  # only AWS sends this
+
+
+def _unless_foreign(exchange: Exchange, options: Options, reporter: Reporter, wire: Wire) -> Streamed | None:
+    """The stream passes as it is until one of its events turns out to be an API's."""
+    for possible in (wire, SSE):
+        if _names_wire(exchange.media, possible):
+            return Streamed(Engine(options, exchange.asked, Guess(wire=possible)), reporter)
+    return None
 
 
 def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: Api | None) -> Streamed | None:
@@ -133,13 +161,19 @@ def is_a_models_stream(exchange: Exchange) -> bool:
 def resendable(exchange: Exchange, engine: Engine, client: Client) -> Resendable | None:
     """A request can be sent again only if its body is still there."""
     request, headers = exchange.request, exchange.request_headers
-    if engine.detection.is_foreign or request.method != "POST" or exchange.hides_request:
+    if request.method != "POST" or exchange.hides_request:
+        return None
+    if engine.detection.was_guessed:
+        api = engine.sender.api
+    elif exchange.match:  # then it is sent again only once its events have shown that API
+        api = exchange.match.api
+    else:
         return None
     is_signed = any(name in headers for name in _SIGNATURES) or headers.get(b"authorization", b"").startswith(b"AWS4")
     is_fixed = is_signed or (exchange.match is not None and exchange.match.route.streams == "always")
     others = tuple(match.api for match in matches_of(exchange.path))
     host = request.url.netloc.decode("ascii")
-    return Resendable(engine.sender.api, others, str(request.url), host, exchange.asked, is_fixed, client)
+    return Resendable(api, others, str(request.url), host, exchange.asked, is_fixed, client)
 
 
 def may_quote_reply(exchange: Exchange, options: Options) -> bool:

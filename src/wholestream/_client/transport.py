@@ -20,7 +20,7 @@ from wholestream._client.routing import (
     api_for,
     feeder_for,
     is_a_models_stream,
-    is_for_a_model,
+    may_be_for_a_model,
     may_quote_reply,
     resendable,
 )
@@ -105,7 +105,7 @@ class _Shell:
         sending = _SENDING.get(None)
         if not sending or sending.request is not request:
             sending = _Sending(request, asked_by(request), Settings(self._options), monotonic(), is_fallback=True)
-        if self._is_for_everyone and not is_for_a_model(request.url.path, sending.asked):
+        if self._is_for_everyone and not may_be_for_a_model(request, sending.asked):
             return None
         if sending.is_fallback:
             sending.settings = settings_for(self._options, request.url, sending.asked)

@@ -65,6 +65,8 @@ class Attempt:
             events, self.failure = engine.finish() if chunk is None else engine.abort(chunk)
             self.raised = chunk
         self.has_ended = engine.ending.is_over or not isinstance(chunk, bytes)
+        if engine.detection.name is None and not self.has_ended:  # these come before any API's, so none need wait
+            return events
         self._look_at(events)
         try:
             return self._through_stages(events)

@@ -9,7 +9,7 @@ from wholestream._model.transcript import NativeForm
 COHERE = api_from(
     Description(events.contents_of, events.texts_of_reply, token_keys=("input_tokens", "output_tokens")),
     name="cohere",
-    routes=(Route("/v2/chat", fields=("model",), is_shared=True),),
+    routes=(Route("/v2/chat", fields=("model", "messages"), is_shared=True),),
     ending="message-end",
     recognises=events.recognises,
     is_event=events.is_event,

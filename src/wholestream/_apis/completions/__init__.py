@@ -12,7 +12,7 @@ from wholestream._model.transcript import NativeForm
 COMPLETIONS = Api(
     name="completions",
     # llama.cpp has a form of its own at this path.
-    routes=(Route("(?<!/chat)(?<!/agents)(?<!/fim)/completions", fields=("model",), is_shared=True),),
+    routes=(Route("(?<!/chat)(?<!/agents)(?<!/fim)/completions", fields=("model", "prompt"), is_shared=True),),
     shape=Shape(
         ending=chunks.ENDING,
         recognises=events.recognises,

@@ -17,9 +17,9 @@ CONVERSE = api_from(
     ),
     name="converse",
     routes=(
-        Route("/model/(.+)/converse-stream", fields=(), wire=NAMED, streams="always"),
+        Route("/model/(.+)/converse-stream", fields=("messages",), wire=NAMED, streams="always"),
         Route("/model/(.+)/invoke-with-response-stream", fields=(), wire=CHUNKS, streams="always", is_shared=True),
-        Route("/model/(.+)/converse", fields=(), wire=NAMED, streams="never"),
+        Route("/model/(.+)/converse", fields=("messages",), wire=NAMED, streams="never"),
     ),
     ending="messageStop",
     recognises=events.recognises,

@@ -15,7 +15,10 @@ INTERACTIONS = api_from(
         runs_tools=events.runs_tools,
     ),
     name="interactions",
-    routes=(Route("/interactions", fields=("agent", "input"), is_shared=True),),  # old SDKs get other events
+    routes=(
+        Route("/interactions", fields=("agent", "input"), is_shared=True),  # old SDKs get other events
+        Route("/interactions", fields=("model", "input"), is_shared=True),
+    ),
     ending="interaction.completed",
     recognises=events.recognises,
     is_event=events.is_event,

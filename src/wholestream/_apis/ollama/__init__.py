@@ -11,7 +11,10 @@ from wholestream._wires.lines import LINES
 OLLAMA = api_from(
     Description(events.contents_of, events.texts_in, ("prompt_eval_count", "eval_count"), settings_key="options"),
     name="ollama",
-    routes=(Route("/api/(?:chat|generate)", fields=("model",), wire=LINES, streams="by default"),),
+    routes=(
+        Route("/api/chat", fields=("model", "messages"), wire=LINES, streams="by default"),
+        Route("/api/generate", fields=("model", "prompt"), wire=LINES, streams="by default"),
+    ),
     ending='"done": true',
     recognises=events.recognises,
     is_event=events.is_event,

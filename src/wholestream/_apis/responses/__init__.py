@@ -10,7 +10,7 @@ from wholestream._model.transcript import NativeForm
 
 RESPONSES = Api(
     name="responses",
-    routes=(Route("/responses", fields=("input",)),),
+    routes=(Route("/responses", fields=("model", "input")),),
     shape=Shape(
         ending="response.completed or response.incomplete",
         recognises=events.recognises,
