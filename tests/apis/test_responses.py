@@ -1,6 +1,7 @@
 import json
 import re
 
+import openai
 import pytest
 
 import wholestream
@@ -329,3 +330,10 @@ async def test_the_async_helper_is_known_too():
     client = wholestream.wrap(replaying(without_opening([]), "responses", is_async=True))
     async with client.responses.stream(model="m", input="") as stream:
         assert (await stream.get_final_response()).output_text == "Hi"
+
+
+@pytest.mark.skipif(openai.__version__.startswith("1."), reason="this SDK cannot join a response")
+def test_the_helper_is_known_when_it_joins_a_response():
+    client = wholestream.wrap(replaying(without_opening([]), "responses"))
+    with client.responses.stream(response_id="resp_real") as stream:
+        assert stream.get_final_response().output_text == "Hi"

@@ -98,6 +98,9 @@ def test_only_a_limit_makes_half_a_call_of_one_without_arguments(api):
         call("") + chunk(finish="model_length") + DONE,
         call("") + chunk(finish="tool_calls", extra={"native_finish_reason": "max_output_tokens"}) + DONE,
         call("{'amount': 1") + chunk(finish="length") + DONE,
+        call('{"ok": True, "amount": 1') + chunk(finish="tool_calls") + DONE,
+        call('{}{"amount": 1') + chunk(finish="tool_calls") + DONE,
+        call(r'{"amount": 15, "re": "\d[a-z]') + chunk(finish="length") + DONE,
         chunk(function_call={"name": "pay", "arguments": HALF}, finish="function_call") + DONE,
         chunk(tool_calls=[{"index": 0, "id": "a", "custom": {"name": "pay", "input": "rm /t"}}], finish="length"),
     ],
@@ -112,6 +115,9 @@ def test_other_halves_fail_too(body):
         call("{'amount': 1}") + chunk(finish="tool_calls") + DONE,
         call("{'amount': 1}") + chunk(finish="length") + DONE,
         call("{}") + chunk(finish="length") + DONE,
+        call('{"say": "a 5" nail"}') + chunk(finish="tool_calls") + DONE,
+        call('{"amount": 1}</tool_call>') + chunk(finish="tool_calls") + DONE,
+        call("") + chunk("and then") + chunk(finish="length") + DONE,
         call("") + call(WHOLE, 1) + chunk(finish="length") + DONE,
         call(HALF)
         + chunk(finish="tool_calls")
@@ -203,3 +209,16 @@ def test_a_responses_call_that_was_left_open_is_not_called_completed(ending, sta
     events = list(create(wholestream.wrap(replaying([body], "responses"), require_whole_calls=False), "responses"))
     items = [event.item for event in events if hasattr(event, "item")] + events[-1].response.output
     assert "completed" not in [item.status for item in items]
+
+
+@pytest.mark.parametrize("place", [b'"delta":" 1500}"', b'"type":"response.completed"'])
+def test_a_responses_call_is_half_if_its_deltas_or_its_final_item_are(place):
+    def halved(event):
+        return event.replace(b" 1500}", b" 2") if place in event else event
+
+    assert "'pay'" in str(error_of(b"".join(map(halved, paying("responses", WHOLE))), "responses"))
+
+
+def test_the_iterators_believe_a_routers_note_that_a_limit_has_come():
+    body = call("") + chunk(finish="tool_calls", extra={"native_finish_reason": "max_tokens"}) + DONE
+    assert not read(body).reply.tool_calls[0].complete

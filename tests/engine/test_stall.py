@@ -83,3 +83,8 @@ def test_a_long_think_after_a_heartbeat_is_no_stall(clock):
 def test_heartbeats_that_are_further_apart_than_the_timeout_are_a_stall(clock):
     seen = read_once(after_waits(clock, [chunk("a"), *[15, PING] * 99]), stall_timeout=10)
     assert (type(seen.error), clock[0]) == (wholestream.StalledError, 30)
+
+
+def test_the_chunk_that_opens_the_reply_starts_the_wait_again(clock):
+    steps = [PING, 2, chunk(role="assistant"), 2, chunk(""), chunk("a"), STOP]
+    assert read_once(after_waits(clock, steps), stall_timeout=2.5).error is None

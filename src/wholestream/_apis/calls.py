@@ -18,7 +18,7 @@ from wholestream._model import finish_reasons
 from wholestream._model.json import write
 from wholestream._model.limits import MOST_OF_A_KIND, KeptText, check_room, too_many
 from wholestream._model.report import Fault
-from wholestream._text.arguments import is_half_json, is_json
+from wholestream._text.arguments import has_open_bracket, is_half_json, is_json
 
 _LONGEST_NAME = 200  # characters; a name is kept only for an error's message
 
@@ -57,7 +57,7 @@ class CallRecord(msgspec.Struct, eq=False):
             self.progress = Progress.OPEN
 
     def stop(self, progress: Progress) -> None:
-        """Nothing takes back a cut, and a bare stop does not take back a finish."""
+        """A later stop does not take back a cut, and a bare one does not take back a finish."""
         if self.progress is Progress.CUT:
             return
         if self.progress is Progress.FINISHED and progress is Progress.STOPPED:
@@ -80,10 +80,7 @@ class CallRecord(msgspec.Struct, eq=False):
         """`is_at_limit` says that a limit or a filter ended the reply while this call was its last part."""
         text = self.text()
         if text and self.takes_json:
-            if is_half_json(text):
-                return True
-            if text.endswith(("}", "]")) or is_json(text):
-                return False
+            return are_half(text, is_at_limit=is_at_limit)
         # There are no arguments, or they are free text, so they do not show whether they are all there.
         if self.progress is Progress.CUT:
             return True
@@ -174,6 +171,17 @@ class CallIds:
         check_room(self._hashes, "tool calls")
         self._hashes.add(hash(str(call_id)))
         return True
+
+
+def are_half(arguments: str, *, is_at_limit: bool = False) -> bool:
+    """Whether some JSON arguments stop before their end."""
+    if is_json(arguments):
+        return False
+    if is_half_json(arguments):
+        return True
+    # They have a slip, such as `True` or a stray backslash. LangChain would drop all from there on, and run the rest.
+    # A stray quote also makes a bracket look open, so a closing one at the very end counts unless a limit has come.
+    return has_open_bracket(arguments) and (is_at_limit or not arguments.rstrip().endswith(("}", "]")))
 
 
 def has_broken_arguments(text: str) -> bool:

@@ -7,6 +7,7 @@ from wholestream._apis import APIS, match_for, matches_of
 from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import CHAT
 from wholestream._apis.readers import Reader, reader_for
+from wholestream._apis.responses import RESPONSES
 from wholestream._client.exchange import Exchange
 from wholestream._client.helpers import is_from_helper
 from wholestream._client.sdks import Sdk, sdk_of_request
@@ -96,6 +97,8 @@ def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: A
     """Where the request says nothing, server-sent events may still turn out to be an API's."""
     if exchange.media != SSE.media_type:
         return None
+    if exchange.request.method == "GET":  # such as `responses.stream(response_id=…)`
+        options = _with_needed_fixes(exchange, options, RESPONSES, RESPONSES.reader)
     guess = Guess(api if api and api.comes_on(SSE) else None, wire=SSE)
     return Streamed(Engine(options, exchange.asked, guess), reporter)
 

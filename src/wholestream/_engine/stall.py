@@ -4,7 +4,8 @@ Each heartbeat resets the HTTP library's read timeout, so without this a dead mo
 time spent waiting for the server counts, so a slow reader cannot cause a stall.
 
 Silence is not a stall: a model may think for minutes, and then begin with a chunk that has only its role. So the wait
-for a stream's first read does not count. Nor does one wait that is longer than the whole timeout.
+for a stream's first read does not count, nor does one wait that is longer than the whole timeout, and the first event
+of the API is progress even if it is empty.
 """
 
 from time import monotonic
@@ -25,6 +26,7 @@ class Stall:
         self._since_progress = 0.0  # seconds
         self._since_content = 0.0  # seconds in which every read was filler
         self._has_begun = False
+        self._has_opened = False  # an event of the API has come
         self._was_silent = False  # since the latest progress
 
     def start_read(self) -> None:
@@ -39,7 +41,9 @@ class Stall:
     def end_read(self, events: Events, api: Api, wire: Wire, *, is_filler: bool) -> StalledError | None:
         """Filler, such as spaces, may never complete a heartbeat. But it may also be part of a slow event."""
         are_idle = [_is_idle(event, api, wire) for event in events if type(event) is MoreText or event.kind != "filler"]
-        if not all(are_idle):
+        opens_reply = not self._has_opened and any(type(event) is Event and event.kind == "event" for event in events)
+        self._has_opened |= opens_reply
+        if opens_reply or not all(are_idle):
             self.start_over()
             return None
         waited = self._wait_that_counts()

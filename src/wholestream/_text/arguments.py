@@ -12,6 +12,7 @@ from wholestream._text.carry import Note
 _read_value = json.JSONDecoder(strict=False).raw_decode
 # jiter refuses these in a string, but models write them: raw control characters, and half of a UTF-16 pair.
 _TOO_ODD_FOR_JITER = re.compile(r"[\x00-\x1f]|(?<=\\u)[dD]")
+_STRING = re.compile(r'"(?:[^"\\]|\\.?)*+(?:"|\Z)', re.DOTALL)  # the last one may be open
 
 
 class ArgumentsOnce:
@@ -64,6 +65,12 @@ def is_half_json(text: str) -> bool:
     except ValueError as error:
         return bool(text.strip()) and str(error).startswith("EOF")
     return False
+
+
+def has_open_bracket(text: str) -> bool:
+    """Whether a text that is not JSON opens more brackets than it closes, outside its strings."""
+    outside = _STRING.sub("", text)
+    return outside.count("{") + outside.count("[") > outside.count("}") + outside.count("]")
 
 
 def _cumulated(pieces: list[str]) -> str | None:

@@ -45,6 +45,11 @@ class CallRules:
                 self._legacy_calls[choice] = NumberedCall(0, record)
             _name_once(edit, function, self._legacy_calls[choice])
 
+    def move_on(self, choice: int) -> None:
+        """The choice has gone on with its answer, so a limit would not fall inside a call."""
+        if choice in self._calls:
+            self._calls[choice].move_on()
+
     def keep_arguments(self, delta: Json, choice: int) -> None:
         """Call this once the delta's text has been repaired."""
         for piece in objects(delta.get("tool_calls")):

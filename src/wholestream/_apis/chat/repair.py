@@ -15,7 +15,7 @@ from wholestream._apis.choices.repair import Choices
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import object_in
 from wholestream._apis.repairer import Rules
-from wholestream._model.json import Json, obj
+from wholestream._model.json import Json, obj, string
 from wholestream._model.options import Options
 from wholestream._model.report import Fault
 from wholestream._model.request import Request
@@ -92,6 +92,8 @@ class ChatRules(Rules):
         if type(delta) is not dict:
             delta = self._supply_delta(edit, choice, index)
 
+        if string(delta.get("content")).strip():
+            self._calls.move_on(index)
         has_more = not has_only_text(delta)
         if has_more:
             check_delta(edit, delta)

@@ -22,6 +22,7 @@ from wholestream._model.deltas import (
     ToolCallDelta,
     Translation,
 )
+from wholestream._model.finish_reasons import is_limit_or_filter
 from wholestream._model.json import Json, is_index, obj, objects, string
 
 
@@ -36,6 +37,7 @@ class _CallPlaces(msgspec.Struct):
     has_id: dict[int, bool] = {}  # for each place
     by_sent: dict[int, int] = {}  # by `index`
     by_id: dict[str, int] = {}
+    without_arguments: int | None = None  # the latest call, while it has none
 
 
 class _Content:
@@ -50,7 +52,14 @@ class _Content:
         return choice in self._calls and bool(self._calls[choice].has_id)
 
     def deltas_of(self, choice: Json, index: int) -> Translation:
-        delta = choice["delta"]
+        deltas = self._deltas_in(choice["delta"], index)
+        # OpenRouter says `tool_calls` where its provider has hit a limit, which would complete a call with only a name.
+        if choice.get("native_finish_reason") and is_limit_or_filter(string(choice["native_finish_reason"])):
+            place = self._calls[index].without_arguments
+            deltas += [] if place is None else [CallNote("cut", place, index)]
+        return deltas
+
+    def _deltas_in(self, delta: Json, index: int) -> Translation:
         if index in self._cursors or ("tool_call_id" in delta and begins_result(delta)):
             cursor = self._cursors.setdefault(index, MessageCursor())
             cursor.follow(delta)
@@ -94,6 +103,7 @@ class _Content:
         if place is None:
             return []
         del calls.has_id[place]
+        calls.without_arguments = None
         calls.by_sent = {sent: other for sent, other in calls.by_sent.items() if other != place}
         return [CallNote("withdrawn", place, choice)]
 
@@ -111,6 +121,10 @@ class _Content:
                 deltas.append(CallNote("stopped", previous, choice))
             calls.by_sent[call["index"]] = 0 if previous is None else previous + 1
         index = calls.by_sent[call["index"]]
+        if arguments.strip():
+            calls.without_arguments = None
+        elif is_new:
+            calls.without_arguments = index
 
         call_id = "" if calls.has_id.setdefault(index, False) else string(call.get("id"))  # some servers repeat it
         if call_id:

@@ -4,7 +4,7 @@ After them, every message and call has been closed, and the final `output` holds
 SDK's helper and most frameworks read only that `output`, while a loop reads only the events.
 """
 
-from wholestream._apis.calls import CallIds, CallRecord, Calls, Progress
+from wholestream._apis.calls import CallIds, CallRecord, Calls, Progress, are_half
 from wholestream._apis.edit import Edit
 from wholestream._apis.responses import proof
 from wholestream._apis.responses.calls import is_for_the_app
@@ -24,7 +24,6 @@ from wholestream._apis.responses.state import State
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.limits import KeptText
-from wholestream._text.arguments import is_half_json
 
 
 def close_item(state: State, edit: Edit, item: Item, fields: Json) -> None:
@@ -163,7 +162,7 @@ def _stream_item(state: State, edit: Edit, fields: Json) -> None:
 
 def _supply_done(state: State, edit: Edit, item: Item, fields: Json) -> None:
     close_item(state, edit, item, fields)
-    if item.type == "function_call" and is_half_json(string(fields.get("arguments"))):
+    if item.type == "function_call" and are_half(string(fields.get("arguments"))):
         edit.put_right(fields, "status", "incomplete")  # an agent runs a call as soon as it is `completed`
     edit.insert(state.own_event("output_item.done", {"output_index": item.index, "item": fields}))
 
@@ -199,7 +198,11 @@ def calls_in(state: State, response: Json) -> Calls:
             continue
         text = item.texts.get((CALL_TYPES.get(item.type, ""), 0))
         said = text.kept.get() if text and not item.lacks_start else None
-        _add_call(calls, ids, fields, item.index, stated_text(fields) or said or "")
+        # A loop reads the deltas, an agent the closed item and the helper the final one. Any of them may be half.
+        versions = [stated_text(fields), said or "", stated_text(stated.get(item.index, {}))]
+        given = [version for version in versions if version]
+        half = [version for version in given if item.type == "function_call" and are_half(version)]
+        _add_call(calls, ids, fields, item.index, next(iter(half + given), ""))
     if state.reason != "stop":  # after a normal end, each of these has been streamed or has a streamed twin
         for index, fields in enumerate(unstreamed, len(items)):
             _add_call(calls, ids, fields, index, stated_text(fields))
