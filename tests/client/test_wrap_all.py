@@ -14,13 +14,14 @@ from tests.support import (
     URL,
     chunk,
     create,
+    read_once,
     replaying,
     responder,
     sdk,
     sdk_loop,
     text_of,
 )
-from wholestream.testing import FakeStream
+from wholestream.testing import FakeServer, FakeStream
 
 LATIN_1 = [b"data: caf\xe9\n\n"]
 
@@ -127,7 +128,7 @@ UNENDED = b"".join(FakeStream("é", faults=["split_bytes", "cut"]))
 
 @pytest.mark.parametrize("options", FLEET_OPTIONS)
 @pytest.mark.parametrize("is_compressed", [False, True])
-def test_an_iterators_options_replace_those_of_wrap_all(options, is_compressed, server):
+def test_an_iterators_options_apply_under_wrap_all(options, is_compressed, server):
     headers = SSE | {"content-encoding": "gzip"} if is_compressed else SSE
     server.serve([gzip.compress(UNENDED) if is_compressed else UNENDED], headers=headers)
     repairs, heard = [], []
@@ -143,7 +144,7 @@ def test_an_iterators_options_replace_those_of_wrap_all(options, is_compressed, 
 @pytest.mark.parametrize("options", FLEET_OPTIONS)
 @pytest.mark.parametrize("api", SDK_APIS)
 @pytest.mark.anyio
-async def test_an_async_iterators_options_replace_those_of_wrap_all(api, options):
+async def test_an_async_iterators_options_apply_under_wrap_all(api, options):
     client = replaying(FakeStream("a", api=api, faults=["cut"]), api, is_async=True)
     with wholestream.wrap_all(**options):
         async with wholestream.adeltas(await create(client, api), require_end=False) as deltas:
@@ -171,3 +172,21 @@ def test_an_iterators_options_do_not_bypass_a_hook_that_replaces_the_body(librar
 def test_an_iterators_options_are_still_refused_over_a_client_from_wrap():
     with wholestream.wrap_all(), pytest.raises(TypeError, match="give strict to wrap"):
         wholestream.deltas(create(wholestream.wrap(broken())), strict=True)
+
+
+def test_an_iterators_options_are_merged_with_those_of_wrap_all():
+    server = FakeServer(FakeStream("half", faults=["cut"]), FakeStream("whole</s> Ã©"))
+    platforms, apps = [], []
+    with wholestream.wrap_all(resume=1, hold="reply", fix=["mojibake"], on_end=platforms.append):
+        stream = create(sdk(handler=server.respond))
+        with wholestream.deltas(stream, on_end=apps.append, fix=["byte_tokens"]) as deltas:
+            assert "".join(deltas.text()) == "whole</s> é"
+    assert platforms == apps == [deltas.report]
+    assert deltas.report.attempts == 2
+
+
+def test_an_iterator_with_options_can_restart_under_wrap_all():
+    server = FakeServer(FakeStream("one two three four five", faults=["cut"]), FakeStream("whole"))
+    with wholestream.wrap_all(resume=1):
+        seen = read_once(create(sdk(handler=server.respond)), restarts=True, strict=True)
+    assert (seen.text, seen.error) == ("whole", None)

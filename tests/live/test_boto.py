@@ -2,6 +2,8 @@
 
 import io
 import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import boto3
 import pytest
@@ -12,6 +14,7 @@ from urllib3.exceptions import ProtocolError
 
 import wholestream
 from tests.live.test_sdks import bedrock, converse_text
+from tests.server import PATIENCE
 from wholestream._cli import main
 from wholestream.testing import FakeStream
 
@@ -109,3 +112,26 @@ def test_no_other_service_is_touched(server):
     with wholestream.wrap_all():
         client.list_foundation_models()
     assert "_wholestream" not in vars(client)
+
+
+@pytest.mark.parametrize("resume", [0, 3])
+def test_a_read_can_be_cancelled_as_pydantic_ai_does_it(server, resume):
+    server.serve_and_hang(CUT)
+    stream = wholestream.wrap(bedrock(server.url), resume=resume).converse_stream(modelId="m", messages=[])["stream"]
+    with ThreadPoolExecutor(1) as pool:
+        events = iter(stream)
+        next(events)
+        reading = pool.submit(list, events)
+        vars(stream)["_raw_stream"].connection.sock.shutdown(socket.SHUT_RDWR)
+        stream.close()
+        assert reading.exception(timeout=PATIENCE)
+    assert len(server.requests) == 1
+
+
+def test_an_iterators_options_leave_wrap_alls_resume_on(server):
+    server.script = lambda exchange: exchange.reply(CUT if len(server.requests) == 1 else WHOLE, headers={})
+    ends = []
+    with wholestream.wrap_all(resume=1, hold="reply"):
+        response = bedrock(server.url).converse_stream(modelId="m", messages=[])
+        assert "".join(wholestream.deltas(response, on_end=ends.append).text()) == "a b"
+    assert [report.attempts for report in ends] == [2]

@@ -11,7 +11,7 @@ from wholestream._apis import match_for, matches_of
 from wholestream._client.exchange import new_report
 from wholestream._client.pump import Pump
 from wholestream._client.resuming import Resuming
-from wholestream._client.settings import settings_for
+from wholestream._client.settings import Settings, settings_for, with_iterators_options
 from wholestream._client.watch import new_reporter, watched
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
@@ -25,6 +25,7 @@ from wholestream._resume.request import Resendable
 from wholestream._resume.resumer import resumer_for
 
 SERVICE = "bedrock-runtime"
+_STREAMS_HOME = "botocore.eventstream"
 _OPERATIONS = ("ConverseStream", "InvokeModelWithResponseStream", "Converse")
 
 
@@ -48,18 +49,31 @@ class Protection(NamedTuple):
 
 
 class Body:
-    """Stands in for urllib3's response, of which botocore's `EventStream` uses only these two methods."""
+    """Stands in for urllib3's response, of which botocore's `EventStream` uses only `stream` and `close`."""
 
-    def __init__(self, pump: Pump | Resuming, options: Options, unprotected: Any) -> None:
+    def __init__(self, pump: Pump | Resuming, options: Options, first: Any) -> None:
+        """`first` is urllib3's response."""
         self.pump = pump
         self.options = options
-        self.unprotected = unprotected  # urllib3's response, if only `wrap_all` has protected it
+        self.reopen: Callable[[Options], Any] | None = None  # if only `wrap_all` has protected it
+        self._first = first
 
-    def stream(self) -> Iterator[bytes]:
+    def stream(self, *args: object, **named: object) -> Iterator[bytes]:
         return iter(self.pump)
 
     def close(self) -> None:
         self.pump.close()
+
+    def __getattr__(self, name: str) -> Any:
+        """pydantic-ai cancels a read by shutting down `connection.sock`, and then closes the stream."""
+        if name.startswith("__") or "_first" not in vars(self):
+            raise AttributeError(name)
+        if not isinstance(self.pump, Resuming):
+            return getattr(self._first, name)
+        if name == "connection":
+            self.pump.expect_close()
+        response = self.pump.open_response
+        return getattr(response.raw if response else self._first, name)
 
 
 class _Response:
@@ -69,6 +83,7 @@ class _Response:
 
     def __init__(self, status_code: int, headers: Any, raw: Any) -> None:
         self.status_code, self.headers = status_code, headers
+        self.raw = raw
         self.iter_bytes, self.close = raw.stream, raw.close
 
 
@@ -91,7 +106,10 @@ class Hooks:
         _SENT.set(None)
         if sent and protection and response_dict["status_code"] == 200:
             resend = partial(self._send_again, sent.request, operation_model.name)
-            response_dict["body"] = _protected(sent, response_dict, protection, resend)
+            protect = partial(_protected, sent, dict(response_dict), protection, resend)
+            body = response_dict["body"] = protect()
+            if protection.is_fallback and isinstance(body, Body):
+                body.reopen = protect
 
     def _send_again(self, request: Any, operation: str, command: Send) -> _Response:
         """As botocore sends: a handler may answer in the network's place. The signature is still the first one."""
@@ -127,12 +145,29 @@ def fall_back_on(client: Any, latest: Callable[[], tuple[Options, Memory] | None
 
 def raw_body_of(source: object) -> Any:
     """What is under an `EventStream`, or under the one in a response's dict. It is `None` for anything else."""
+    source = stream_in(source)
+    return getattr(source, "_raw_stream", None) if source.__class__.__module__ == _STREAMS_HOME else None
+
+
+def is_traced(source: object) -> bool:
+    """Whether a tracer has put a proxy around the `EventStream`. It ends its span only if the stream is read through it."""
+    return type(stream_in(source)).__module__ != _STREAMS_HOME
+
+
+def stream_in(source: Any) -> Any:
+    """The `EventStream` in a response's dict. Anything else is returned as it is."""
     if type(source) is dict:
-        source = source.get("stream") or source.get("body")
-    return getattr(source, "_raw_stream", None) if type(source).__module__ == "botocore.eventstream" else None
+        return source.get("stream") or source.get("body")
+    return source
 
 
-def _protected(sent: _Sent, response: dict[str, Any], protection: Protection, resend: Callable[[Send], Any]) -> Any:
+def _protected(
+    sent: _Sent,
+    response: dict[str, Any],
+    protection: Protection,
+    resend: Callable[[Send], Any],
+    iterators_options: Options | None = None,
+) -> Any:
     """The body that botocore should parse."""
     request, body = sent.request, response["body"]
     url = urlsplit(request.url)
@@ -140,6 +175,8 @@ def _protected(sent: _Sent, response: dict[str, Any], protection: Protection, re
     is_known = isinstance(content, bytes | bytearray)  # it may be a file
     asked, path = Request("POST", bytes(content) if is_known else b""), unquote(url.path)
     settings = settings_for(protection.options, request.url, asked)
+    if iterators_options:
+        settings = Settings(with_iterators_options(settings.options, iterators_options))
     options = settings.options
     if not (match := match_for(path, asked)) or options["api"] == "other":
         return body
@@ -150,10 +187,9 @@ def _protected(sent: _Sent, response: dict[str, Any], protection: Protection, re
         return b"".join(Pump(watched(Unstreamed(options, asked, reporter, match.api, None), reporter), [body], None))
     guess = Guess(match.api, firm=not match.route.is_shared, wire=match.route.wire)
     streamed = Streamed(Engine(options, asked, guess), reporter)
-    unprotected = body if protection.is_fallback else None
     if options["resume"] and not options["observe"]:
         others = tuple(other.api for other in matches_of(path))
         again = Resendable(match.api, others, request.url, url.netloc, asked, True, protection.client)
         if resumer := resumer_for(streamed, again if is_known else None):
-            return Body(Resuming(resumer, resend, _Response(200, response["headers"], body)), options, unprotected)
-    return Body(Pump(watched(streamed, reporter), body.stream(), body), options, unprotected)
+            return Body(Resuming(resumer, resend, _Response(200, response["headers"], body)), options, body)
+    return Body(Pump(watched(streamed, reporter), body.stream(), body), options, body)

@@ -66,6 +66,14 @@ class BaseResuming:
         self._resumer.allow_restarts()
         return True
 
+    @property
+    def open_response(self) -> Any:
+        return self._response
+
+    def expect_close(self) -> None:
+        """The app may be about to end the connection itself, and then to close the body."""
+        self._resumer.may_retry_at_once = False
+
     def _end(self) -> None:
         """The resumer has no more commands."""
         if self.has_ended:

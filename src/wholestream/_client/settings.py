@@ -6,7 +6,7 @@
 4. The variable `WHOLESTREAM`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, cast
 from urllib.parse import unquote, urlsplit
@@ -21,6 +21,9 @@ from wholestream._model.options import DEFAULTS, PATTERNS, Options
 from wholestream._model.request import Request
 
 _FOR_ITERATORS = ("api", "require_end", "max_event_bytes")  # without these they might fail on a healthy stream
+_FOR_WATCHING = ("on_end", "on_repair", "subscribe", "capture")
+
+Hook = Callable[[Any], object] | None
 
 
 class Settings(msgspec.Struct):
@@ -56,3 +59,29 @@ def _switched(options: Options) -> Settings:
     if position == "observe":
         return Settings(options | {"observe": True})
     return Settings(options)
+
+
+def with_iterators_options(platform: Options, given: Options) -> Options:
+    """`wrap_all`'s options with those of an iterator on top. No fix, guard or hook of either is switched off."""
+    if platform["observe"]:  # the app must get what it would get without `wrap_all`, which still hears of it
+        platform = DEFAULTS | cast(Options, {key: platform.get(key) for key in _FOR_ITERATORS + _FOR_WATCHING})
+    merged = platform | given
+    merged["fix"] = {*platform["fix"], *merged["fix"]}
+    merged["reject"] = {*platform["reject"], *merged["reject"]}
+    merged["subscribe"] = [*platform["subscribe"], *merged["subscribe"]]
+    merged["on_end"] = _both(platform["on_end"], merged["on_end"])
+    merged["on_repair"] = _both(platform["on_repair"], merged["on_repair"])
+    return merged
+
+
+def _both(first: Hook, second: Hook) -> Hook:
+    if not first or not second or first == second:
+        return first or second
+
+    def call_both(argument: Any) -> None:
+        try:
+            first(argument)
+        finally:
+            second(argument)
+
+    return call_both

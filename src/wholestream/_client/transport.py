@@ -25,7 +25,7 @@ from wholestream._client.routing import (
     resendable,
 )
 from wholestream._client.sdks import Sdk
-from wholestream._client.settings import Settings, settings_for
+from wholestream._client.settings import Settings, settings_for, with_iterators_options
 from wholestream._client.watch import new_reporter, watched
 from wholestream._engine.streamed import Streamed
 from wholestream._engine.unstreamed import Unstreamed
@@ -39,7 +39,7 @@ from wholestream._wires.sse import SSE
 
 REPORTER = "wholestream"  # keys in `extensions`
 OPTIONS = "wholestream_options"
-UNPROTECTED = "wholestream_unprotected"  # only under `wrap_all`
+REOPEN = "wholestream_reopen"  # only under `wrap_all`
 
 
 class _Sending(msgspec.Struct):
@@ -160,7 +160,7 @@ class _Shell:
         response.extensions[OPTIONS] = feeder.options
         exchange.request.extensions[REPORTER] = reporter  # Anthropic's middleware makes a new response for this request
         if sending.is_fallback:
-            response.extensions[UNPROTECTED] = self._as_it_came(exchange)
+            response.extensions[REOPEN] = partial(self._reopen, self._as_it_came(exchange), sending)
 
         if options["observe"] and not response.is_stream_consumed:
             decode = decoder_for(response, self._library) if is_compressed else None
@@ -180,6 +180,13 @@ class _Shell:
         if is_sse and exchange.media != SSE.media_type and not options["observe"]:
             response.headers["content-type"] = SSE.media_type  # some SDKs refuse a stream under any other
         return response
+
+    def _reopen(self, as_it_came: Callable[[], Any], first: _Sending, given: Options) -> Any:
+        """Protect an unread response afresh, with an iterator's options on top of `wrap_all`'s."""
+        settings = Settings(with_iterators_options(first.settings.options, given))
+        sending = _Sending(first.request, first.asked, settings, first.started, is_fallback=False)
+        exchange, reporter = self._begin(sending, as_it_came())
+        return self._protect(exchange, sending, reporter)
 
     def _as_it_came(self, exchange: Exchange) -> Callable[[], Any]:
         """What makes a response with no engine under it, for an iterator that has options of its own."""

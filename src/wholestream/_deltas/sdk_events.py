@@ -4,6 +4,7 @@ Under a wrapped client, that client's engine has already repaired them. Its repo
 """
 
 import json
+from base64 import b64encode
 from functools import lru_cache
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, NamedTuple, Self
@@ -11,16 +12,22 @@ from typing import Any, NamedTuple, Self
 from wholestream._apis.api import Api
 from wholestream._apis.chat import CHAT
 from wholestream._apis.cohere import COHERE
+from wholestream._apis.converse import CONVERSE
 from wholestream._apis.gemini import GEMINI
 from wholestream._apis.interactions import INTERACTIONS
+from wholestream._apis.messages import MESSAGES
 from wholestream._apis.ollama import OLLAMA
 from wholestream._client.listening import LISTENER, Body
 from wholestream._engine.drops import is_drop
 from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import MalformedError, StreamError, as_event
+from wholestream._model.events import Event
+from wholestream._model.json import obj
 from wholestream._model.log import warn_once
+from wholestream._model.payload import first_object
 from wholestream._model.report import Report
 from wholestream._text.printable import quote
+from wholestream._wires.sse import SSE
 
 CANNOT_RESTART = "restarts=True does nothing here, since the stream's client was not wrapped with resume"
 _ADDED_BY_THE_SDK = {"sdk_http_response", "automatic_function_calling_history", "parsed"}  # google-genai's
@@ -42,6 +49,7 @@ _ORIGINS = (
     Origin("google.genai", GEMINI, may_restart=False),
     Origin("litellm", CHAT, may_restart=False),
 )
+BEDROCK = Origin("botocore", CONVERSE, may_restart=True)  # only behind a tracer's proxy
 
 
 def origin_of(source: object) -> Origin | None:
@@ -115,7 +123,9 @@ class SdkEvents:
             event = event.model_dump(
                 mode="json", by_alias=True, exclude_none=True, exclude=_ADDED_BY_THE_SDK, warnings=False
             )
-        return b"data: %s\n\n" % json.dumps(event, separators=(",", ":")).encode()
+        if type(event) is dict and "chunk" in event:  # boto3's `invoke`
+            return _as_sse(obj(event["chunk"]).get("bytes", b""))
+        return b"data: %s\n\n" % json.dumps(event, separators=(",", ":"), default=_as_base64).encode()
 
     def _as_error_event(self, error: Exception) -> bytes:
         """The SDK has raised. If that is not about the connection, the engine learns of it as of a server's error."""
@@ -129,6 +139,15 @@ class SdkEvents:
         if isinstance(known, StreamError):
             return self._as_bytes(as_event(known))
         return self._as_bytes({"error": {"message": str(error), "code": _status_of(error)}})
+
+
+def _as_sse(data: bytes) -> bytes:
+    name = MESSAGES.shape.event_name(first_object(data))
+    return SSE.write_anew(Event("event", None, name, data.replace(b"\n", b" ")))
+
+
+def _as_base64(blob: bytes) -> str:
+    return b64encode(blob).decode()
 
 
 def _status_of(error: Exception) -> int | None:

@@ -9,22 +9,23 @@ import msgspec
 from wholestream._apis import APIS, match_for
 from wholestream._apis.failures import is_passing_status
 from wholestream._apis.interactions import INTERACTIONS
-from wholestream._client.boto import Body, raw_body_of
+from wholestream._client.boto import Body, is_traced, raw_body_of, stream_in
 from wholestream._client.encodings import reads_of
 from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.pump import AsyncPump, BasePump, Pump
 from wholestream._client.relay import checked, wrong_mode
 from wholestream._client.resuming import BaseResuming
-from wholestream._client.transport import OPTIONS, REPORTER, UNPROTECTED
+from wholestream._client.transport import OPTIONS, REOPEN, REPORTER
 from wholestream._client.watch import new_reporter, watched
 from wholestream._client.wrap import LIBRARIES, response_of
-from wholestream._deltas.sdk_events import CANNOT_RESTART, Origin, SdkEvents, origin_of
+from wholestream._deltas.sdk_events import BEDROCK, CANNOT_RESTART, Origin, SdkEvents, origin_of
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import ServerError
 from wholestream._model.log import warn_once
 from wholestream._model.options import Options, refuse_sending, resolve
+from wholestream._model.options import checked as checked_options
 from wholestream._model.report import Report
 from wholestream._model.request import Request
 from wholestream._wires.sse import SSE
@@ -83,10 +84,10 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
     clients_options: Any = body.options if isinstance(body, Body) else response and response.extensions.get(OPTIONS)
     if clients_options and given and not _is_only_under_wrap_all(body, response):
         raise TypeError(f"the client is wrapped, so its options apply: give {', '.join(given)} to wrap()")
-    if restarts and (given or not (clients_options and clients_options["resume"])):
+    if restarts and not (clients_options and clients_options["resume"]):
         warn_once(CANNOT_RESTART)
     if body is not None:
-        return _open_boto(body, options, has_options=bool(given), is_async=is_async, restarts=restarts)
+        return _open_boto(source, body, checked_options(given), is_async=is_async, restarts=restarts)
     if response is None:
         return _open(_checked_chunks(source, is_async=is_async), None, options, is_async=is_async)
     _check_response(response, is_async=is_async)
@@ -95,7 +96,7 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
     if pump := _own_pump(response):
         response.is_stream_consumed = True
         if given:
-            return _open_unprotected(source, response, options, is_async=is_async)
+            return _reopen(source, response, checked_options(given), is_async=is_async, restarts=restarts)
         return Source(_tap(pump, restarts=restarts), pump, response, (pump, response, source))
     # Something stands between our engine and the app, such as a filter. Its output is read again.
     if restarts:
@@ -108,17 +109,18 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
 
 
 def _is_only_under_wrap_all(body: Body | None, response: Any) -> bool:
-    """Then an iterator's options win, as a client's own would: `wholestream run` must not break an app that works."""
-    return body.unprotected is not None if body else UNPROTECTED in response.extensions
+    """Then an iterator may add options: `wholestream run` must not break an app that works."""
+    return body.reopen is not None if body else REOPEN in response.extensions
 
 
-def _open_unprotected(source: Any, response: Any, options: Options, *, is_async: bool) -> Source:
+def _reopen(source: Any, response: Any, given: Options, *, is_async: bool, restarts: bool) -> Source:
     """Read with a new engine in place of `wrap_all`'s, which has read nothing and will report nothing."""
-    unprotected = response.extensions[UNPROTECTED]()
-    unprotected.request.extensions.pop(REPORTER).is_off = True
-    opened = _open(source, unprotected, options, is_async=is_async)
-    response.extensions[REPORTER] = opened.pump.reporter
-    return opened
+    response.extensions[REPORTER].is_off = True
+    reopened = response.extensions[REOPEN](given)
+    response.extensions[REPORTER] = reopened.extensions[REPORTER]
+    if pump := _own_pump(reopened):
+        return Source(_tap(pump, restarts=restarts), pump, response, (pump, response, source))
+    return _open(source, reopened, resolve(given), is_async=is_async)
 
 
 def _open(source: Any, response: Any, options: Options, *, is_async: bool, report: Report | None = None) -> Source:
@@ -142,19 +144,23 @@ def _guess_from(exchange: Exchange) -> Guess | None:
     return Guess(match.api, firm=True, wire=SSE if exchange.media == SSE.media_type else None)
 
 
-def _open_boto(body: Any, options: Options, *, has_options: bool, is_async: bool, restarts: bool) -> Source:
+def _open_boto(source: Any, body: Any, given: Options, *, is_async: bool, restarts: bool) -> Source:
     """`body` is urllib3's response, or ours in its place."""
     if is_async:
         raise wrong_mode(is_async=True)
-    if not isinstance(body, Body):
-        pump = _pump_for_boto(body, options)
-        return Source(_tap(pump), pump, None, (pump,))
-    if body.pump.started:
-        raise ValueError(_ALREADY_READ)
-    if has_options:
-        body.pump.reporter.is_off = True
-        body.pump = _pump_for_boto(body.unprotected, options)
-    return Source(_tap(body.pump, restarts=restarts), body.pump, None, (body,))
+    if isinstance(body, Body):
+        if body.pump.started:
+            raise ValueError(_ALREADY_READ)
+        if given and body.reopen and isinstance(reopened := body.reopen(given), Body):
+            body.pump.reporter.is_off = True
+            body.pump = reopened.pump
+            given = {}
+    if is_traced(source):
+        return _open_events(stream_in(source), BEDROCK, resolve(given), is_async, restarts)
+    if isinstance(body, Body):
+        return Source(_tap(body.pump, restarts=restarts), body.pump, None, (body,))
+    pump = _pump_for_boto(body, resolve(given))
+    return Source(_tap(pump), pump, None, (pump,))
 
 
 def _pump_for_boto(raw: Any, options: Options) -> Pump:

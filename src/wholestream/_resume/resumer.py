@@ -42,6 +42,7 @@ class Resumer:
         self._setback: _Setback | None = None
         self._unmended: Failure | None = None  # that setback's, while nothing has gone out since
         self._is_closed = False
+        self.may_retry_at_once = True
 
     @property
     def is_closed(self) -> bool:
@@ -131,7 +132,9 @@ class Resumer:
 
     def _try_again(self, failed: Attempt) -> Steps:
         """Returns once the reply is whole. Otherwise it raises `GiveUp`."""
-        pace = Pace(self._streamed.options, self._request, at_once=not _server_has_failed(failed))
+        pace = Pace(
+            self._streamed.options, self._request, at_once=self.may_retry_at_once and not _server_has_failed(failed)
+        )
         _check_is_curable(failed)
         while True:
             self._check_is_open()
