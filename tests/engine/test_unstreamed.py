@@ -60,3 +60,30 @@ def test_an_exception_in_on_repair_does_not_make_the_sdk_pay_twice(server, caplo
         assert create(client, stream=False).choices[0].message.content == "a\ufffd"
     assert len(server.requests) == 1
     assert "ZeroDivisionError" in caplog.text
+
+
+def with_length(library, body, **response):
+    headers = JSON | {"content-length": str(len(body))}
+    return library.MockTransport(responder(library, [body[:9], body[9:]], headers=headers, **response))
+
+
+@pytest.mark.parametrize("text", ["Hi", "Hi \udce5"])
+@pytest.mark.parametrize("fix", [[], ["leaked_calls"]])
+def test_a_replys_length_is_right_before_its_body_is_read(library, text, fix):
+    client = wholestream.wrap(library.Client(transport=with_length(library, reply(text))), fix=fix)
+    with client.stream("POST", URL, json={"messages": []}) as response:
+        length = response.headers["content-length"]
+        assert length == str(len(response.read()))
+
+
+@pytest.mark.anyio
+async def test_an_async_reply_keeps_its_length(library):
+    client = wholestream.wrap(library.AsyncClient(transport=with_length(library, reply("Hi"))))
+    response = await client.post(URL, json={"messages": []})
+    assert response.headers["content-length"] == str(len(reply("Hi")))
+
+
+def test_a_drop_in_a_reply_with_a_length_is_raised_where_the_body_is_read(library):
+    client = wholestream.wrap(library.Client(transport=with_length(library, reply("Hi"), drop=True)))
+    with client.stream("POST", URL, json={"messages": []}) as response, pytest.raises(library.ReadError):
+        response.read()

@@ -15,7 +15,7 @@ from wholestream._deltas.builder import Builder
 from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
 from wholestream._engine.translating import Translating
-from wholestream._engine.unstreamed import repair_reply
+from wholestream._engine.unstreamed import repaired_reply
 from wholestream._model import payload
 from wholestream._model.errors import StreamError, code_of
 from wholestream._model.events import Event, MoreText
@@ -124,7 +124,7 @@ def _api_of_reply(body: bytes) -> Api | None:
 def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
     result = Examination(api.name, streamed=False, events=1)
     options = resolve({"fix": fix, "on_repair": lambda repair: result.add_repair(repair, body)})
-    result.repaired = repair_reply(body, options, Request(), api, Reporter(options))
+    result.repaired = repaired_reply(body, options, Request(), api).reported_to(Reporter(options))
     on_one_line = result.repaired.replace(b"\n", b" ").replace(b"\r", b" ")
     result.replies = _examine_stream(on_one_line, api.name, ()).replies
     return result

@@ -91,6 +91,17 @@ class Pump(BasePump):
             self.close()
         self._raise_any_error()
 
+    def read_ahead(self) -> bytes | None:
+        """All of the source, or `None` if it has raised. Iterating then gives what it would have given."""
+        chunks: list[bytes] = []
+        try:
+            chunks.extend(self._chunks)
+        except Exception as error:
+            self._chunks = _replayed(chunks, error)
+            return None
+        self._chunks = iter(chunks)
+        return b"".join(chunks)
+
     def drain(self, network: object) -> None:
         """Discard the rest of the body, if it comes at once."""
         drain(self._chunks, network)
@@ -144,6 +155,20 @@ class AsyncPump(BasePump):
         self._raise_any_error()
         raise StopAsyncIteration
 
+    async def read_ahead(self) -> bytes | None:
+        chunks: list[bytes] = []
+        try:
+            async for chunk in self._chunks:
+                chunks.append(chunk)
+        except Exception as error:
+            self._chunks = _AsyncReads(_replayed(chunks, error))
+            return None
+        except BaseException:
+            await self.aclose()
+            raise
+        self._chunks = _AsyncReads(iter(chunks))
+        return b"".join(chunks)
+
     async def drain(self) -> None:
         await adrain(self._chunks)
 
@@ -151,6 +176,26 @@ class AsyncPump(BasePump):
         if not self._closed:
             self._closed = True
             await aclose_all(self._owner, self._chunks, self._feeder)
+
+
+def _replayed(chunks: list[bytes], error: Exception) -> Iterator[bytes]:
+    yield from chunks
+    raise error
+
+
+class _AsyncReads:
+    """Reads that are in memory, for `async for`."""
+
+    def __init__(self, reads: Iterator[bytes]) -> None:
+        self._reads = reads
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        for read in self._reads:
+            return read
+        raise StopAsyncIteration
 
 
 def _as_bytes(chunk: object) -> bytes:

@@ -54,6 +54,7 @@ class _Sending(msgspec.Struct):
     started: float  # by the monotonic clock
     is_fallback: bool  # the options are `wrap_all`'s, so any client's own win
     is_taken: bool = False  # a transport has got the response
+    with_length: Unstreamed | None = None  # the engine of a whole reply that came with a `content-length`
 
 
 _SENDING: ContextVar[_Sending] = ContextVar("wholestream_sending")
@@ -166,6 +167,9 @@ class _Shell:
             decode = decoder_for(response, self._library) if is_compressed else None
             response.stream = self._stream(watched(feeder, reporter, decode), response.stream, response.stream)
             return response
+        length = exchange.headers.get(b"content-length", b"")
+        if isinstance(feeder, Unstreamed) and length.isdigit() and int(length) <= options["max_event_bytes"]:
+            sending.with_length = feeder
         if resumer := self._resumer(exchange, feeder):
             send = Resender(self._library, getattr(self._inner, self._handler), exchange.request)
             response = self._with_body(response, self._resuming(resumer, send, response))
@@ -232,7 +236,10 @@ class SyncShell(_Shell):
             finally:
                 response.close()
             exchange = self._rescue(exchange, reporter)
-        return self._protect(exchange, sending, reporter)
+        response = self._protect(exchange, sending, reporter)
+        if sending.with_length:
+            _state_length(response, sending, response.stream.read_ahead())
+        return response
 
     def __enter__(self) -> Self:
         self._inner.__enter__()
@@ -273,7 +280,10 @@ class AsyncShell(_Shell):
             finally:
                 await aclose_all(response)
             exchange = self._rescue(exchange, reporter)
-        return self._protect(exchange, sending, reporter)
+        response = self._protect(exchange, sending, reporter)
+        if sending.with_length:
+            _state_length(response, sending, await response.stream.read_ahead())
+        return response
 
     async def __aenter__(self) -> Self:
         await self._inner.__aenter__()
@@ -286,6 +296,16 @@ class AsyncShell(_Shell):
     async def aclose(self) -> None:
         self._client.note_closed()
         await self._inner.aclose()
+
+
+def _state_length(response: Any, sending: _Sending, body: bytes | None) -> None:
+    """A repair can change a reply's length, and a proxy forwards the headers first. So the body was read ahead."""
+    assert sending.with_length
+    length = None if body is None else sending.with_length.length_of(body)
+    if length is not None:
+        response.headers["content-length"] = str(length)
+    if REOPEN in response.extensions:  # the raw body is used up
+        response.extensions[REOPEN] = None
 
 
 def _decoded_headers(response: Any) -> Any:

@@ -93,7 +93,8 @@ def open_source(source: Any, given: Mapping[str, Any], *, is_async: bool, restar
     _check_response(response, is_async=is_async)
     if not clients_options:
         return _open(source, response, options, is_async=is_async)
-    if pump := _own_pump(response):
+    can_take_options = not given or response.extensions[REOPEN]
+    if can_take_options and (pump := _own_pump(response)):
         response.is_stream_consumed = True
         if given:
             return _reopen(source, response, checked_options(given), is_async=is_async, restarts=restarts)

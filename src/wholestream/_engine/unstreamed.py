@@ -5,6 +5,7 @@ Nothing raises here: the SDK would take it for a failed request, and the user wo
 
 from codecs import BOM_UTF8
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -28,6 +29,19 @@ from wholestream._wires.sse import SSE
 _SNIFFED = 4096  # bytes; a body that starts with more white space than this is taken for JSON
 
 
+class Repaired(NamedTuple):
+    """A whole reply, and what was wrong with it."""
+
+    body: bytes
+    faults: list[Fault]
+
+    def reported_to(self, reporter: Reporter) -> bytes:
+        for fault in dict.fromkeys(self.faults):
+            reporter.add(repair_of(fault, event=1))
+        reporter.announce(may_raise=False)
+        return self.body
+
+
 class Unstreamed:
     """Holds a JSON body until it ends, and then repairs its texts. It has the same steps as `Streamed`."""
 
@@ -46,6 +60,7 @@ class Unstreamed:
         self._stream: Streamed | None = None
         self._body: bytearray | None = bytearray()  # `None` once the body passes unread
         self._has_finished = False
+        self._repaired: Repaired | None = None  # if the body was read ahead
 
     def write(self, events: Events) -> bytes:
         return self._stream.write(events) if self._stream else SSE.write(events)
@@ -69,8 +84,7 @@ class Unstreamed:
         if self._body is None:
             return unread(chunk)
         self._body += chunk
-        start = bytes(self._body[:_SNIFFED]).lstrip(BOM_UTF8 + b" \t\r\n")[:1]
-        may_be_json = start in (b"", b"{")
+        may_be_json = _may_be_json(self._body)
         if self._if_events and not may_be_json:
             self._as_stream(self._if_events)
             return self.feed(self._take_body())
@@ -83,7 +97,16 @@ class Unstreamed:
             return self._stream.finish()
         self._has_finished = True
         self.reporter.note_output()
-        return unread(repair_reply(self._take_body(), self.options, self._request, self._api, self.reporter))
+        body = self._take_body()
+        repaired = self._repaired or repaired_reply(body, self.options, self._request, self._api)
+        return unread(repaired.reported_to(self.reporter))
+
+    def length_of(self, body: bytes) -> int | None:
+        """How long a body that was read ahead will be once it is repaired, if that can be said now."""
+        if not _may_be_json(body):
+            return None if self._if_events else len(body)
+        self._repaired = repaired_reply(body, self.options, self._request, self._api)
+        return len(self._repaired.body)
 
     def abort(self, cause: Exception) -> Events:
         if self._stream:
@@ -108,14 +131,18 @@ class Unstreamed:
         return body
 
 
-def repair_reply(body: bytes, options: Options, request: Request, api: Api, reporter: Reporter) -> bytes:
+def _may_be_json(body: bytes | bytearray) -> bool:
+    return body[:_SNIFFED].lstrip(BOM_UTF8 + b" \t\r\n")[:1] in (b"", b"{")
+
+
+def repaired_reply(body: bytes, options: Options, request: Request, api: Api) -> Repaired:
     """A body that cannot be read is returned as it is, for the SDK to judge."""
     if not options["fix"] and _is_sound(body):
-        return body
+        return Repaired(body, [])
     read = SSE.read(body.removeprefix(BOM_UTF8))
     reply, *after = read.values or [None]
     if not isinstance(reply, dict) or read.unreadable or after not in ([], [payload.DONE]):
-        return body
+        return Repaired(body, [])
     faults: list[Fault] = [("body_mode" if after else "framing", None)] if read.flawed else []
     with suppress(RecursionError):
         edit = Repairer(api.rules(options, request)).repair_reply(reply)
@@ -125,10 +152,7 @@ def repair_reply(body: bytes, options: Options, request: Request, api: Api, repo
             body = text.encode()
         if "leaked_calls" in options["fix"] and not edit.refusal:
             body = _with_leaked_calls(body, text.encode(), options, request, api, faults)
-    for fault in dict.fromkeys(faults):
-        reporter.add(repair_of(fault, event=1))
-    reporter.announce(may_raise=False)
-    return body
+    return Repaired(body, faults)
 
 
 def _with_leaked_calls(
