@@ -135,3 +135,65 @@ with wholestream.options(**wholestream.load_options("o.toml"), rules=[]):
     asking.ask()
 """
     assert run(program, "--config", "o.toml", "--observe").stdout.split() == ["True", "bare"]
+
+
+def test_verbose_names_each_host_once_each_further_attempt_and_the_outcomes(run, server, tmp_path):
+    (tmp_path / "o.toml").write_text("resume = 1")
+    server.script = lambda exchange: exchange.reply(FakeStream("a", faults=["cut"] * (len(server.requests) != 2)))
+    errors = run("from asking import ask\nask()\nask()", "--verbose", "--config", "o.toml").stderr
+    assert errors.count(f"protects {server.url.removeprefix('http://')}\n") == 1
+    assert errors.count("(attempt 2)") == 2
+    assert errors.endswith("has seen: 1 whole, 1 cut\n")
+
+
+def test_observing_is_verbose_and_each_forked_worker_speaks_for_itself(run):
+    program = """
+import multiprocessing
+from asking import ask
+worker = multiprocessing.get_context("fork").Process(target=ask)
+worker.start()
+worker.join()
+"""
+    errors = run(program, "--observe").stderr
+    assert errors.count("observes 127.0.0.1") == 1
+    assert errors.count("has seen: 1 cut") == 1
+    assert errors.count("has seen: no response of a model") == 1
+    assert run(program, "--observe", WHOLESTREAM="off").stderr == ""
+
+
+def test_a_stream_that_passes_unread_is_not_said_to_be_protected(run, server):
+    server.serve([b'data: {"progress": 1}\n\n'])
+    errors = run("from asking import ask\nask()", "--verbose").stderr
+    assert "protects" not in errors
+    assert "no response of a model" in errors
+
+
+def test_a_launcher_that_puts_its_own_sitecustomize_first_does_not_hide_ours(run, tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("print('theirs')")
+    launcher = """
+import os, sys
+os.environ["PYTHONPATH"] = "site" + os.pathsep + os.environ["PYTHONPATH"]
+os.execl(sys.executable, sys.executable, "-c", "from asking import ask; ask()")
+"""
+    assert run(launcher).stdout.split() == ["theirs", "protected"]
+
+
+@pytest.mark.skipif(len(LIBRARIES) < 2, reason="it needs both HTTP libraries")
+def test_libraries_that_two_threads_import_at_once_are_both_protected(run):
+    program = """
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+def is_protected(name):
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    return "truncated" in __import__(name).post(url, json={"messages": [], "stream": True}).text
+
+print(*ThreadPoolExecutor().map(is_protected, ["httpx", "httpx2"]))
+"""
+    assert [run(program).stdout for _ in range(3)] == ["True True\n"] * 3
+
+
+def test_an_isolated_python_gets_a_warning():
+    result = subprocess.run([*RUN, "--", sys.executable, "-I", "-c", "pass"], capture_output=True, text=True)
+    assert "-I is not protected" in result.stderr

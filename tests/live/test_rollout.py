@@ -65,7 +65,8 @@ def test_an_unchanged_script(step, cutting, clean_install, tmp_path):
     (command, _), (answer, words) = commands_on("production.md")[step], STEPS[step]
     where = settings(cutting, clean_install, "fleet", tmp_path)
     result = subprocess.run(command, shell=True, capture_output=True, text=True, check=True, **where)
-    assert (result.stdout, says(result.stderr, words)) == (answer, True), result.stderr
+    assert result.stdout == answer
+    assert says(result.stderr, words), result.stderr
 
 
 @pytest.mark.parametrize("step", range(3), ids=["observe", "on", "off"])

@@ -150,7 +150,7 @@ def raw_body_of(source: object) -> Any:
 
 
 def is_traced(source: object) -> bool:
-    """Whether a tracer has put a proxy around the `EventStream`. It ends its span only if the stream is read through it."""
+    """Whether a tracer has put a proxy around the `EventStream`. Its span ends only if that proxy is read."""
     return type(stream_in(source)).__module__ != _STREAMS_HOME
 
 

@@ -50,6 +50,7 @@ class Streamed:
 
     def close(self) -> None:
         """The source is closed, whether or not it was read."""
+        self.reporter.is_foreign = self.engine.detection.is_foreign and self.engine.wire is not CHUNKS
         if self.engine.detection.name == "other" and self._is_unprotected_model():
             self.reporter.warn_of_unread()
         self.reporter.end(is_whole=self.engine.has_read_all)

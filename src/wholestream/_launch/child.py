@@ -6,7 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from wholestream._client.switch import is_off
 from wholestream._client.wrap_all import install
+from wholestream._model import tally
 from wholestream._model.log import show_warnings
 from wholestream._model.options import resolve
 from wholestream._model.options_file import find_function, with_values
@@ -41,4 +43,6 @@ def start(given: str) -> None:
     if settings["observe"]:
         options["observe"] = True
         options["rules"] = [{**rule, "observe": True} for rule in options.get("rules", ())]
+    if settings["verbose"] and not is_off():
+        tally.start()
     install(resolve(options), yields=True)

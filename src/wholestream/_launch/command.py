@@ -7,6 +7,7 @@ import signal
 import sys
 
 from wholestream._launch import VARIABLE
+from wholestream._launch.isolation import isolating_flag
 
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 _UNABLE, _NOT_EXECUTABLE, _NOT_FOUND = 2, 126, 127  # the last two are a shell's
@@ -19,7 +20,14 @@ def run(argv: list[str]) -> int:
         table = _checked_table(args.config) if args.config is not None else {}
     except (ValueError, OSError) as error:
         return _complain(str(error), _UNABLE)
-    settings = {"table": table, "observe": args.observe, "folder": os.path.dirname(os.path.abspath(args.config or "_"))}
+    if flag := isolating_flag(args.command):
+        print(f"wholestream: WARNING: a Python that is started with {flag} is not protected", file=sys.stderr)
+    settings = {
+        "table": table,
+        "observe": args.observe,
+        "verbose": args.verbose or args.observe,
+        "folder": os.path.dirname(os.path.abspath(args.config or "_")),
+    }
     path = os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")]))
     try:
         return _become(args.command, os.environ | {VARIABLE: json.dumps(settings), "PYTHONPATH": path})
@@ -31,12 +39,13 @@ def run(argv: list[str]) -> int:
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="wholestream run",
-        usage="%(prog)s [--config FILE] [--observe] -- COMMAND...",
+        usage="%(prog)s [--config FILE] [--observe] [--verbose] -- COMMAND...",
         description="Run a Python program, with its child processes, as if it began with wholestream.wrap_all().",
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),  # asking the terminal takes an import
     )
     parser.add_argument("--config", metavar="FILE", help="a TOML file with the options")
     parser.add_argument("--observe", action="store_true", help="report everything, and change nothing")
+    parser.add_argument("--verbose", action="store_true", help="say what is protected; --observe does so too")
     parser.add_argument("command", nargs=argparse.REMAINDER, help="such as: python app.py")
     args = parser.parse_args(argv)
     if args.command[:1] == ["--"]:

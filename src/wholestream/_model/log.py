@@ -21,9 +21,12 @@ def is_logged(level: int) -> bool:
     return _logger.isEnabledFor(level) or (level >= logging.WARNING and bool(_last_resort))
 
 
-def log(level: int, message: str, fields: dict[str, Any] | None = None, *, exc_info: bool = False) -> None:
+def log(
+    level: int, message: str, fields: dict[str, Any] | None = None, *, exc_info: bool = False, must_show: bool = False
+) -> None:
+    """With `must_show`, `wholestream run` shows it as it does a warning."""
     _logger.log(level, "%s", message, extra=fields, exc_info=exc_info)
-    if level >= logging.WARNING and _last_resort and not _reaches_standard_error(level):
+    if (must_show or level >= logging.WARNING) and _last_resort and not _reaches_standard_error(level):
         error = sys.exc_info() if exc_info else None
         _last_resort[0].handle(_logger.makeRecord(_logger.name, level, "", 0, "%s", (message,), error))
 

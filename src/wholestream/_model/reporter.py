@@ -6,6 +6,7 @@ from time import monotonic
 from typing import Protocol
 from urllib.parse import urlsplit
 
+from wholestream._model import tally
 from wholestream._model.errors import StreamError
 from wholestream._model.log import is_logged, log, warn_once
 from wholestream._model.options import Options
@@ -41,6 +42,7 @@ class Reporter:
         self.is_echo = False  # another reporter has the same response, and tells the log and the subscribers
         self.is_off = False  # nothing has looked at the response for this report, as under `WHOLESTREAM=off`
         self.is_for_iterator = False  # one of our iterators reads the response
+        self.is_foreign = False  # the stream is no API's that we know, and has passed unprotected
         self.unannounced: list[Repair] = []  # those that `on_repair` has not had
         self._options = options
         self._new_report = new_report
@@ -83,10 +85,13 @@ class Reporter:
     def note_output(self) -> None:
         self._seconds_to_output = monotonic() - self._started
         self._update_report()
+        if tally.current and not (self.is_echo or self.is_off):
+            tally.current.note_protected(self.report)
 
     def resumed(self, step: str, event: int) -> None:
         self.report.attempts += 1
-        self._log(logging.INFO, f"resuming the reply after {event} events: {step} (attempt {self.report.attempts})")
+        message = f"resuming the reply after {event} events: {step} (attempt {self.report.attempts})"
+        self._log(logging.INFO, message, must_show=tally.current is not None)
         self._add(Repair("resumed", max(event, 1), None, lost=False))
         self.announce()
 
@@ -124,6 +129,8 @@ class Reporter:
         if self._body and (self.report.counts or self.report.error):
             self._save(self._body)
         self._body = None
+        if tally.current and not (self.is_echo or self.is_foreign):
+            tally.current.note_end(self.report)
         if on_end := self._options["on_end"]:
             self._tell(on_end, "on_end")
         for subscriber in () if self.is_echo else subscribers(self._options["subscribe"]):
@@ -174,12 +181,12 @@ class Reporter:
         except (OSError, ValueError) as error:
             self._log(logging.ERROR, f"the response had a fault, but its body could not be saved: {quote(str(error))}")
 
-    def _log(self, level: int, message: str, *, exc_info: bool = False) -> None:
-        if self.is_echo or not is_logged(level):
+    def _log(self, level: int, message: str, *, exc_info: bool = False, must_show: bool = False) -> None:
+        if self.is_echo or not (must_show or is_logged(level)):
             return
         report = self.report
         origin = {"url": report.url, "model": report.model, "request_id": report.request_id}
         fields: dict[str, object] = {"outcome": report.outcome, "observed": report.observed}
         fields |= {name: text and quote(text) for name, text in origin.items()}
         place = " ".join(f"{name}={value}" for name, value in fields.items() if value)
-        log(level, f"{message} [{place}]" if place else message, fields, exc_info=exc_info)
+        log(level, f"{message} [{place}]" if place else message, fields, exc_info=exc_info, must_show=must_show)

@@ -22,6 +22,7 @@ class _Waiter:
     def __init__(self, settings: str) -> None:
         self._settings = settings
         self._lock = RLock()
+        self._is_starting = False
         self._has_started = False
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
@@ -45,9 +46,9 @@ class _Waiter:
 
     def _start(self) -> None:
         with self._lock:
-            if self._has_started:
+            if self._is_starting:  # or it has started
                 return
-            self._has_started = True
+            self._is_starting = True
             try:
                 from wholestream._launch.child import start
 
@@ -55,6 +56,7 @@ class _Waiter:
             except Exception as error:
                 if getattr(error, "name", None) != "wholestream":  # a Python that lacks it runs as before
                     print("wholestream: this process is not protected:", repr(error), file=sys.stderr)
+            self._has_started = True  # only now, since another thread's import must wait for the lock until then
 
 
 def _run_the_one_that_this_hides() -> None:
@@ -69,7 +71,36 @@ def _run_the_one_that_this_hides() -> None:
         sys.modules.setdefault("sitecustomize", ours)
 
 
+def _put_us_first(variables: "Any") -> None:
+    """Python runs only the first `sitecustomize`. Ours runs the next one too, but OpenTelemetry's does not."""
+    if "WHOLESTREAM_RUN" in variables:
+        others = [folder for folder in variables.get("PYTHONPATH", "").split(os.pathsep) if folder not in ("", _HERE)]
+        variables["PYTHONPATH"] = os.pathsep.join([_HERE, *others])
+
+
+def _stay_first_across_exec() -> None:
+    """A launcher such as `opentelemetry-instrument` puts its own folder first, and then becomes the program."""
+    execv, execve = os.execv, os.execve
+
+    def execv_with_us_first(path: "Any", argv: "Any") -> "Any":
+        _put_us_first(os.environ)
+        return execv(path, argv)
+
+    def execve_with_us_first(path: "Any", argv: "Any", env: "Any") -> "Any":
+        variables = dict(env)
+        _put_us_first(variables)
+        return execve(path, argv, variables)
+
+    if execve in os.supports_fd:
+        os.supports_fd.add(execve_with_us_first)
+    vars(os).update(execv=execv_with_us_first, execve=execve_with_us_first)  # all the other forms call these two
+
+
 if __name__ == "sitecustomize":
     if "WHOLESTREAM_RUN" in os.environ:
         sys.meta_path.insert(0, _Waiter(os.environ["WHOLESTREAM_RUN"]))
-    _run_the_one_that_this_hides()
+        _stay_first_across_exec()
+    try:
+        _run_the_one_that_this_hides()
+    finally:
+        _put_us_first(os.environ)  # that one may have moved itself to the front, for the program's children
