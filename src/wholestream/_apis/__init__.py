@@ -52,6 +52,6 @@ def match_for(path: str, asked: Request) -> Match | None:
 
 def api_of_event(event: Json) -> Api | None:
     for api in APIS.values():
-        if api.shape.recognises(event):
+        if api.recognises(event):
             return api
     return None

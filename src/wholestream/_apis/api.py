@@ -8,12 +8,11 @@ import msgspec
 from wholestream._apis.calling import Calling
 from wholestream._apis.readers import Reader
 from wholestream._apis.repairer import Rules
-from wholestream._apis.resuming import Resuming
+from wholestream._apis.resuming import Prefilling, Resuming
 from wholestream._model.deltas import Translation
 from wholestream._model.json import Json, string
 from wholestream._model.options import Options
 from wholestream._model.request import Request
-from wholestream._model.transcript import NativeForm
 from wholestream._wires.sse import SSE
 from wholestream._wires.wire import Wire
 
@@ -57,33 +56,44 @@ class Route(NamedTuple):
     is_shared: bool = False  # even an SDK may get another format here, which must pass untouched
 
 
-class Shape(msgspec.Struct, frozen=True):
-    """What an API's events look like."""
-
-    ending: str  # what ends a stream, in words for an error message
-    recognises: Callable[[Json], bool]  # whether an event or a whole reply can only be this API's
-    is_event: Callable[[Json], bool]  # whether an event has this API's shape
-    is_idle: Callable[[Json], bool]  # whether an event says nothing, so that it does not end a stall
-    answer_in: Callable[[Json], str]  # a repaired event's piece of the answer, or `OTHER_OUTPUT`, or `REASONING`
-    is_reply: Callable[[Json], bool]  # whether this is a whole, unstreamed reply
-    reply_to_events: Callable[[Json], Iterable[Json]]
-    event_name: Callable[[Json], bytes] = lambda event: b""
-    ends_with_done: bool = False
-    only_ends: Callable[[Json], bool] = lambda event: False  # whether a final event has no finish reason and no usage
-    is_error: Callable[[Json], bool] = lambda event: False  # whether it is an error in a form of this API's own
+def as_noted(fields: Json, name: str, arguments: str) -> Json:
+    return fields
 
 
-class Api(msgspec.Struct, frozen=True):
-    """The parts of one API. It holds no state."""
+class Api(msgspec.Struct, frozen=True, kw_only=True, eq=False):
+    """All that is particular to one API. It holds no state."""
 
     name: str
     routes: tuple[Route, ...]  # its own comes first
-    shape: Shape
-    reader: Reader  # that of its own SDK
+    reader: Reader  # those of its own SDK
+
+    # What its events look like.
+    ending: str  # what ends a stream, in words for an error message
+    ends_with_done: bool = False
+    recognises: Callable[[Json], bool]  # whether an event or a whole reply can only be this API's
+    is_event: Callable[[Json], bool]  # whether an event has this API's shape
+    is_error: Callable[[Json], bool] = lambda event: False  # whether it is an error in a form of this API's own
+    is_idle: Callable[[Json], bool]  # whether an event says nothing, so that it does not end a stall
+    only_ends: Callable[[Json], bool] = lambda event: False  # whether a final event has no finish reason and no usage
+    answer_in: Callable[[Json], str]  # a repaired event's piece of the answer, or `OTHER_OUTPUT`, or `REASONING`
+    event_name: Callable[[Json], bytes] = lambda event: b""
+    is_reply: Callable[[Json], bool]  # whether this is a whole, unstreamed reply
+    reply_to_events: Callable[[Json], Iterable[Json]]
+
+    # What reads one stream. Each stream gets its own.
     rules: Callable[[Options, Request], Rules]
     translator: Callable[[], Translator]
-    native: NativeForm
+
+    # How its repaired events are joined, for `Reply.native` and `Reply.to_history`.
+    reply_of: Callable[[Iterable[Json]], Json]
+    history_of: Callable[[Iterable[Json]], list[Json]] | None = None  # `None` where that is a chat message
+    call_of: Callable[[Json, str, str], Json] = as_noted  # takes a call's noted fields, its name and its arguments
+    final_answer_of: Callable[[Iterable[Json]], str | None] | None = None  # that gives `None` if all the text is
+    as_sent: Callable[[list[Json]], list[Json]] = list  # fits a history to an SDK that takes more than JSON
+
+    # What some options need.
     resuming: Resuming
+    prefill_rules: Prefilling | None = None  # without them, `prefill` does nothing
     calling: Calling | None = None  # without it, markup never becomes a call
 
     @property

@@ -41,9 +41,6 @@ class Resuming(ABC):
     can_replay = True
     can_rejoin = False  # a background response
 
-    def __init__(self, prefilling: "Prefilling | None" = None) -> None:
-        self.prefilling = prefilling
-
     @abstractmethod
     def parts(self, event: Json) -> list[Part]: ...
 

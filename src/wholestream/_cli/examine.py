@@ -117,7 +117,7 @@ def _api_of_reply(body: bytes) -> Api | None:
     body = body.lstrip(BOM_UTF8)
     values = SSE.read(body).values if body.lstrip().startswith(b"{") else []
     api = api_of_event(obj(values[0])) if values and values[1:] in ([], [payload.DONE]) else None
-    is_one_line_of_more = api and api.comes_on(LINES) and not api.shape.is_reply(values[0])
+    is_one_line_of_more = api and api.comes_on(LINES) and not api.is_reply(values[0])
     return None if is_one_line_of_more else api
 
 
@@ -153,9 +153,10 @@ def _examine_stream(body: bytes, api: str | None, fix: Collection[str], *, insis
         if PARSE_ERROR in str(error) and "parse_error" not in fix:
             result.faults[-1].advice = ADVICE["parse_error"]
     result.api, result.events, result.repaired = engine.detection.name, engine.output.number, bytes(out)
-    excerpt = Transcript().so_far(translating.api.native)  # the command shows no native form
+    excerpt = Transcript().so_far(translating.api)  # the command shows no native form
     result.replies = [
-        builder.reply(choice, excerpt, translating.translator.identity) for choice in range(builder.choices)
+        builder.reply(choice, translating.api, excerpt, translating.translator.identity)
+        for choice in range(builder.choices)
     ]
     return result
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import msgspec
 
-from wholestream._apis.api import Identity
+from wholestream._apis.api import Api, Identity
 from wholestream._apis.calls import CallRecord, Progress
 from wholestream._model.deltas import (
     CallNote,
@@ -20,7 +20,7 @@ from wholestream._model.json import Json
 from wholestream._model.limits import KeptText
 from wholestream._model.reply import Reply
 from wholestream._model.tool_call import ToolCall
-from wholestream._model.transcript import Excerpt, NativeForm
+from wholestream._model.transcript import Excerpt
 from wholestream._text.arguments import say_the_same
 
 _PROGRESS = {"stopped": Progress.STOPPED, "finished": Progress.FINISHED, "cut": Progress.CUT}  # by a note
@@ -63,9 +63,9 @@ class _CallBuilder:
         self.name.add(delta.name or "")
         self.record.add(delta.arguments)
 
-    def build(self, form: NativeForm, *, is_complete: bool) -> ToolCall:
+    def build(self, api: Api, *, is_complete: bool) -> ToolCall:
         name = self.name.get()
-        native = form.call_of(dict(self.fields), name, self.arguments)
+        native = api.call_of(dict(self.fields), name, self.arguments)
         return ToolCall(self.id, name, self.arguments, self.type, is_complete, self.namespace, native)
 
 
@@ -85,10 +85,10 @@ class _Choice:
         self._changed[index] = self._calls[index]
         return self._calls[index]
 
-    def tool_calls(self, form: NativeForm) -> list[ToolCall]:
+    def tool_calls(self, api: Api) -> list[ToolCall]:
         for index, call in self._changed.items():
             is_complete = call.record.is_complete(self.finish_reason or "", has_ended=self._has_ended)
-            self._built[index] = call.build(form, is_complete=is_complete)
+            self._built[index] = call.build(api, is_complete=is_complete)
         self._changed = {}
         return list(self._built.values())
 
@@ -134,13 +134,13 @@ class Builder(msgspec.Struct):
         self.join()
         return max(self._choices, default=0) + 1
 
-    def reply(self, index: int, excerpt: Excerpt, identity: Identity) -> Reply:
+    def reply(self, index: int, api: Api, excerpt: Excerpt, identity: Identity) -> Reply:
         self.join()
         choice = self._choice(index)
         if self.has_ended:
             choice.end()
         text, reasoning, refusal = (choice.texts[kind].get() for kind in (TextDelta, ReasoningDelta, RefusalDelta))
-        calls = choice.tool_calls(excerpt.form)
+        calls = choice.tool_calls(api)
         reason, origin = choice.finish_reason, (excerpt, index)
         return Reply(text, reasoning, refusal, calls, reason, self._usage, identity.id, identity.model, origin)
 

@@ -141,8 +141,8 @@ class Reading:
                 yield delta
 
     def reply(self, choice: int = 0) -> Reply:
-        excerpt = self._transcript.so_far(self._translating.api.native)
-        return self._builder.reply(choice, excerpt, self._translating.translator.identity)
+        excerpt = self._transcript.so_far(self._translating.api)
+        return self._builder.reply(choice, self._translating.api, excerpt, self._translating.translator.identity)
 
     def replies(self) -> list[Reply]:
         return [self.reply(choice) for choice in range(self._builder.choices)]

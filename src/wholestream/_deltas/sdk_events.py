@@ -142,7 +142,7 @@ class SdkEvents:
 
 
 def _as_sse(data: bytes) -> bytes:
-    name = MESSAGES.shape.event_name(first_object(data))
+    name = MESSAGES.event_name(first_object(data))
     return SSE.write_anew(Event("event", None, name, data.replace(b"\n", b" ")))
 
 

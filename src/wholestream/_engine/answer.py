@@ -25,7 +25,7 @@ class Answer:
         """Look at the output's events from `start` on."""
         for event in self._output.events[start:]:
             if type(event) is Event and event.kind == "event":
-                text = APIS[event.api].shape.answer_in(event.value)
+                text = APIS[event.api].answer_in(event.value)
                 if not text:
                     continue
                 if self.on_output:

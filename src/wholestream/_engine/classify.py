@@ -39,7 +39,7 @@ def classify_flawed(frame: Frame, payload: Payload, api: Api) -> list[Item]:
         return [classify(values[0], frame, payload, api)]
     # These frames have no bytes, so that no value can be forwarded together with its neighbours.
     frames = [msgspec.structs.replace(frame, raw=b"", flawed=True)]
-    frames += (Frame(b"", api.shape.event_name(obj(value)), flawed=True, cut=frame.cut) for value in values[1:])
+    frames += (Frame(b"", api.event_name(obj(value)), flawed=True, cut=frame.cut) for value in values[1:])
     return [classify(value, own, payload, api) for value, own in zip(values, frames, strict=True)]
 
 
@@ -49,13 +49,13 @@ def classify(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
         return Item(_kind_of_other(value, name, api), value, frame, payload)
     if name and type(value.get("type")) is not str and name != b"error":  # gateways leave it out, and the SDKs go by it
         typed = value | {"type": name.decode("latin-1")}
-        if api.shape.event_name(typed) and not api.shape.event_name(value):
+        if api.event_name(typed) and not api.event_name(value):
             return Item(classify(typed, frame, payload, api).kind, typed, frame, payload, lacked_type=True)
-    if not api.shape.is_event(value):
+    if not api.is_event(value):
         return Item(_kind_of_other(value, name, api), value, frame, payload)
     if value.get("error") or (name == b"error" and api.reader.raises_on(value, name)):
         return Item("error", value, frame, payload)
-    if frame.bare and api.shape.is_reply(value):
+    if frame.bare and api.is_reply(value):
         return Item("whole reply", value, frame, payload)
     return Item("event", value, frame, payload, frame.is_usual and payload.is_sound and api.reader.reads_name(name))
 
@@ -66,7 +66,7 @@ def _kind_of_other(value: Any, name: bytes, api: Api) -> Kind:
         return "done"
     if value == _PING and name != b"error":
         return "heartbeat"
-    if api.shape.is_error(obj(value)):
+    if api.is_error(obj(value)):
         return "error"
     if is_failure(value, name):
         return "doubtful" if _may_go_on(obj(value), name, api) else "error"
@@ -74,7 +74,7 @@ def _kind_of_other(value: Any, name: bytes, api: Api) -> Kind:
         return "heartbeat"
     if type(value) is not dict:
         return "heartbeat" if _is_skipped_text(value, name, api) else "unreadable"
-    return "whole reply" if api.shape.is_reply(value) else "side event"
+    return "whole reply" if api.is_reply(value) else "side event"
 
 
 def _may_go_on(event: Json, name: bytes, api: Api) -> bool:

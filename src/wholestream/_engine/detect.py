@@ -85,13 +85,13 @@ class Detection:
         return not read.unreadable and self._evidence_in(read, b"", is_bare=True) == "foreign"
 
     def _api_of(self, event: Json, *, is_bare: bool = False) -> Api | None:
-        if self.api.shape.recognises(event) and (self.was_guessed or self.api.comes_on(self.wire)):
+        if self.api.recognises(event) and (self.was_guessed or self.api.comes_on(self.wire)):
             return self.api
         api = api_of_event(event)
         if not api or self._insists or api.comes_on(self.wire):
             return api
         # On another wire than its own, an API's events are some relay's, and we do not know how that ends its stream.
-        return api if is_bare and api.shape.is_reply(event) else None
+        return api if is_bare and api.is_reply(event) else None
 
     def _evidence_in(self, payload: Payload, name: bytes, *, is_bare: bool) -> Api | Literal["foreign"] | None:
         """There is none in what any API may send: a heartbeat, an error, `[DONE]` or broken JSON."""
@@ -99,7 +99,7 @@ class Detection:
             event = obj(value)
             if api := self._api_of(event, is_bare=is_bare):
                 return api
-            if is_failure(value, name) or self.api.shape.is_error(event) or string(value).startswith("{"):
+            if is_failure(value, name) or self.api.is_error(event) or string(value).startswith("{"):
                 return None
             # A chunk without a choice, such as Azure's first, could be from chat or from completions.
             may_be_chunk = "choices" in event and CHAT.comes_on(self.wire)

@@ -90,7 +90,7 @@ class Ending:
         if text.startswith(b"\0") and not self._output.number:
             return errors.binary(text)
         return errors.cut_off(
-            self._sender.api.shape.ending, self._output.number, text if number == self._output.number else b""
+            self._sender.api.ending, self._output.number, text if number == self._output.number else b""
         )
 
     def unknown_api(self) -> StreamError:
@@ -102,7 +102,7 @@ class Ending:
         """Proxies add `[DONE]` to a stream that was cut, so it ends a reply only where the API itself uses it."""
         sender = self._sender
         lacks_end = self._requires_end and not self.is_whole
-        if lacks_end and not sender.api.shape.ends_with_done:
+        if lacks_end and not sender.api.ends_with_done:
             self.note_oddity(DONE.encode())
             self._output.add(Event("heartbeat", b"" if sender.reader.reads_only_json else None))
             return None
@@ -124,7 +124,7 @@ class Ending:
         failure = self._refuse_half_call()
         last = self._output.events[-1] if self._output.events else None
         # On `message_stop`, Anthropic's helper hands the app the whole message, with the call's JSON completed.
-        if failure and type(last) is Event and last.kind == "event" and self._sender.api.shape.only_ends(last.value):
+        if failure and type(last) is Event and last.kind == "event" and self._sender.api.only_ends(last.value):
             self._output.events[-1] = Event("filler", b"", repairs=last.repairs)
             failure.withheld = [replace(last, repairs=())]
         return failure
@@ -145,10 +145,10 @@ class Ending:
 
     def take_whole_reply(self, item: Item) -> Failure | None:
         """A server that ignores `stream` sends its reply as plain JSON, in which the SDK finds no event at all."""
-        sender, shape = self._sender, self._sender.api.shape
+        sender, api = self._sender, self._sender.api
         self._output.note(("body_mode", None))
-        failure = sender.send_made(shape.reply_to_events(item.value), item.payload)
-        self._owes_done = shape.ends_with_done and not sender.rules.lack_at_done()
+        failure = sender.send_made(api.reply_to_events(item.value), item.payload)
+        self._owes_done = api.ends_with_done and not sender.rules.lack_at_done()
         return failure
 
     def take_error(self, item: Item) -> Failure | None:
@@ -165,8 +165,8 @@ class Ending:
 
     def take_unreadable(self, item: Item) -> Failure | None:
         """Reading on could splice two answers together, so this ends the stream, unless the reply is whole anyway."""
-        number, shape = self._output.number, self._sender.api.shape
-        if number == 1 and item.frame.bare and any(map(shape.recognises, objects(item.value))):
+        number, api = self._output.number, self._sender.api
+        if number == 1 and item.frame.bare and any(map(api.recognises, objects(item.value))):
             return Failure(errors.json_array())
         if not (item.frame.cut or self._sender.rules.had_final_event()):
             return Failure(errors.unreadable(number, item.value))

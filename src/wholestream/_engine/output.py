@@ -103,7 +103,7 @@ def own_event(value: Json, api: Api) -> Event:
     text = write(value)
     if not text.isascii() and (mended := well_formed(text)) != text:
         text, value = mended, payload.first_object(mended.encode())
-    return Event("event", None, api.shape.event_name(value), text.encode(), value=value, api=api.name)
+    return Event("event", None, api.event_name(value), text.encode(), value=value, api=api.name)
 
 
 def own_done(extras: bytes = b"") -> Event:

@@ -72,7 +72,7 @@ class Sender:
     def send_made(self, events: Iterable[Json], read: Payload) -> Failure | None:
         """Send events that were made from something else, such as a whole reply. `read` is its payload."""
         for event in events:
-            frame = Frame(b"", self.api.shape.event_name(event), flawed=True)
+            frame = Frame(b"", self.api.event_name(event), flawed=True)
             if failure := self.send(Item("event", event, frame, read, is_ours=True)):
                 return failure
         return None
@@ -126,7 +126,7 @@ class Sender:
         return Failure(edit.failure, is_declared=True) if edit.failure else None
 
     def _event_for(self, item: Item, edit: Edit, faults: list[Fault]) -> Event:
-        frame = self.reader.fit(item.frame, item.value, self.api.shape.event_name)
+        frame = self.reader.fit(item.frame, item.value, self.api.event_name)
         has_separator = self._escapes_separators and has_line_separator(frame.data or b"")
         if has_separator:
             faults.append(("line_separators", None))

@@ -71,7 +71,7 @@ def _is_idle(event: Event | MoreText, api: Api, wire: Wire) -> bool:
     if type(event) is MoreText:
         return False
     if event.kind in ("event", "dropped"):
-        return api.shape.is_idle(event.value)
+        return api.is_idle(event.value)
     if event.kind == "unread":
         return is_heartbeat_data(event.data, event.name, wire)
     return event.kind in ("heartbeat", "muted")

@@ -170,7 +170,7 @@ def _with_leaked_calls(
     faults += [(kind, None) for kind in kinds]
     if "leaked_calls" not in kinds:
         return body
-    return write(api.native.reply_of(event.value for event in events if event.kind == "event")).encode()
+    return write(api.reply_of(event.value for event in events if event.kind == "event")).encode()
 
 
 def _is_sound(body: bytes) -> bool:

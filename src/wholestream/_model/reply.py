@@ -84,7 +84,7 @@ class Reply:
             for call in self.tool_calls:
                 check(call)
         history = list(with_sound_strings(history))
-        return self._excerpt.form.as_sent(history) if self._excerpt else history
+        return self._excerpt.api.as_sent(history) if self._excerpt else history
 
     def to_message(self) -> Any:
         """The assistant's message in chat form: a dict for the next request's `messages`.
@@ -115,7 +115,7 @@ class Reply:
 
     def _chat_choice(self) -> Json:
         """This choice as the server sent it, if the reply was read from chat."""
-        if not self._excerpt or self._excerpt.form.history_of:
+        if not self._excerpt or self._excerpt.api.history_of:
             return {}
         _, index = vars(self)["_origin"]
         return self._excerpt.chat_choice(index)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from io import StringIO
 from itertools import islice
-from typing import Any, NamedTuple, final
+from typing import Any, NamedTuple, Protocol, final
 
 import msgspec
 
@@ -12,20 +12,20 @@ from wholestream._model.events import Event, Run
 from wholestream._model.json import Json, objects
 
 
-def as_noted(fields: Json, name: str, arguments: str) -> Json:
-    return fields
+class Joiner(Protocol):
+    """What a reply needs from its API. `Api` says what each of these does."""
 
+    @property
+    def reply_of(self) -> Callable[[Iterable[Json]], Json]: ...
 
-class NativeForm(NamedTuple):
-    """How an API's repaired events become its unstreamed reply, and what of them goes in the next request."""
+    @property
+    def history_of(self) -> Callable[[Iterable[Json]], list[Json]] | None: ...
 
-    reply_of: Callable[[Iterable[Json]], Json]
-    history_of: Callable[[Iterable[Json]], list[Json]] | None  # `None` where that is a chat message
-    call_of: Callable[[Json, str, str], Json] = as_noted  # takes a call's noted fields, its name and its arguments
-    final_answer_of: Callable[[Iterable[Json]], str | None] | None = None  # that gives `None` if all the text is
-    as_sent: Callable[[list[Json]], list[Json]] = (
-        list  # makes a history fit for the SDK, where that takes more than JSON
-    )
+    @property
+    def final_answer_of(self) -> Callable[[Iterable[Json]], str | None] | None: ...
+
+    @property
+    def as_sent(self) -> Callable[[list[Json]], list[Json]]: ...
 
 
 @final
@@ -55,21 +55,21 @@ class Transcript(msgspec.Struct, eq=False):
             last = self.entries[-1] = _LongEvent(last, self._run.text if self._run else "", StringIO())
         return last.more.write
 
-    def so_far(self, form: NativeForm) -> "Excerpt":
+    def so_far(self, api: Joiner) -> "Excerpt":
         last = self.entries[-1] if self.entries else None
-        return Excerpt(form, self, len(self.entries), last.more.tell() if isinstance(last, _LongEvent) else 0)
+        return Excerpt(api, self, len(self.entries), last.more.tell() if isinstance(last, _LongEvent) else 0)
 
 
 class Excerpt(NamedTuple):
     """A transcript as it stood at one moment. It copies nothing, since a transcript only grows."""
 
-    form: NativeForm
+    api: Joiner
     transcript: Transcript
     length: int
     more_in_last: int
 
     def reply(self) -> Json:
-        return self.form.reply_of(self._events())
+        return self.api.reply_of(self._events())
 
     def chat_choice(self, index: int) -> Json:
         """It must not be changed. All choices are joined at once, so the others are kept too."""
@@ -80,11 +80,11 @@ class Excerpt(NamedTuple):
         return choices.get(index, {})
 
     def history(self) -> list[Json] | None:
-        return self.form.history_of(self._events()) if self.form.history_of else None
+        return self.api.history_of(self._events()) if self.api.history_of else None
 
     def final_answer(self) -> str | None:
         """The text without the model's remarks on its way there, if it has made any."""
-        return self.form.final_answer_of(self._events()) if self.form.final_answer_of else None
+        return self.api.final_answer_of(self._events()) if self.api.final_answer_of else None
 
     def _events(self) -> Iterator[Json]:
         for number, entry in enumerate(islice(self.transcript.entries, self.length), 1):

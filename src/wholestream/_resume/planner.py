@@ -43,7 +43,7 @@ class Planner:
         self._why_not_resent = COULD_ACT_TWICE if request.can_be_rejoined and request.could_act_twice else ""
         self._request = request
         self._ruled_out: set[Step] = set() if request.api.resuming.can_replay else {"replay"}
-        prefilling = request.api.resuming.prefilling if engine.options["prefill"] and not request.is_fixed else None
+        prefilling = request.api.prefill_rules if engine.options["prefill"] and not request.is_fixed else None
         self._prefill = Prefill(request, prefilling) if prefilling and prefilling.allows(request.body) else None
         seam = Seam(Delivered(engine.options["max_event_bytes"]), Debt({}), holds_words=self._prefill is not None)
         self.first = self._latest = Attempt(engine, request, seam)

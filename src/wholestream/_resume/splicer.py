@@ -116,8 +116,8 @@ class Splicer:
             resuming.drop_repeats(event)
         if resuming.identity(event):
             event.update(self._delivered.identity)
-        if self._prefilled_tokens and resuming.prefilling:
-            resuming.prefilling.count_as_output(event, self._prefilled_tokens)
+        if self._prefilled_tokens and (prefill_rules := self._sender.api.prefill_rules):
+            prefill_rules.count_as_output(event, self._prefilled_tokens)
 
     def _add(self, event: Event | MoreText, parts: list[Part]) -> None:
         if self._word:

@@ -120,7 +120,7 @@ class FakeStream:
     def _unstreamed(self, script: Script) -> Answer:
         if "error" in self._faults:
             return Answer(self._error.status, "application/json", [data_of(error_body(self._error, self._api))])
-        body = data_of(self._api.native.reply_of(EVENTS[self._api.name](script, in_one_piece)))
+        body = data_of(self._api.reply_of(EVENTS[self._api.name](script, in_one_piece)))
         return self._sent("application/json", [body[: len(body) // 2] if self._is_broken_off else body], b" ")
 
     def _sent(self, media_type: str, reads: list[bytes], heartbeat: bytes) -> Answer:

@@ -1,6 +1,6 @@
 """OpenAI's chat completions API."""
 
-from wholestream._apis.api import Api, Route, Shape
+from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import events, native
 from wholestream._apis.chat.calling import ChatCalling
 from wholestream._apis.chat.repair import ChatRules
@@ -8,7 +8,6 @@ from wholestream._apis.chat.resume import ChatPrefilling, ChatResuming
 from wholestream._apis.chat.translate import translator
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.readers import OPENAI
-from wholestream._model.transcript import NativeForm
 
 CHAT = Api(
     name="chat",
@@ -20,20 +19,20 @@ CHAT = Api(
         Route(r"/(?:ai/run|workers-ai)/(@.+)|/ai/run(?:/.+)?", ("messages",), is_shared=True),  # Cloudflare
         Route("(?::streamRawPredict|:rawPredict)", fields=("model", "messages")),  # Mistral's models on Vertex AI
     ),
-    shape=Shape(
-        ending=chunks.ENDING,
-        recognises=events.recognises,
-        is_event=chunks.is_event,
-        is_idle=chunks.is_idle,
-        answer_in=events.answer_in,
-        is_reply=events.is_reply,
-        reply_to_events=events.reply_to_events,
-        ends_with_done=True,
-    ),
+    ending=chunks.ENDING,
+    recognises=events.recognises,
+    is_event=chunks.is_event,
+    is_idle=chunks.is_idle,
+    answer_in=events.answer_in,
+    is_reply=events.is_reply,
+    reply_to_events=events.reply_to_events,
+    ends_with_done=True,
     reader=OPENAI,
     rules=ChatRules,
     translator=translator,
-    native=NativeForm(native.reply_of, None, native.call_of),
-    resuming=ChatResuming(ChatPrefilling()),
+    reply_of=native.reply_of,
+    call_of=native.call_of,
+    resuming=ChatResuming(),
+    prefill_rules=ChatPrefilling(),
     calling=ChatCalling(),
 )

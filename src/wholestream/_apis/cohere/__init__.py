@@ -4,7 +4,6 @@ from wholestream._apis.api import Route
 from wholestream._apis.cohere import events, native
 from wholestream._apis.described import Description, api_from
 from wholestream._apis.readers import COHERE_SDK
-from wholestream._model.transcript import NativeForm
 
 COHERE = api_from(
     Description(events.contents_of, events.texts_of_reply, token_keys=("input_tokens", "output_tokens")),
@@ -17,5 +16,7 @@ COHERE = api_from(
     reply_to_events=events.reply_to_events,
     event_name=events.event_name,
     reader=COHERE_SDK,
-    native=NativeForm(native.reply_of, native.history_of, native.call_of),
+    reply_of=native.reply_of,
+    history_of=native.history_of,
+    call_of=native.call_of,
 )

@@ -4,7 +4,6 @@ from wholestream._apis.api import Route
 from wholestream._apis.converse import events, native
 from wholestream._apis.described import Description, api_from
 from wholestream._apis.readers import BEDROCK
-from wholestream._model.transcript import NativeForm
 from wholestream._wires.amazon import CHUNKS, NAMED
 
 CONVERSE = api_from(
@@ -27,5 +26,8 @@ CONVERSE = api_from(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     reader=BEDROCK,
-    native=NativeForm(native.reply_of, native.history_of, native.call_of, as_sent=native.with_bytes),
+    reply_of=native.reply_of,
+    history_of=native.history_of,
+    call_of=native.call_of,
+    as_sent=native.with_bytes,
 )

@@ -6,7 +6,7 @@ Such an API gives one function, which says what an event holds. Its rules, its d
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from wholestream._apis.api import Api, Route, Shape
+from wholestream._apis.api import Api, Route, as_noted
 from wholestream._apis.calling import Calling
 from wholestream._apis.described.contents import Description
 from wholestream._apis.described.repair import DescribedRules
@@ -14,7 +14,6 @@ from wholestream._apis.described.resume import DescribedResuming
 from wholestream._apis.described.translate import DescribedTranslator
 from wholestream._apis.readers import Reader
 from wholestream._model.json import Json
-from wholestream._model.transcript import NativeForm
 
 __all__ = ["Description", "api_from"]
 
@@ -32,28 +31,32 @@ def api_from(
     event_name: Callable[[Json], bytes] = lambda event: b"",
     is_error: Callable[[Json], bool] = lambda event: False,
     reader: Reader,
-    native: NativeForm,
+    reply_of: Callable[[Iterable[Json]], Json],
+    history_of: Callable[[Iterable[Json]], list[Json]],
+    call_of: Callable[[Json, str, str], Json] = as_noted,
+    as_sent: Callable[[list[Json]], list[Json]] = list,
     calling: Calling | None = None,
 ) -> Api:
-    """The keywords are those of `Api` and `Shape`."""
+    """The keywords are those of `Api`."""
     return Api(
         name=name,
         routes=routes,
-        shape=Shape(
-            ending=ending,
-            recognises=lambda event: recognises(event) or is_reply(event),
-            is_event=is_event,
-            is_idle=lambda event: description.of(event).is_idle,
-            answer_in=lambda event: description.of(event).answer,
-            is_reply=is_reply,
-            reply_to_events=reply_to_events,
-            event_name=event_name,
-            is_error=is_error,
-        ),
+        ending=ending,
+        recognises=lambda event: recognises(event) or is_reply(event),
+        is_event=is_event,
+        is_idle=lambda event: description.of(event).is_idle,
+        answer_in=lambda event: description.of(event).answer,
+        is_reply=is_reply,
+        reply_to_events=reply_to_events,
+        event_name=event_name,
+        is_error=is_error,
         reader=reader,
         rules=partial(DescribedRules, description),
         translator=partial(DescribedTranslator, description),
-        native=native,
+        reply_of=reply_of,
+        history_of=history_of,
+        call_of=call_of,
+        as_sent=as_sent,
         resuming=DescribedResuming(description),
         calling=calling,
     )

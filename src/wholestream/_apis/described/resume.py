@@ -13,7 +13,6 @@ class DescribedResuming(Resuming):
     """The start and the stop of each block are parts too, so a later attempt must have the same blocks."""
 
     def __init__(self, description: Description) -> None:
-        super().__init__()
         self._description = description
 
     def parts(self, event: Json) -> list[Part]:

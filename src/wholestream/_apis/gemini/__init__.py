@@ -1,12 +1,11 @@
 """Google's own API for Gemini, on Vertex AI too."""
 
-from wholestream._apis.api import Api, Route, Shape
+from wholestream._apis.api import Api, Route
 from wholestream._apis.gemini import events, native
 from wholestream._apis.gemini.repair import GeminiRules
 from wholestream._apis.gemini.resume import GeminiResuming
 from wholestream._apis.gemini.translate import GeminiTranslator
 from wholestream._apis.readers import GOOGLE
-from wholestream._model.transcript import NativeForm
 
 GEMINI = Api(
     name="gemini",
@@ -14,18 +13,17 @@ GEMINI = Api(
         Route("(?:/models/([^/:]+))?:streamGenerateContent", fields=("contents",), streams="always"),
         Route("(?:/models/([^/:]+))?:generateContent", fields=("contents",)),
     ),
-    shape=Shape(
-        ending="a finishReason",
-        recognises=events.recognises,
-        is_event=events.is_event,
-        is_idle=events.is_idle,
-        answer_in=events.answer_in,
-        is_reply=events.recognises,
-        reply_to_events=lambda reply: [reply],
-    ),
+    ending="a finishReason",
+    recognises=events.recognises,
+    is_event=events.is_event,
+    is_idle=events.is_idle,
+    answer_in=events.answer_in,
+    is_reply=events.recognises,
+    reply_to_events=lambda reply: [reply],
     reader=GOOGLE,
     rules=GeminiRules,
     translator=GeminiTranslator,
-    native=NativeForm(native.reply_of, native.history_of),
+    reply_of=native.reply_of,
+    history_of=native.history_of,
     resuming=GeminiResuming(),
 )

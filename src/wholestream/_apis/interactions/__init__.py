@@ -4,7 +4,6 @@ from wholestream._apis.api import Route
 from wholestream._apis.described import Description, api_from
 from wholestream._apis.interactions import events, native
 from wholestream._apis.readers import GOOGLE_INTERACTIONS
-from wholestream._model.transcript import NativeForm
 
 INTERACTIONS = api_from(
     Description(
@@ -26,5 +25,7 @@ INTERACTIONS = api_from(
     reply_to_events=events.reply_to_events,
     event_name=events.event_name,
     reader=GOOGLE_INTERACTIONS,
-    native=NativeForm(native.reply_of, native.history_of, native.call_of),
+    reply_of=native.reply_of,
+    history_of=native.history_of,
+    call_of=native.call_of,
 )

@@ -1,13 +1,12 @@
 """Anthropic's Messages API."""
 
-from wholestream._apis.api import Api, Route, Shape
+from wholestream._apis.api import Api, Route
 from wholestream._apis.messages import events, native
 from wholestream._apis.messages.calling import MessagesCalling
 from wholestream._apis.messages.repair import MessagesRules
 from wholestream._apis.messages.resume import MessagesPrefilling, MessagesResuming
 from wholestream._apis.messages.translate import MessagesTranslator
 from wholestream._apis.readers import ANTHROPIC
-from wholestream._model.transcript import NativeForm
 from wholestream._wires.amazon import CHUNKS
 
 MESSAGES = Api(
@@ -18,21 +17,22 @@ MESSAGES = Api(
         Route("/model/(.+)/invoke-with-response-stream", ("anthropic_version",), CHUNKS, "always", is_shared=True),
         Route("/model/(.+)/invoke", fields=("anthropic_version",), streams="never", is_shared=True),
     ),
-    shape=Shape(
-        ending="message_stop or a stop reason",
-        recognises=events.recognises,
-        is_event=events.is_event,
-        is_idle=events.is_idle,
-        answer_in=events.answer_in,
-        is_reply=events.is_reply,
-        reply_to_events=events.reply_to_events,
-        event_name=events.event_name,
-        only_ends=events.only_ends,
-    ),
+    ending="message_stop or a stop reason",
+    recognises=events.recognises,
+    is_event=events.is_event,
+    is_idle=events.is_idle,
+    answer_in=events.answer_in,
+    is_reply=events.is_reply,
+    reply_to_events=events.reply_to_events,
+    event_name=events.event_name,
+    only_ends=events.only_ends,
     reader=ANTHROPIC,
     rules=MessagesRules,
     translator=MessagesTranslator,
-    native=NativeForm(native.reply_of, native.history_of, native.call_of),
-    resuming=MessagesResuming(MessagesPrefilling()),
+    reply_of=native.reply_of,
+    history_of=native.history_of,
+    call_of=native.call_of,
+    resuming=MessagesResuming(),
+    prefill_rules=MessagesPrefilling(),
     calling=MessagesCalling(),
 )

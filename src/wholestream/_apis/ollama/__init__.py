@@ -5,7 +5,6 @@ from wholestream._apis.described import Description, api_from
 from wholestream._apis.ollama import events, native
 from wholestream._apis.ollama.calling import OllamaCalling
 from wholestream._apis.readers import OLLAMA_SDK
-from wholestream._model.transcript import NativeForm
 from wholestream._wires.lines import LINES
 
 OLLAMA = api_from(
@@ -22,6 +21,7 @@ OLLAMA = api_from(
     is_reply=events.is_reply,
     reply_to_events=lambda reply: [reply],
     reader=OLLAMA_SDK,
-    native=NativeForm(native.reply_of, native.history_of),
+    reply_of=native.reply_of,
+    history_of=native.history_of,
     calling=OllamaCalling(),
 )
