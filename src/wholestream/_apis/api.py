@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
-from wholestream._apis.calling import Calling
-from wholestream._apis.readers import Reader
+from wholestream._apis.call_writer import CallWriter
+from wholestream._apis.quirks import Quirks
 from wholestream._apis.repairer import Rules
-from wholestream._apis.resuming import Prefilling, Resuming
+from wholestream._apis.resume_rules import PrefillRules, ResumeRules
 from wholestream._model.deltas import Translation
 from wholestream._model.json import Json, string
 from wholestream._model.options import Options
@@ -65,7 +65,7 @@ class Api(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     name: str
     routes: tuple[Route, ...]  # its own comes first
-    reader: Reader  # those of its own SDK
+    quirks: Quirks  # those of its own SDK
 
     # What its events look like.
     ending: str  # what ends a stream, in words for an error message
@@ -92,9 +92,9 @@ class Api(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     as_sent: Callable[[list[Json]], list[Json]] = list  # fits a history to an SDK that takes more than JSON
 
     # What some options need.
-    resuming: Resuming
-    prefill_rules: Prefilling | None = None  # without them, `prefill` does nothing
-    calling: Calling | None = None  # without it, markup never becomes a call
+    resume_rules: ResumeRules
+    prefill_rules: PrefillRules | None = None  # without them, `prefill` does nothing
+    call_writer: CallWriter | None = None  # without it, markup never becomes a call
 
     @property
     def wire(self) -> Wire:

@@ -14,7 +14,7 @@ from wholestream._cli.captures import is_amazons
 from wholestream._deltas.builder import Builder
 from wholestream._engine.engine import Engine
 from wholestream._engine.streamed import Streamed
-from wholestream._engine.translating import Translating
+from wholestream._engine.translator import StreamTranslator
 from wholestream._engine.unstreamed import repaired_reply
 from wholestream._model import payload
 from wholestream._model.errors import StreamError, code_of
@@ -135,7 +135,7 @@ def _examine_stream(body: bytes, api: str | None, fix: Collection[str], *, insis
     result, builder, out = Examination(), Builder(), bytearray()
     options = resolve({"api": api, "fix": fix})
     engine = Engine(options, Request())
-    streamed, translating = Streamed(engine, Reporter(options)), Translating(engine.sender.api)
+    streamed, translating = Streamed(engine, Reporter(options)), StreamTranslator(engine.sender.api)
     if insists and api != "other":
         streamed.tap()
     for line in [*body.splitlines(keepends=True), None]:

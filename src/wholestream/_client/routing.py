@@ -6,7 +6,7 @@ from typing import Any
 from wholestream._apis import APIS, match_for, matches_of
 from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import CHAT
-from wholestream._apis.readers import Reader, reader_for
+from wholestream._apis.quirks import Quirks, quirks_for
 from wholestream._apis.responses import RESPONSES
 from wholestream._client.exchange import Exchange
 from wholestream._client.helpers import is_from_helper
@@ -65,7 +65,7 @@ def feeder_for(
     if not (from_sdk or options["api"] or _shows_its_api(exchange, route)):
         return _unless_foreign(exchange, options, reporter, route.wire)
     package = sdk.package if sdk else ""
-    options = _with_needed_fixes(exchange, options, api, reader_for(api.reader, route.wire, package))
+    options = _with_needed_fixes(exchange, options, api, quirks_for(api.quirks, route.wire, package))
     # Other services use these paths too, but an SDK asks only for its own API.
     guess = Guess(api, firm=from_sdk and match is not None and not route.is_shared, wire=route.wire)
     if _asks_for_stream(exchange, route):
@@ -98,13 +98,13 @@ def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: A
     if exchange.media != SSE.media_type:
         return None
     if exchange.request.method == "GET":  # such as `responses.stream(response_id=…)`
-        options = _with_needed_fixes(exchange, options, RESPONSES, RESPONSES.reader)
+        options = _with_needed_fixes(exchange, options, RESPONSES, RESPONSES.quirks)
     guess = Guess(api if api and api.comes_on(SSE) else None, wire=SSE)
     return Streamed(Engine(options, exchange.asked, guess), reporter)
 
 
-def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, reader: Reader) -> Options:
-    fix = reader.fix
+def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, quirks: Quirks) -> Options:
+    fix = quirks.fix
     if is_from_helper(api, exchange.request_headers):
         fix = frozenset({*fix, "chunk_shape"})
     return options | {"fix": fix.union(options["fix"])} if fix else options

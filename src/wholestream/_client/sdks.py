@@ -1,4 +1,4 @@
-"""How to know each SDK, and where its HTTP clients are. What it can read is in `_apis/readers.py`.
+"""How to know each SDK, and where its HTTP clients are. What it can read is in `_apis/quirks.py`.
 
 A method that is replaced on a client looks up its class's at each call, since a tracer may patch that at any time.
 """

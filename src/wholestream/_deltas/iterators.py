@@ -1,6 +1,6 @@
 """`deltas` and `adeltas`.
 
-The generators are functions of a `Reading`, not methods of the iterator that holds them. With no
+The generators are functions of a `ReplyReader`, not methods of the iterator that holds them. With no
 cycle between the two, an iterator that is dropped closes its connection at once.
 """
 
@@ -9,7 +9,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack, overload
 
 from wholestream._client.closing import aclose_all, close_all
-from wholestream._deltas.reading import Reading, Views
+from wholestream._deltas.reader import ReplyReader, Views
 from wholestream._deltas.sources import AsyncSource, SyncSource
 from wholestream._model.deltas import Delta, RawEvent, Restart, TextDelta
 from wholestream._model.errors import StreamError
@@ -26,7 +26,7 @@ else:  # before Python 3.13, a type variable cannot have a default
     _Yielded = TypeVar("_Yielded")
 
 
-def _read(reading: Reading) -> Generator[Any, None, None]:
+def _read(reading: ReplyReader) -> Generator[Any, None, None]:
     steps = iter(reading.pump)
     try:
         for events in steps:
@@ -44,7 +44,7 @@ def _read(reading: Reading) -> Generator[Any, None, None]:
     reading.raise_any_error()
 
 
-async def _aread(reading: Reading) -> AsyncGenerator[Any, None]:
+async def _aread(reading: ReplyReader) -> AsyncGenerator[Any, None]:
     try:
         async for events in reading.pump:
             for event in events:
@@ -63,7 +63,7 @@ async def _aread(reading: Reading) -> AsyncGenerator[Any, None]:
     reading.raise_any_error()
 
 
-def _refuse_restarts(reading: Reading) -> None:
+def _refuse_restarts(reading: ReplyReader) -> None:
     if reading.views.restarts:
         raise TypeError("text() cannot say that the reply restarts; iterate over the deltas, or leave restarts out")
 
@@ -71,7 +71,7 @@ def _refuse_restarts(reading: Reading) -> None:
 class _Results:
     """What both iterators can say about the stream so far."""
 
-    _reading: Reading
+    _reading: ReplyReader
 
     @property
     def reply(self) -> Reply:
@@ -92,7 +92,7 @@ class _Results:
 class Deltas(_Results, Generic[_Yielded]):
     """An iterator of deltas, and a context manager that closes the source."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReplyReader) -> None:
         self._reading = reading
         self._generator = _read(reading)
         self._deltas: Iterator[_Yielded] = self._guarded(self._generator)
@@ -126,7 +126,7 @@ class Deltas(_Results, Generic[_Yielded]):
 class AsyncDeltas(_Results, Generic[_Yielded]):
     """As `Deltas`, for `async with` and `async for`."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReplyReader) -> None:
         self._reading = reading
         self._deltas: AsyncGenerator[_Yielded, None] = _aread(reading)
 
@@ -159,7 +159,7 @@ class AsyncDeltas(_Results, Generic[_Yielded]):
 class _AsyncText:
     """Not a generator, which a `break` would leave for the event loop to finalise."""
 
-    def __init__(self, deltas: AsyncIterator[object], reading: Reading) -> None:
+    def __init__(self, deltas: AsyncIterator[object], reading: ReplyReader) -> None:
         self._reading = reading
         self._deltas = deltas
 
@@ -233,7 +233,7 @@ def deltas(
         restarts: Where `resume` cannot go on seamlessly, yield `Restart` and begin the reply again.
         **options: As for `wrap`. Over a client from `wrap` its options apply, and giving more is a `TypeError`.
     """
-    return Deltas(Reading(source, options, Views(think_tags, graphemes, raw, restarts), is_async=False))
+    return Deltas(ReplyReader(source, options, Views(think_tags, graphemes, raw, restarts), is_async=False))
 
 
 @overload
@@ -286,4 +286,4 @@ def adeltas(
     **options: Unpack[Options],
 ) -> AsyncDeltas[Delta | RawEvent | Restart]:
     """As `deltas`, for an async source. The call itself is not awaited."""
-    return AsyncDeltas(Reading(source, options, Views(think_tags, graphemes, raw, restarts), is_async=True))
+    return AsyncDeltas(ReplyReader(source, options, Views(think_tags, graphemes, raw, restarts), is_async=True))

@@ -53,11 +53,11 @@ def classify(value: Any, frame: Frame, payload: Payload, api: Api) -> Item:
             return Item(classify(typed, frame, payload, api).kind, typed, frame, payload, lacked_type=True)
     if not api.is_event(value):
         return Item(_kind_of_other(value, name, api), value, frame, payload)
-    if value.get("error") or (name == b"error" and api.reader.raises_on(value, name)):
+    if value.get("error") or (name == b"error" and api.quirks.raises_on(value, name)):
         return Item("error", value, frame, payload)
     if frame.bare and api.is_reply(value):
         return Item("whole reply", value, frame, payload)
-    return Item("event", value, frame, payload, frame.is_usual and payload.is_sound and api.reader.reads_name(name))
+    return Item("event", value, frame, payload, frame.is_usual and payload.is_sound and api.quirks.reads_name(name))
 
 
 def _kind_of_other(value: Any, name: bytes, api: Api) -> Kind:
@@ -81,7 +81,7 @@ def _may_go_on(event: Json, name: bytes, api: Api) -> bool:
     """Whether an event that has the marks of a failure is about something else, and the SDK lets it by."""
     if not event or not has_other_purpose(event, name):
         return False
-    return not event.get("error") or api.reader.passes_error_field(name)
+    return not event.get("error") or api.quirks.passes_error_field(name)
 
 
 def _is_skipped_text(value: Any, name: bytes, api: Api) -> bool:
@@ -90,4 +90,4 @@ def _is_skipped_text(value: Any, name: bytes, api: Api) -> bool:
     Without a name, broken JSON could be an event that has lost both.
     """
     could_be_event = not name and ("{" in value if type(value) is str else bool(objects(value)))
-    return api.reader.skips(name) and not could_be_event
+    return api.quirks.skips(name) and not could_be_event

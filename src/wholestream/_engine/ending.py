@@ -104,7 +104,7 @@ class Ending:
         lacks_end = self._requires_end and not self.is_whole
         if lacks_end and not sender.api.ends_with_done:
             self.note_oddity(DONE.encode())
-            self._output.add(Event("heartbeat", b"" if sender.reader.reads_only_json else None))
+            self._output.add(Event("heartbeat", b"" if sender.quirks.reads_only_json else None))
             return None
         if lacks_end and self.doubtful:
             return Failure(as_error(self.doubtful.value))
@@ -135,7 +135,7 @@ class Ending:
         return self._requires_whole_calls and self._sender.rules.half_call() is not None
 
     def _send_done(self, frame: Frame) -> None:
-        reader = self._sender.reader
+        reader = self._sender.quirks
         stands_alone = frame.raw and (frame.data or b"").startswith(DONE.encode()) and (frame.cut or not frame.flawed)
         if stands_alone and reader.reads_done(frame):
             self._output.pass_on("done", frame)
@@ -274,7 +274,7 @@ class Ending:
         if servers_own:
             self._output.add(servers_own)
         # After the server's own error its body passes to the end, unless the reader would raise nothing on it.
-        self.is_stopped = not servers_own or self._sender.reader.errors == "raised"
+        self.is_stopped = not servers_own or self._sender.quirks.errors == "raised"
         if self.is_stopped:
             self._output.add(self._own_notice(failure))
 
@@ -286,7 +286,7 @@ class Ending:
 
     def _servers_notice(self, item: Item) -> Event | None:
         """The server's error event, if the reader would raise on it with its cause."""
-        reader = self._sender.reader
+        reader = self._sender.quirks
         if not reader.raises_on(item.value, item.frame.name):
             self._output.note(("framing", None))
             return None
@@ -298,7 +298,7 @@ class Ending:
         return event
 
     def _own_notice(self, failure: Failure) -> Event:
-        reader = self._sender.reader
+        reader = self._sender.quirks
         failure.must_raise = reader.errors == "raised" or self._would_stop_a_retry(failure)
         is_told = failure.is_declared and reader.yields_errors  # an event of ours would be no more than that one
         if failure.must_raise or is_told or failure.error is self.drop:
@@ -309,7 +309,7 @@ class Ending:
     def _would_stop_a_retry(self, failure: Failure) -> bool:
         """google-genai gives up on a continuation whose first event is an error, but not on one that raises."""
         is_empty = isinstance(failure.error, TruncatedError) and not self._output.number
-        return is_empty and self._sender.reader.retry_field in self._sender.request
+        return is_empty and self._sender.quirks.retry_field in self._sender.request
 
     def _end(self) -> None:
         self.is_over = True

@@ -311,7 +311,7 @@ class Engine:
             self.sender.rules.hear(value)
         stand_in = None
         if self._reads_events:
-            reader, has_opened = self.sender.reader, self.sender.rules.has_opened()
+            reader, has_opened = self.sender.quirks, self.sender.rules.has_opened()
             needs_its_end = frame.cut and self.ending.may_add_events
             stand_in = heartbeats.stand_in_for(frame, value, reader, has_opened, needs_its_end)
         if stand_in:

@@ -6,7 +6,7 @@ The OpenAI SDK parses the data of every event as JSON, and hands the result to t
 import re
 from typing import Any
 
-from wholestream._apis.readers import Reader
+from wholestream._apis.quirks import Quirks
 from wholestream._model.events import Event
 from wholestream._model.frame import Frame
 from wholestream._wires.wire import Wire
@@ -35,16 +35,16 @@ def is_heartbeat_data(data: bytes, name: bytes, wire: Wire) -> bool:
     return is_heartbeat(read.values[0] if read.values else read.unreadable, name)
 
 
-def stand_in_for(frame: Frame, value: Any, reader: Reader, has_opened: bool, needs_its_end: bool) -> Event | None:
+def stand_in_for(frame: Frame, value: Any, quirks: Quirks, has_opened: bool, needs_its_end: bool) -> Event | None:
     """What goes out in a heartbeat's place, unless it can go out itself.
 
     `needs_its_end` says that the frame is cut, and that an event of ours follows, which must not be glued to it.
     """
-    survives = reader.survives(frame, value, has_opened=has_opened)
-    if reader.reads_only_json and not survives:
+    survives = quirks.survives(frame, value, has_opened=has_opened)
+    if quirks.reads_only_json and not survives:
         return Event("muted", b"")
     if frame.cut:
-        return Event("heartbeat", b"" if reader.reads_only_json else None) if needs_its_end else None
+        return Event("heartbeat", b"" if quirks.reads_only_json else None) if needs_its_end else None
     if survives or frame.is_comment:
         return None
     return Event("muted", b"" if frame.raw.isspace() else None)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from wholestream._apis.api import Api
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import has_other_purpose
-from wholestream._apis.readers import reader_for
+from wholestream._apis.quirks import quirks_for
 from wholestream._apis.repairer import Repairer
 from wholestream._engine.classify import Item
 from wholestream._engine.detect import MOST_EARLY_EVENTS
@@ -105,7 +105,7 @@ class Sender:
 
     def _begin(self, api: Api, wire: Wire) -> None:
         self.api, self.wire = api, wire
-        self.reader = reader_for(api.reader, wire, self._sdk)
+        self.quirks = quirks_for(api.quirks, wire, self._sdk)
         self.rules = api.rules(self._options, self.request)
         self._repairer = Repairer(self.rules)
 
@@ -126,7 +126,7 @@ class Sender:
         return Failure(edit.failure, is_declared=True) if edit.failure else None
 
     def _event_for(self, item: Item, edit: Edit, faults: list[Fault]) -> Event:
-        frame = self.reader.fit(item.frame, item.value, self.api.event_name)
+        frame = self.quirks.fit(item.frame, item.value, self.api.event_name)
         has_separator = self._escapes_separators and has_line_separator(frame.data or b"")
         if has_separator:
             faults.append(("line_separators", None))
@@ -159,8 +159,8 @@ class Sender:
     def _can_wait(self, item: Item) -> bool:
         size = item.payload.size + sum(other.payload.size for other, _ in self._waiting)
         has_room = len(self._waiting) < MOST_EARLY_EVENTS and size <= self._options["max_event_bytes"]
-        return has_room and (item.kind == "event" or not self.reader.skips(item.frame.name))
+        return has_room and (item.kind == "event" or not self.quirks.skips(item.frame.name))
 
     def _would_look_failed(self, item: Item) -> bool:
         """Whether only its name says that an event is no failure, and the reader must get it without that name."""
-        return self.reader.reads_only_json and bool(item.frame.name) and not has_other_purpose(item.value, b"")
+        return self.quirks.reads_only_json and bool(item.frame.name) and not has_other_purpose(item.value, b"")

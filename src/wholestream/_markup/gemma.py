@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from wholestream._markup.scanner import Reading, Scanner, Token
+from wholestream._markup.scanner import ReplyReader, Scanner, Token
 from wholestream._markup.written import NoteName, Written, json_in
 
 _QUOTE = Token(r'<\|"\|>')
@@ -21,7 +21,7 @@ class Gemma(NamedTuple):
 
     start: Token
 
-    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> Reading[list[Written]]:
+    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> ReplyReader[list[Written]]:
         note_name(start["name"])
         mark, pieces, depth = text.mark(), list[str](), 0
         while depth or not pieces:

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from wholestream._markup.scanner import Broken, Reading, Scanner, Token
+from wholestream._markup.scanner import Broken, ReplyReader, Scanner, Token
 from wholestream._markup.written import NoteName, Written, json_in
 
 OBJECT = Token(r"\{")
@@ -25,7 +25,7 @@ class NamedBody(NamedTuple):
     start: Token
     end: Token | None = None
 
-    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> Reading[list[Written]]:
+    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> ReplyReader[list[Written]]:
         note_name(start["name"])
         mark = text.mark()
         arguments = yield from read_object(text)
@@ -41,7 +41,7 @@ class WholeBody(NamedTuple):
     start: Token
     needs_arguments: bool = False  # where nothing else says that the object is a call
 
-    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> Reading[list[Written]]:
+    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> ReplyReader[list[Written]]:
         if not (yield from text.take(_LIST)):
             return [(yield from self._read_call(text, note_name))]
         calls = [(yield from self._read_call(text, note_name))]
@@ -49,7 +49,7 @@ class WholeBody(NamedTuple):
             calls.append((yield from self._read_call(text, note_name)))
         return calls
 
-    def _read_call(self, text: Scanner, note_name: NoteName) -> Reading[Written]:
+    def _read_call(self, text: Scanner, note_name: NoteName) -> ReplyReader[Written]:
         """It goes member by member, so that an answer in JSON is given up at its first key."""
         mark, members = text.mark(), dict[str, Any]()
         separator = yield from text.need(OBJECT)
@@ -66,7 +66,7 @@ class WholeBody(NamedTuple):
         return Written(members["name"], members.get("arguments", {}), text.since(mark), members.get("id", ""))
 
 
-def read_object(text: Scanner) -> Reading[dict[str, Any]]:
+def read_object(text: Scanner) -> ReplyReader[dict[str, Any]]:
     """Models that have seen OpenAI's form write the object inside a string."""
     yield from text.need(_START_OF_ARGUMENTS)
     mark = text.mark()
@@ -78,11 +78,11 @@ def read_object(text: Scanner) -> Reading[dict[str, Any]]:
     return value
 
 
-def _read_label(text: Scanner) -> Reading[str]:
+def _read_label(text: Scanner) -> ReplyReader[str]:
     return (yield from text.need(_LABEL))["label"]
 
 
-def _pass_value(text: Scanner) -> Reading[None]:
+def _pass_value(text: Scanner) -> ReplyReader[None]:
     depth = 0
     while True:
         yield from text.skip_to(_NOT_BETWEEN_STRINGS)
@@ -95,7 +95,7 @@ def _pass_value(text: Scanner) -> Reading[None]:
             return
 
 
-def _pass_string(text: Scanner) -> Reading[None]:
+def _pass_string(text: Scanner) -> ReplyReader[None]:
     while True:
         yield from text.skip_to(_QUOTE_OR_ESCAPE)
         if (yield from text.character()) == '"':

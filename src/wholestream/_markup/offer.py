@@ -23,7 +23,7 @@ _ESCAPE = re.compile(r"\\+(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])?")
 _PUNCTUATION = re.compile(r"\W+")
 
 
-class Call(NamedTuple):
+class AllowedCall(NamedTuple):
     """A call that the request allows."""
 
     name: str
@@ -55,7 +55,7 @@ class Offer:
         asks_for_json = any(formats) or obj(self._request.get("response_format")).get("type", "text") != "text"
         return not asks_for_json and name in self._names
 
-    def call_of(self, written: Written) -> Call | None:
+    def call_of(self, written: Written) -> AllowedCall | None:
         """`None` if its arguments do not fit its tool, or if the model may only have copied it."""
         try:
             arguments = Schema(self._schemas[written.name]).typed(written.arguments)
@@ -66,7 +66,7 @@ class Offer:
             return None
         if _letters_of(written.source) in self._foreign_letters:
             return None
-        return Call(written.name, arguments, "" if written.id in self._strings else written.id)
+        return AllowedCall(written.name, arguments, "" if written.id in self._strings else written.id)
 
     @property
     def turn(self) -> int:

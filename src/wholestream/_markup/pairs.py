@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from wholestream._markup.json_body import OBJECT, read_object
-from wholestream._markup.scanner import Broken, Reading, Scanner, Token
+from wholestream._markup.scanner import Broken, ReplyReader, Scanner, Token
 from wholestream._markup.written import NoteName, Raw, Written
 
 _LINE_BREAK = Token(r"\r?\n")
@@ -22,7 +22,7 @@ class Pairs(NamedTuple):
     frames_values: bool = False  # it may put a line break before and after each
     start_of_value: Token | None = None  # models sometimes leave it out
 
-    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> Reading[list[Written]]:
+    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> ReplyReader[list[Written]]:
         note_name(start["name"])
         mark = text.mark()
         yield from text.skip_space()
@@ -36,11 +36,11 @@ class Pairs(NamedTuple):
             arguments[key] = Raw((yield from self._read_value(text)), _IS_JSON.get(pair.groupdict().get("string", "")))
         return [Written(start["name"], arguments, start[0] + text.since(mark))]
 
-    def _take_end(self, text: Scanner) -> Reading[bool]:
+    def _take_end(self, text: Scanner) -> ReplyReader[bool]:
         yield from text.skip_space()
         return bool((yield from text.take(self.end)))
 
-    def _read_value(self, text: Scanner) -> Reading[str]:
+    def _read_value(self, text: Scanner) -> ReplyReader[str]:
         if self.start_of_value and not (yield from text.take(self.start_of_value)):
             yield from text.take(_LINE_BREAK)  # it stood before the tag that is missing
         mark = text.mark()
@@ -55,7 +55,7 @@ class Pairs(NamedTuple):
         frame = line_break[0] if line_break else "\n"
         return value.removeprefix(frame).removesuffix(frame) if self.frames_values else value
 
-    def _goes_on(self, text: Scanner) -> Reading[bool]:
+    def _goes_on(self, text: Scanner) -> ReplyReader[bool]:
         """Whether what comes next can follow a value."""
         yield from text.skip_space()
         return bool((yield from text.peek(self.pair)) or (yield from text.peek(self.end)))

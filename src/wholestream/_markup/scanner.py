@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
-Reading = Generator[None, None, _Result]
+ReplyReader = Generator[None, None, _Result]
 
 _LONGEST_CLOSER = 64  # characters
 _NOT_SPACE = re.compile(r"\S")
@@ -72,37 +72,37 @@ class Scanner:
         record, self._record = self._record, []
         return "".join(record)
 
-    # Reading. None of it goes back.
+    # ReplyReader. None of it goes back.
 
-    def peek(self, token: Token) -> Reading[re.Match[str] | None]:
+    def peek(self, token: Token) -> ReplyReader[re.Match[str] | None]:
         while not (found := token.whole.match(self._text, self._at)):
             if self.is_over or not token.start.match(self._text, self._at):
                 return None
             yield
         return found
 
-    def take(self, token: Token) -> Reading[re.Match[str] | None]:
+    def take(self, token: Token) -> ReplyReader[re.Match[str] | None]:
         if found := (yield from self.peek(token)):
             self._read_to(found.end())
         return found
 
-    def need(self, token: Token) -> Reading[re.Match[str]]:
+    def need(self, token: Token) -> ReplyReader[re.Match[str]]:
         """Take a token that must come next, after any white space."""
         yield from self.skip_space()
         if found := (yield from self.take(token)):
             return found
         raise Broken
 
-    def character(self) -> Reading[str]:
+    def character(self) -> ReplyReader[str]:
         while self.is_at_end:
             yield from self._wait()
         self._read_to(self._at + 1)
         return self._record[-1]
 
-    def skip_space(self) -> Reading[None]:
+    def skip_space(self) -> ReplyReader[None]:
         return self.skip_to(_NOT_SPACE)
 
-    def skip_to(self, character: re.Pattern[str]) -> Reading[None]:
+    def skip_to(self, character: re.Pattern[str]) -> ReplyReader[None]:
         """Read up to such a character, or to the end."""
         while not (found := character.search(self._text, self._at)):
             self._read_to(len(self._text))
@@ -111,7 +111,7 @@ class Scanner:
             yield
         self._read_to(found.start())
 
-    def until(self, closer: Token) -> Reading[str]:
+    def until(self, closer: Token) -> ReplyReader[str]:
         """Read a raw text, and the closer that must end it."""
         mark = self.mark()
         while not (found := closer.whole.search(self._text, self._at)):
@@ -122,7 +122,7 @@ class Scanner:
         self._read_to(found.end())
         return text
 
-    def _wait(self) -> Reading[None]:
+    def _wait(self) -> ReplyReader[None]:
         if self.is_over:
             self._read_to(len(self._text))
             raise Broken

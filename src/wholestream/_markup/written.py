@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from wholestream._markup.scanner import Broken, Reading, Scanner, Token
+from wholestream._markup.scanner import Broken, ReplyReader, Scanner, Token
 
 
 class Raw(NamedTuple):
@@ -34,7 +34,7 @@ class Dialect(Protocol):
     def start(self) -> Token:
         """What a call begins with. It is long enough that prose does not have it by chance."""
 
-    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> Reading[list[Written]]:
+    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> ReplyReader[list[Written]]:
         """Read on from its start. It tells each name as soon as it has it, and raises `Broken`."""
 
 

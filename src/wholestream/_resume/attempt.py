@@ -28,7 +28,7 @@ class Attempt:
         self.raised: Exception | None = None  # by its source
         self.has_ended = False  # its body may still go on
         self.why_not_resent = ""  # something that it has shown forbids another attempt
-        self.rejoin = Rejoin(request.api.resuming) if request.can_be_rejoined else None
+        self.rejoin = Rejoin(request.api.resume_rules) if request.can_be_rejoined else None
         if self.rejoin:  # it must know all that the engine has read, even if a later stage holds that
             engine.stages.insert(0, self.rejoin)
         self._request = request
@@ -93,7 +93,7 @@ class Attempt:
 
     def _look_at(self, events: Events) -> None:
         for event in events + self.failure.last_events if self.failure else events:
-            if type(event) is Event and event.kind == "event" and APIS[event.api].resuming.shows_tool(event.value):
+            if type(event) is Event and event.kind == "event" and APIS[event.api].resume_rules.shows_tool(event.value):
                 self.why_not_resent = "the server has run a tool"
         if self._is_unexpected:
             self.why_not_resent = "the stream is not of the API that was asked for"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from wholestream._apis.resuming import Part
+from wholestream._apis.resume_rules import Part
 from wholestream._model.json import Json
 from wholestream._model.limits import Budget, KeptText
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from wholestream._model.json import Json
-from wholestream._resume.asking import Refused
+from wholestream._resume.refusals import Refused
 
 _MOST_REMEMBERED = 256  # hosts, and probes
 

@@ -4,7 +4,7 @@ import random
 from time import monotonic
 
 from wholestream._model.options import Options
-from wholestream._resume.asking import GiveUp, Refused
+from wholestream._resume.refusals import GiveUp, Refused
 from wholestream._resume.request import Resendable
 
 FIRST_WAIT, LONGEST_WAIT, LONGEST_ASKED = 0.5, 8.0, 60.0  # seconds

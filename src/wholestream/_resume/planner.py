@@ -12,11 +12,11 @@ from typing import Any, Literal, NamedTuple
 
 from wholestream._engine.engine import Engine
 from wholestream._model.errors import RejectedError
-from wholestream._resume.asking import GiveUp, Refused
 from wholestream._resume.attempt import Attempt
 from wholestream._resume.commands import Command, Send
 from wholestream._resume.delivered import Debt, Delivered
 from wholestream._resume.prefill import Prefill, text_to_prefill
+from wholestream._resume.refusals import GiveUp, Refused
 from wholestream._resume.request import Resendable
 from wholestream._resume.splicer import Seam
 
@@ -42,9 +42,11 @@ class Planner:
         self.allows_restarts = False
         self._why_not_resent = COULD_ACT_TWICE if request.can_be_rejoined and request.could_act_twice else ""
         self._request = request
-        self._ruled_out: set[Step] = set() if request.api.resuming.can_replay else {"replay"}
-        prefilling = request.api.prefill_rules if engine.options["prefill"] and not request.is_fixed else None
-        self._prefill = Prefill(request, prefilling) if prefilling and prefilling.allows(request.body) else None
+        self._ruled_out: set[Step] = set() if request.api.resume_rules.can_replay else {"replay"}
+        prefill_rules = request.api.prefill_rules if engine.options["prefill"] and not request.is_fixed else None
+        self._prefill = (
+            Prefill(request, prefill_rules) if prefill_rules and prefill_rules.allows(request.body) else None
+        )
         seam = Seam(Delivered(engine.options["max_event_bytes"]), Debt({}), holds_words=self._prefill is not None)
         self.first = self._latest = Attempt(engine, request, seam)
 
@@ -102,7 +104,7 @@ class Planner:
         error = self._latest.failure and self._latest.failure.error
         if isinstance(error, RejectedError) and error.kind == "loop":  # either step would keep the loop in the reply
             return None
-        settings = self._latest.engine.sender.api.resuming.settings(self._request.body)
+        settings = self._latest.engine.sender.api.resume_rules.settings(self._request.body)
         has_seed = any(settings.get(name) is not None for name in _SEEDS)
         may_repeat = has_seed or settings.get("temperature") == 0 or delivered.text_events <= _FEW_EVENTS
         steps: list[Step] = ["prefill"] if self._prefill and text_to_prefill(delivered) else []

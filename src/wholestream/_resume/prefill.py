@@ -3,32 +3,32 @@
 from collections.abc import Generator
 from typing import Any
 
-from wholestream._apis.resuming import Prefilling
+from wholestream._apis.resume_rules import PrefillRules
 from wholestream._resume.commands import Command, Send
 from wholestream._resume.delivered import Debt, Delivered
 from wholestream._resume.memory import Support
 from wholestream._resume.probe import TOKEN_LIMITS, Prober
 from wholestream._resume.request import Resendable
 from wholestream._resume.splicer import Seam
-from wholestream._resume.words import seam_in
+from wholestream._resume.word_boundaries import seam_in
 
 
 class Prefill:
     """For one stream, whose request allows it."""
 
-    def __init__(self, request: Resendable, prefilling: Prefilling) -> None:
+    def __init__(self, request: Resendable, prefill_rules: PrefillRules) -> None:
         self._request = request
-        self._prefilling = prefilling
+        self._prefill_rules = prefill_rules
         self._prompt_tokens: int | None = None  # of the app's own request
 
     def plan(self, delivered: Delivered) -> Generator[Command, Any, tuple[Send, Seam] | None]:
         """`None` means that this reply cannot be continued. It raises `Refused`."""
-        prober, body = Prober(self._request, self._prefilling), dict(self._request.body)
+        prober, body = Prober(self._request, self._prefill_rules), dict(self._request.body)
         text, answer = text_to_prefill(delivered), delivered.only_answer()
         if not (text and answer and (support := (yield from prober.support()))):
             return None
         channel, whole = answer
-        request = self._prefilling.continuing(body, text) | support.form
+        request = self._prefill_rules.continuing(body, text) | support.form
         self._prompt_tokens = self._prompt_tokens or (yield from prober.count(body))[0]
         longer, _ = yield from prober.count(request)
         tokens = longer - self._prompt_tokens if longer and self._prompt_tokens else 0
@@ -54,7 +54,7 @@ class Prefill:
         if tokens >= events:
             return True
         # Either tokens are missing, or a gateway has cut each into several events. The text's own count tells.
-        alone, _ = yield from prober.count(self._prefilling.continuing(prober.bare, text) | support.form)
+        alone, _ = yield from prober.count(self._prefill_rules.continuing(prober.bare, text) | support.form)
         return alone is not None and abs(alone - support.bare_tokens - tokens) <= 1
 
 

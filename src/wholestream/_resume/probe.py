@@ -3,18 +3,18 @@
 from collections.abc import Generator
 from typing import Any
 
-from wholestream._apis.resuming import Prefilling
+from wholestream._apis.resume_rules import PrefillRules
 from wholestream._engine.detect import Guess
 from wholestream._engine.engine import Engine
-from wholestream._engine.translating import Translating
+from wholestream._engine.translator import StreamTranslator
 from wholestream._model import payload
 from wholestream._model.deltas import TextDelta
 from wholestream._model.json import Json, write
 from wholestream._model.options import DEFAULTS
 from wholestream._model.request import Request
-from wholestream._resume.asking import Refused, fetch
 from wholestream._resume.commands import Command, Head, Send, Wait
 from wholestream._resume.memory import Probe, Support
+from wholestream._resume.refusals import Refused, fetch
 from wholestream._resume.request import Resendable
 
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
@@ -28,13 +28,13 @@ _GLANCE = 0.05  # seconds between two looks at another stream's probe
 class Prober:
     """Asks one server for one token at a time, to read the count of the prompt's. It raises `Refused`."""
 
-    def __init__(self, request: Resendable, prefilling: Prefilling) -> None:
+    def __init__(self, request: Resendable, prefill_rules: PrefillRules) -> None:
         self._request = request
-        self._prefilling = prefilling
+        self._prefill_rules = prefill_rules
         self._settings = {key: request.body[key] for key in _SETTINGS + _THINKING if key in request.body}
         limits = [name for name in TOKEN_LIMITS if name in request.body] or ["max_tokens"]
         self._one_token: Json = dict.fromkeys(limits, 1) | {"stream": False}
-        self.bare = self._settings | prefilling.probe()  # a request with a tiny prompt
+        self.bare = self._settings | prefill_rules.probe()  # a request with a tiny prompt
 
     def support(self) -> Generator[Command, Any, Support | None]:
         """Only a real answer is remembered, for this URL, model and thinking settings."""
@@ -66,31 +66,31 @@ class Prober:
         reply = payload.first_object((yield from fetch(Send(request))))
         if not reply or reply.get("error"):  # such as a proxy's page, which says nothing about the server
             raise Refused(Head(200, {}))
-        tokens, text = self._prefilling.read_probe(reply)
+        tokens, text = self._prefill_rules.read_probe(reply)
         return tokens if type(tokens) is int and tokens > 0 else None, text
 
     def _probe(self) -> Generator[Command, Any, Support | None]:
         """One word of prefill must add exactly one token to the prompt. A server that starts over adds a whole turn."""
-        prefilling = self._prefilling
+        prefill_rules = self._prefill_rules
         before, _ = yield from self.count(self.bare)
-        if not before or before > (prefilling.most_bare_tokens or before):
+        if not before or before > (prefill_rules.most_bare_tokens or before):
             return None
-        for form in prefilling.forms:
-            request = prefilling.continuing(self.bare, prefilling.probe_word) | form
+        for form in prefill_rules.forms:
+            request = prefill_rules.continuing(self.bare, prefill_rules.probe_word) | form
             after, text = yield from self.count(request)
             if after is None:
                 return None
             if after != before + 1:
                 continue
-            if text.startswith(prefilling.probe_word):  # llama.cpp echoes in a whole reply, but not in a stream
+            if text.startswith(prefill_rules.probe_word):  # llama.cpp echoes in a whole reply, but not in a stream
                 body = yield from fetch(Send(request | self._one_token | {"stream": True}))
                 text = self._streamed_text(body) or text
-            return Support(form, echoes=text.startswith(prefilling.probe_word), bare_tokens=before)
+            return Support(form, echoes=text.startswith(prefill_rules.probe_word), bare_tokens=before)
         return None
 
     def _streamed_text(self, body: bytes) -> str:
         api = self._request.api
-        engine, translating = Engine(DEFAULTS, Request(), Guess(api, firm=True)), Translating(api)
+        engine, translating = Engine(DEFAULTS, Request(), Guess(api, firm=True)), StreamTranslator(api)
         events = engine.feed(body)[0] + engine.finish()[0]
         deltas = [delta for event in events for delta in translating.deltas_of(event)]
         return "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from wholestream._apis.resuming import Resuming
+from wholestream._apis.resume_rules import ResumeRules
 from wholestream._engine.failure import Step
 from wholestream._model.events import Events, MoreText
 from wholestream._model.json import Json
@@ -11,7 +11,7 @@ from wholestream._model.json import Json
 class Rejoin:
     """A stage that changes nothing. It knows the response's id and the number of the last event."""
 
-    def __init__(self, resuming: Resuming) -> None:
+    def __init__(self, resuming: ResumeRules) -> None:
         self._point_of = resuming.rejoin_point
         self._id: str | None = None
         self._number: int | None = None

@@ -28,7 +28,7 @@ class Resendable(NamedTuple):
 
     @property
     def could_act_twice(self) -> bool:
-        has_tools = any(api.resuming.runs_tools(self.body) for api in (self.api, *self.other_apis))
+        has_tools = any(api.resume_rules.runs_tools(self.body) for api in (self.api, *self.other_apis))
         return has_tools or any(map(self.body.get, _STATEFUL))
 
     def expects(self, api_name: str | None) -> bool:
@@ -36,4 +36,4 @@ class Resendable(NamedTuple):
 
     @property
     def can_be_rejoined(self) -> bool:
-        return self.api.resuming.can_rejoin and bool(self.body.get("background"))
+        return self.api.resume_rules.can_rejoin and bool(self.body.get("background"))

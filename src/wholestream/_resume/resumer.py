@@ -11,12 +11,12 @@ from wholestream._engine.failure import Failure
 from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import ServerError
 from wholestream._model.events import Event, Events
-from wholestream._resume.asking import GiveUp, Refused, ask
 from wholestream._resume.attempt import Attempt
 from wholestream._resume.commands import CLOSE, READ, Steps, Wait
 from wholestream._resume.delivered import Mismatch
 from wholestream._resume.pace import Pace
 from wholestream._resume.planner import COULD_ACT_TWICE, Plan, Planner
+from wholestream._resume.refusals import GiveUp, Refused, ask
 from wholestream._resume.request import Resendable
 
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wholestream._apis import APIS
-from wholestream._apis.resuming import Part
+from wholestream._apis.resume_rules import Part
 from wholestream._engine.engine import Engine
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.json import Json, write
 from wholestream._resume.delivered import Debt, Delivered, Mismatch
-from wholestream._resume.words import LONGEST_WORD, ends_word
+from wholestream._resume.word_boundaries import LONGEST_WORD, ends_word
 
 
 class _Waiting(NamedTuple):
@@ -106,11 +106,11 @@ class Splicer:
         self._add(event, new)
 
     def _parts_of(self, event: Event) -> list[Part]:
-        return APIS[event.api].resuming.parts(event.value) if event.kind == "event" else []
+        return APIS[event.api].resume_rules.parts(event.value) if event.kind == "event" else []
 
     def _fit(self, event: Json, *, has_new: bool) -> None:
         """Make an event of a later attempt part of the reply that the app already has."""
-        resuming = self._sender.api.resuming
+        resuming = self._sender.api.resume_rules
         if self._is_first_new and has_new:
             self._is_first_new = False
             resuming.drop_repeats(event)
@@ -158,7 +158,7 @@ class Splicer:
             delivered.add(parts)
             delivered.is_empty = False
             if not delivered.identity and type(event) is Event and event.kind == "event":
-                delivered.identity = APIS[event.api].resuming.identity(event.value)
+                delivered.identity = APIS[event.api].resume_rules.identity(event.value)
         self._waiting, self._waiting_bytes, self._word, self.holds_output = [], 0, 0, False
 
     def _take_out(self) -> Events:

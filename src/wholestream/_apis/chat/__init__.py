@@ -2,12 +2,12 @@
 
 from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import events, native
-from wholestream._apis.chat.calling import ChatCalling
+from wholestream._apis.chat.call_writer import ChatCallWriter
 from wholestream._apis.chat.repair import ChatRules
-from wholestream._apis.chat.resume import ChatPrefilling, ChatResuming
+from wholestream._apis.chat.resume import ChatPrefillRules, ChatResumeRules
 from wholestream._apis.chat.translate import translator
 from wholestream._apis.choices import events as chunks
-from wholestream._apis.readers import OPENAI
+from wholestream._apis.quirks import OPENAI
 
 CHAT = Api(
     name="chat",
@@ -27,12 +27,12 @@ CHAT = Api(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     ends_with_done=True,
-    reader=OPENAI,
+    quirks=OPENAI,
     rules=ChatRules,
     translator=translator,
     reply_of=native.reply_of,
     call_of=native.call_of,
-    resuming=ChatResuming(),
-    prefill_rules=ChatPrefilling(),
-    calling=ChatCalling(),
+    resume_rules=ChatResumeRules(),
+    prefill_rules=ChatPrefillRules(),
+    call_writer=ChatCallWriter(),
 )

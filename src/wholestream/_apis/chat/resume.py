@@ -3,15 +3,15 @@
 from typing import Any
 
 from wholestream._apis.chat import slots
-from wholestream._apis.choices.resume import ChoicesPrefilling, ChoicesResuming
-from wholestream._apis.resuming import Part, whole_part
+from wholestream._apis.choices.resume import ChoicesPrefillRules, ChoicesResumeRules
+from wholestream._apis.resume_rules import Part, whole_part
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
 _CALLS = ("tool_calls", "function_call")
 
 
-class ChatResuming(ChoicesResuming):
+class ChatResumeRules(ChoicesResumeRules):
     """A delta's parts are its texts, its calls, and any other list or object, such as annotations."""
 
     def _parts_of_choice(self, choice: Json, index: int) -> list[Part]:
@@ -34,7 +34,7 @@ class ChatResuming(ChoicesResuming):
             obj(choice.get("delta")).pop("role", None)
 
 
-class ChatPrefilling(ChoicesPrefilling):
+class ChatPrefillRules(ChoicesPrefillRules):
     """The text goes in a last message from the assistant. vLLM and SGLang must also be told to continue it."""
 
     forms = ({}, {"continue_final_message": True, "add_generation_prompt": False})

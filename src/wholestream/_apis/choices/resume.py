@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 from wholestream._apis.choices.events import index_of
-from wholestream._apis.resuming import Part, Prefilling, Resuming, whole_part
+from wholestream._apis.resume_rules import Part, PrefillRules, ResumeRules, whole_part
 from wholestream._model.json import Json, copy_fields, obj, objects
 from wholestream._model.request import Request
 
@@ -18,7 +18,7 @@ def _is_for_the_app(tool_or_call: Json) -> bool:
     return tool_or_call.get("type") in ("function", "custom", "", None)
 
 
-class ChoicesResuming(Resuming):
+class ChoicesResumeRules(ResumeRules):
     """Reads each choice's finish reason. A subclass reads what is inside a choice."""
 
     @abstractmethod
@@ -51,7 +51,7 @@ class ChoicesResuming(Resuming):
         )
 
 
-class ChoicesPrefilling(Prefilling):
+class ChoicesPrefillRules(PrefillRules):
     """Knows the options that rule prefill out, and the form of usage."""
 
     def allows(self, request: Request) -> bool:

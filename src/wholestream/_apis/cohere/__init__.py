@@ -3,7 +3,7 @@
 from wholestream._apis.api import Route
 from wholestream._apis.cohere import events, native
 from wholestream._apis.described import Description, api_from
-from wholestream._apis.readers import COHERE_SDK
+from wholestream._apis.quirks import COHERE_SDK
 
 COHERE = api_from(
     Description(events.contents_of, events.texts_of_reply, token_keys=("input_tokens", "output_tokens")),
@@ -15,7 +15,7 @@ COHERE = api_from(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     event_name=events.event_name,
-    reader=COHERE_SDK,
+    quirks=COHERE_SDK,
     reply_of=native.reply_of,
     history_of=native.history_of,
     call_of=native.call_of,

@@ -4,9 +4,9 @@ from wholestream._apis.api import Api, Route
 from wholestream._apis.choices import events as chunks
 from wholestream._apis.completions import events, native
 from wholestream._apis.completions.repair import CompletionsRules
-from wholestream._apis.completions.resume import CompletionsPrefilling, CompletionsResuming
+from wholestream._apis.completions.resume import CompletionsPrefillRules, CompletionsResumeRules
 from wholestream._apis.completions.translate import translator
-from wholestream._apis.readers import OPENAI
+from wholestream._apis.quirks import OPENAI
 
 COMPLETIONS = Api(
     name="completions",
@@ -20,10 +20,10 @@ COMPLETIONS = Api(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     ends_with_done=True,
-    reader=OPENAI,
+    quirks=OPENAI,
     rules=CompletionsRules,
     translator=translator,
     reply_of=native.reply_of,
-    resuming=CompletionsResuming(),
-    prefill_rules=CompletionsPrefilling(),
+    resume_rules=CompletionsResumeRules(),
+    prefill_rules=CompletionsPrefillRules(),
 )

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from wholestream._apis.choices.resume import ChoicesPrefilling, ChoicesResuming
-from wholestream._apis.resuming import Part
+from wholestream._apis.choices.resume import ChoicesPrefillRules, ChoicesResumeRules
+from wholestream._apis.resume_rules import Part
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
 
-class CompletionsResuming(ChoicesResuming):
+class CompletionsResumeRules(ChoicesResumeRules):
     """A choice has one part, its text."""
 
     def _parts_of_choice(self, choice: Json, index: int) -> list[Part]:
@@ -16,7 +16,7 @@ class CompletionsResuming(ChoicesResuming):
         return [Part("answer", index, f"choices[{index}].text", text, choice, "text")] if text else []
 
 
-class CompletionsPrefilling(ChoicesPrefilling):
+class CompletionsPrefillRules(ChoicesPrefillRules):
     """The text is appended to the prompt."""
 
     probe_word = " The"

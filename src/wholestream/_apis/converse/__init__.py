@@ -3,7 +3,7 @@
 from wholestream._apis.api import Route
 from wholestream._apis.converse import events, native
 from wholestream._apis.described import Description, api_from
-from wholestream._apis.readers import BEDROCK
+from wholestream._apis.quirks import BEDROCK
 from wholestream._wires.amazon import CHUNKS, NAMED
 
 CONVERSE = api_from(
@@ -25,7 +25,7 @@ CONVERSE = api_from(
     is_event=events.is_event,
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
-    reader=BEDROCK,
+    quirks=BEDROCK,
     reply_of=native.reply_of,
     history_of=native.history_of,
     call_of=native.call_of,

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from wholestream._apis.api import Api, Route, as_noted
-from wholestream._apis.calling import Calling
+from wholestream._apis.call_writer import CallWriter
 from wholestream._apis.described.contents import Description
 from wholestream._apis.described.repair import DescribedRules
-from wholestream._apis.described.resume import DescribedResuming
+from wholestream._apis.described.resume import DescribedResumeRules
 from wholestream._apis.described.translate import DescribedTranslator
-from wholestream._apis.readers import Reader
+from wholestream._apis.quirks import Quirks
 from wholestream._model.json import Json
 
 __all__ = ["Description", "api_from"]
@@ -30,12 +30,12 @@ def api_from(
     reply_to_events: Callable[[Json], Iterable[Json]],
     event_name: Callable[[Json], bytes] = lambda event: b"",
     is_error: Callable[[Json], bool] = lambda event: False,
-    reader: Reader,
+    quirks: Quirks,
     reply_of: Callable[[Iterable[Json]], Json],
     history_of: Callable[[Iterable[Json]], list[Json]],
     call_of: Callable[[Json, str, str], Json] = as_noted,
     as_sent: Callable[[list[Json]], list[Json]] = list,
-    calling: Calling | None = None,
+    call_writer: CallWriter | None = None,
 ) -> Api:
     """The keywords are those of `Api`."""
     return Api(
@@ -50,13 +50,13 @@ def api_from(
         reply_to_events=reply_to_events,
         event_name=event_name,
         is_error=is_error,
-        reader=reader,
+        quirks=quirks,
         rules=partial(DescribedRules, description),
         translator=partial(DescribedTranslator, description),
         reply_of=reply_of,
         history_of=history_of,
         call_of=call_of,
         as_sent=as_sent,
-        resuming=DescribedResuming(description),
-        calling=calling,
+        resume_rules=DescribedResumeRules(description),
+        call_writer=call_writer,
     )

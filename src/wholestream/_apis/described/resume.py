@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from wholestream._apis.described.contents import Description
-from wholestream._apis.resuming import Part, PartKind, Resuming, whole_part
+from wholestream._apis.resume_rules import Part, PartKind, ResumeRules, whole_part
 from wholestream._model.json import Json, obj
 from wholestream._model.request import Request
 
 
-class DescribedResuming(Resuming):
+class DescribedResumeRules(ResumeRules):
     """The start and the stop of each block are parts too, so a later attempt must have the same blocks."""
 
     def __init__(self, description: Description) -> None:

@@ -3,9 +3,9 @@
 from wholestream._apis.api import Api, Route
 from wholestream._apis.gemini import events, native
 from wholestream._apis.gemini.repair import GeminiRules
-from wholestream._apis.gemini.resume import GeminiResuming
+from wholestream._apis.gemini.resume import GeminiResumeRules
 from wholestream._apis.gemini.translate import GeminiTranslator
-from wholestream._apis.readers import GOOGLE
+from wholestream._apis.quirks import GOOGLE
 
 GEMINI = Api(
     name="gemini",
@@ -20,10 +20,10 @@ GEMINI = Api(
     answer_in=events.answer_in,
     is_reply=events.recognises,
     reply_to_events=lambda reply: [reply],
-    reader=GOOGLE,
+    quirks=GOOGLE,
     rules=GeminiRules,
     translator=GeminiTranslator,
     reply_of=native.reply_of,
     history_of=native.history_of,
-    resuming=GeminiResuming(),
+    resume_rules=GeminiResumeRules(),
 )

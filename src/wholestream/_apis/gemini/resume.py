@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, settings_of, slots_of
-from wholestream._apis.resuming import Part, Resuming, whole_part
+from wholestream._apis.resume_rules import Part, ResumeRules, whole_part
 from wholestream._model.json import Json, copy_fields, objects
 from wholestream._model.request import Request
 
@@ -12,7 +12,7 @@ _RUN_BY_THE_APP = {"functionDeclarations", "function_declarations", "computerUse
 _RUN_BY_THE_SERVER = {"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}  # in a part
 
 
-class GeminiResuming(Resuming):
+class GeminiResumeRules(ResumeRules):
     """Every field of a part but its text is matched whole, and so a signature is too."""
 
     def parts(self, event: Json) -> list[Part]:

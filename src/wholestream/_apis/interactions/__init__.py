@@ -3,7 +3,7 @@
 from wholestream._apis.api import Route
 from wholestream._apis.described import Description, api_from
 from wholestream._apis.interactions import events, native
-from wholestream._apis.readers import GOOGLE_INTERACTIONS
+from wholestream._apis.quirks import GOOGLE_INTERACTIONS
 
 INTERACTIONS = api_from(
     Description(
@@ -24,7 +24,7 @@ INTERACTIONS = api_from(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     event_name=events.event_name,
-    reader=GOOGLE_INTERACTIONS,
+    quirks=GOOGLE_INTERACTIONS,
     reply_of=native.reply_of,
     history_of=native.history_of,
     call_of=native.call_of,

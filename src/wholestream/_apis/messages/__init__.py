@@ -2,11 +2,11 @@
 
 from wholestream._apis.api import Api, Route
 from wholestream._apis.messages import events, native
-from wholestream._apis.messages.calling import MessagesCalling
+from wholestream._apis.messages.call_writer import MessagesCallWriter
 from wholestream._apis.messages.repair import MessagesRules
-from wholestream._apis.messages.resume import MessagesPrefilling, MessagesResuming
+from wholestream._apis.messages.resume import MessagesPrefillRules, MessagesResumeRules
 from wholestream._apis.messages.translate import MessagesTranslator
-from wholestream._apis.readers import ANTHROPIC
+from wholestream._apis.quirks import ANTHROPIC
 from wholestream._wires.amazon import CHUNKS
 
 MESSAGES = Api(
@@ -26,13 +26,13 @@ MESSAGES = Api(
     reply_to_events=events.reply_to_events,
     event_name=events.event_name,
     only_ends=events.only_ends,
-    reader=ANTHROPIC,
+    quirks=ANTHROPIC,
     rules=MessagesRules,
     translator=MessagesTranslator,
     reply_of=native.reply_of,
     history_of=native.history_of,
     call_of=native.call_of,
-    resuming=MessagesResuming(),
-    prefill_rules=MessagesPrefilling(),
-    calling=MessagesCalling(),
+    resume_rules=MessagesResumeRules(),
+    prefill_rules=MessagesPrefillRules(),
+    call_writer=MessagesCallWriter(),
 )

@@ -3,14 +3,14 @@
 from typing import Any
 
 from wholestream._apis.messages.events import PROMPT_TOKENS, index_of, slots_of
-from wholestream._apis.resuming import Part, Prefilling, Resuming, whole_part
+from wholestream._apis.resume_rules import Part, PrefillRules, ResumeRules, whole_part
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = ("custom", "bash", "text_editor", "computer", "memory")  # how the types of such tools start
 
 
-class MessagesResuming(Resuming):
+class MessagesResumeRules(ResumeRules):
     """The start and the stop of each block are parts too, so a later attempt must have the same blocks."""
 
     def parts(self, event: Json) -> list[Part]:
@@ -50,7 +50,7 @@ class MessagesResuming(Resuming):
         return any(string(block.get("type")).endswith(("_tool_use", "_tool_result")) for block in blocks)
 
 
-class MessagesPrefilling(Prefilling):
+class MessagesPrefillRules(PrefillRules):
     """The text goes in a last message from the assistant."""
 
     def allows(self, request: Request) -> bool:

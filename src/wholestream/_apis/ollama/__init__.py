@@ -3,8 +3,8 @@
 from wholestream._apis.api import Route
 from wholestream._apis.described import Description, api_from
 from wholestream._apis.ollama import events, native
-from wholestream._apis.ollama.calling import OllamaCalling
-from wholestream._apis.readers import OLLAMA_SDK
+from wholestream._apis.ollama.call_writer import OllamaCallWriter
+from wholestream._apis.quirks import OLLAMA_SDK
 from wholestream._wires.lines import LINES
 
 OLLAMA = api_from(
@@ -20,8 +20,8 @@ OLLAMA = api_from(
     is_error=events.is_error,
     is_reply=events.is_reply,
     reply_to_events=lambda reply: [reply],
-    reader=OLLAMA_SDK,
+    quirks=OLLAMA_SDK,
     reply_of=native.reply_of,
     history_of=native.history_of,
-    calling=OllamaCalling(),
+    call_writer=OllamaCallWriter(),
 )

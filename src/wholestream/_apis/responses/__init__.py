@@ -1,10 +1,10 @@
 """OpenAI's Responses API."""
 
 from wholestream._apis.api import Api, Route
-from wholestream._apis.readers import OPENAI_RESPONSES
+from wholestream._apis.quirks import OPENAI_RESPONSES
 from wholestream._apis.responses import events, native
 from wholestream._apis.responses.repair import ResponsesRules
-from wholestream._apis.responses.resume import ResponsesResuming
+from wholestream._apis.responses.resume import ResponsesResumeRules
 from wholestream._apis.responses.translate import ResponsesTranslator
 
 RESPONSES = Api(
@@ -18,12 +18,12 @@ RESPONSES = Api(
     is_reply=events.is_reply,
     reply_to_events=events.reply_to_events,
     event_name=events.event_name,
-    reader=OPENAI_RESPONSES,
+    quirks=OPENAI_RESPONSES,
     rules=ResponsesRules,
     translator=ResponsesTranslator,
     reply_of=native.reply_of,
     history_of=native.history_of,
     call_of=native.call_of,
     final_answer_of=native.final_answer_of,
-    resuming=ResponsesResuming(),
+    resume_rules=ResponsesResumeRules(),
 )

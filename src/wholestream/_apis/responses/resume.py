@@ -2,14 +2,14 @@
 
 from wholestream._apis.responses.calls import is_for_the_app
 from wholestream._apis.responses.events import FINAL_STEPS, KINDS, is_event, stem_and_step
-from wholestream._apis.resuming import Part, Resuming, whole_part
+from wholestream._apis.resume_rules import Part, ResumeRules, whole_part
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = ("function", "custom", "namespace", "computer", "local_shell", "apply_patch")  # how such types start
 
 
-class ResponsesResuming(Resuming):
+class ResponsesResumeRules(ResumeRules):
     """Once an id is delivered, it names the response that was cut. So a reply is never replayed, only rejoined."""
 
     can_replay = False

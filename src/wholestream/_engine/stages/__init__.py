@@ -6,8 +6,8 @@ from wholestream._engine.answer import Answer
 from wholestream._engine.failure import Step
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
-from wholestream._engine.stages.leaks import Leaks
-from wholestream._engine.stages.rejecting import Rejecting
+from wholestream._engine.stages.leaks import LeakStage
+from wholestream._engine.stages.reject import RejectStage
 from wholestream._model.events import Events, MoreText
 from wholestream._model.options import Options
 
@@ -28,7 +28,7 @@ class Stage(Protocol):
 def stages_for(options: Options, sender: Sender, answer: Answer, output: Output) -> list[Stage]:
     stages: list[Stage] = []
     if "leaked_calls" in options["fix"] or "leaked_call" in options["reject"]:
-        stages.append(Leaks(options, sender, output))
+        stages.append(LeakStage(options, sender, output))
     if options["reject"]:
-        stages.append(Rejecting(options, sender, answer, output))
+        stages.append(RejectStage(options, sender, answer, output))
     return stages

@@ -11,8 +11,8 @@ from wholestream._engine import errors
 from wholestream._engine.failure import Failure, Step
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
-from wholestream._engine.stages.replacing import with_calls
-from wholestream._engine.translating import Translating
+from wholestream._engine.stages.leaked_calls import with_calls
+from wholestream._engine.translator import StreamTranslator
 from wholestream._markup.choice import Choice
 from wholestream._markup.finder import Finder
 from wholestream._markup.offer import Offer
@@ -31,7 +31,7 @@ class _Waiting(NamedTuple):
     ends: list[tuple[Finder, int]]
 
 
-class Leaks:
+class LeakStage:
     """Gives each choice's deltas to a `Choice`, and holds the events back for as long as that asks."""
 
     def __init__(self, options: Options, sender: Sender, output: Output) -> None:
@@ -41,7 +41,7 @@ class Leaks:
         self._sender = sender
         self._output = output
         self._offer = Offer(sender.request)
-        self._translating = Translating(sender.api)
+        self._translating = StreamTranslator(sender.api)
         self._choices: dict[int, Choice] = {}
         self._flowing: Finder | None = None  # that which `MoreText` goes to, if nothing waits
         self._waiting: deque[_Waiting] = deque()
@@ -92,7 +92,7 @@ class Leaks:
 
     @property
     def _makes_calls(self) -> bool:
-        return self._fixes and self._sender.api.calling is not None and self._offer.has_tools
+        return self._fixes and self._sender.api.call_writer is not None and self._offer.has_tools
 
     def _release_settled(self, out: Events) -> None:
         while self._waiting:
@@ -121,7 +121,7 @@ class Leaks:
         out += going
 
     def _opens_text(self, event: Event | MoreText) -> bool:
-        calling = self._sender.api.calling
+        calling = self._sender.api.call_writer
         if calling and type(event) is Event and event.kind == "event":
             return calling.opens_text(event.value) and self._makes_calls
         return False

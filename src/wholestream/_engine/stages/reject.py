@@ -13,7 +13,7 @@ from wholestream._engine.answer import Answer
 from wholestream._engine.failure import Failure, Step
 from wholestream._engine.output import Output
 from wholestream._engine.sender import Sender
-from wholestream._engine.translating import Translating
+from wholestream._engine.translator import StreamTranslator
 from wholestream._model.deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.options import Options
@@ -21,7 +21,7 @@ from wholestream._model.report import Repair, repair_of
 from wholestream._text.loops import Loops
 
 
-class Rejecting:
+class RejectStage:
     """Most kinds are found by the rules, and come as an event's repairs. Only a loop is looked for here."""
 
     def __init__(self, options: Options, sender: Sender, answer: Answer, output: Output) -> None:
@@ -64,7 +64,7 @@ class Rejecting:
             return False
         if event.kind != "event":
             return bool(self._held)
-        parts = APIS[event.api].resuming.parts(event.value)
+        parts = APIS[event.api].resume_rules.parts(event.value)
         speaks = any(part.is_streamed and part.text.strip() for part in parts)
         self._may_be_empty &= not (speaks or self._answer.has_begun)
         self._is_ending = any(part.kind == "finish" for part in parts) or (self._is_ending and not speaks)
@@ -86,7 +86,7 @@ class _ChannelLoops:
     """Watches each channel's text apart."""
 
     def __init__(self, sender: Sender) -> None:
-        self._translating = Translating(sender.api)
+        self._translating = StreamTranslator(sender.api)
         self._channels: defaultdict[Hashable, Loops] = defaultdict(Loops)
         self._latest: Loops | None = None  # that which `MoreText` goes to
 

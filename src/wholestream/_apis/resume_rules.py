@@ -35,7 +35,7 @@ def whole_part(kind: PartKind, group: int, holder: Json, key: str, value: Any = 
     return Part(kind, group, f"{group}.{kind}", write([key, holder.get(key) if value is None else value]), holder, key)
 
 
-class Resuming(ABC):
+class ResumeRules(ABC):
     """Reads an API's repaired events as parts, and fits a later attempt's events to the first one's."""
 
     can_replay = True
@@ -68,7 +68,7 @@ class Resuming(ABC):
         return None, None
 
 
-class Prefilling(ABC):
+class PrefillRules(ABC):
     """Builds the requests that ask an API to continue a text."""
 
     forms: tuple[Json, ...] = ({},)  # the extra fields to try, in order

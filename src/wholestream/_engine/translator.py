@@ -17,7 +17,7 @@ from wholestream._model.deltas import (
 from wholestream._model.events import Event, MoreText
 
 
-class Translating:
+class StreamTranslator:
     """Must be given every event of one reply, in order."""
 
     def __init__(self, api: Api) -> None:

@@ -12,7 +12,7 @@ from wholestream._deltas.builder import Builder
 from wholestream._deltas.regroup import ByGraphemes, ByThinkTags
 from wholestream._deltas.sources import open_source
 from wholestream._engine import errors
-from wholestream._engine.translating import Translating
+from wholestream._engine.translator import StreamTranslator
 from wholestream._model.deltas import (
     CallNote,
     Delta,
@@ -57,7 +57,7 @@ def _regroupers_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
     return regroupers
 
 
-class Reading:
+class ReplyReader:
     """Turns the source's events into deltas, regroups those if asked, and joins them into the reply."""
 
     def __init__(self, source: Any, options: Options, views: Views, *, is_async: bool) -> None:
@@ -68,7 +68,7 @@ class Reading:
         self._source = opened = open_source(source, options, is_async=is_async, restarts=views.restarts)
         self.pump, self._response, self._to_close = opened.pump, opened.response, opened.to_close
         self._reporter = opened.streamed.reporter
-        self._translating = Translating(opened.streamed.engine.sender.api)
+        self._translating = StreamTranslator(opened.streamed.engine.sender.api)
 
     def _begin_reply(self) -> None:
         self._regroupers = _regroupers_for(self.views)
@@ -121,7 +121,7 @@ class Reading:
     def _restart(self, error: StreamError) -> tuple[Restart]:
         restart = Restart(self.with_reply(error))
         self._begin_reply()
-        self._translating = Translating(self._translating.api)
+        self._translating = StreamTranslator(self._translating.api)
         return (restart,)
 
     def take_rest(self) -> Iterable[Delta]:

@@ -19,7 +19,7 @@ from wholestream._wires.wire import Wire
 _SKIPPED_NAMES = (b"", b"ping")
 
 
-class Reader(msgspec.Struct, frozen=True):
+class Quirks(msgspec.Struct, frozen=True):
     """The SDK that will read what goes out."""
 
     raises_on: Callable[[Any, bytes], bool]  # whether an event, under some name, gives an error that names the cause
@@ -116,14 +116,14 @@ def _as_interactions_error(error: StreamError) -> Json:
     return {"error": as_event(error)["error"], "event_type": "error"}
 
 
-OPENAI = Reader(_has_error_message)
-OPENAI_RESPONSES = Reader(_has_error_message, passes_typed_events=True)
-ANTHROPIC = Reader(_is_named_error, needs_names=True, passes_typed_events=True)
-GOOGLE = Reader(_is_googles_error, _as_googles_error, reads_only_json=True, retry_field="continuationToken")
-GOOGLE_INTERACTIONS = Reader(_is_interactions_error, _as_interactions_error, yields_errors=True)
-COHERE_SDK = Reader(_is_coheres_end, _as_coheres_end, yields_errors=True)
-OLLAMA_SDK = Reader(_is_ollamas_error, _as_ollamas_error, fix=frozenset({"line_separators"}))  # it splits as `str` does
-BEDROCK = Reader(_is_named_error, passes_typed_events=True)  # botocore, which every client of Bedrock decodes with
+OPENAI = Quirks(_has_error_message)
+OPENAI_RESPONSES = Quirks(_has_error_message, passes_typed_events=True)
+ANTHROPIC = Quirks(_is_named_error, needs_names=True, passes_typed_events=True)
+GOOGLE = Quirks(_is_googles_error, _as_googles_error, reads_only_json=True, retry_field="continuationToken")
+GOOGLE_INTERACTIONS = Quirks(_is_interactions_error, _as_interactions_error, yields_errors=True)
+COHERE_SDK = Quirks(_is_coheres_end, _as_coheres_end, yields_errors=True)
+OLLAMA_SDK = Quirks(_is_ollamas_error, _as_ollamas_error, fix=frozenset({"line_separators"}))  # it splits as `str` does
+BEDROCK = Quirks(_is_named_error, passes_typed_events=True)  # botocore, which every client of Bedrock decodes with
 
 # By an SDK's package.
 DIFFERENCES: dict[str, dict[str, Any]] = {
@@ -134,7 +134,7 @@ DIFFERENCES: dict[str, dict[str, Any]] = {
 }
 
 
-def reader_for(own: Reader, wire: Wire, sdk: str) -> Reader:
+def quirks_for(own: Quirks, wire: Wire, sdk: str) -> Quirks:
     """`own` is the API's. Without an `sdk`, the output may be a relay's, which must end with an event."""
     if wire in (NAMED, CHUNKS):
         return BEDROCK  # for Messages too, and LiteLLM raises on an exception frame

@@ -5,11 +5,11 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from wholestream._apis.calls import made_up_id
-from wholestream._apis.resuming import Part
+from wholestream._apis.resume_rules import Part
 from wholestream._engine.output import own_event
 from wholestream._engine.sender import Sender
 from wholestream._markup.finder import Leak
-from wholestream._markup.offer import Call, Offer
+from wholestream._markup.offer import AllowedCall, Offer
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.json import Json
 
@@ -17,21 +17,21 @@ from wholestream._model.json import Json
 def with_calls(held: Events, choice: int, leak: Leak, sender: Sender, offer: Offer) -> Events | None:
     """`None` if the markup must stay text. Then the events are unchanged."""
     api = sender.api
-    if not (api.calling and leak.calls):
+    if not (api.call_writer and leak.calls):
         return None
     events = [sender.wire.in_full(event, api.name) if type(event) is MoreText else event for event in held]
     values = [event.value for event in events if event.kind == "event"]
-    parts = [part for value in values for part in api.resuming.parts(value) if part.group == choice]
+    parts = [part for value in values for part in api.resume_rules.parts(value) if part.group == choice]
     channels = _channels_that_end_with(leak.text, parts)
     if not (channels and any(part.kind == "finish" for part in parts)):
         return None
 
-    is_signed = any(map(api.calling.signs_reasoning, values))
+    is_signed = any(map(api.call_writer.signs_reasoning, values))
     for channel in channels:
         if channel[0].kind == "answer" or not is_signed:
             _cut(channel, len(leak.text))
-    origin = api.resuming.identity(values[0]), offer.turn, choice
-    rewritten = api.calling.with_calls(values, choice, _with_ids(leak, origin))
+    origin = api.resume_rules.identity(values[0]), offer.turn, choice
+    rewritten = api.call_writer.with_calls(values, choice, _with_ids(leak, origin))
 
     sent = {id(event.value): event for event in events}
     repairs = [repair for event in events for repair in event.repairs]
@@ -56,9 +56,9 @@ def _cut(channel: list[Part], length: int) -> None:
         length -= len(part.text) - len(kept)
 
 
-def _with_ids(leak: Leak, origin: object) -> list[Call]:
+def _with_ids(leak: Leak, origin: object) -> list[AllowedCall]:
     """Mistral's templates refuse any id but one of nine letters and digits."""
-    calls: dict[str, Call] = {}
+    calls: dict[str, AllowedCall] = {}
     for position, call in enumerate(leak.calls or ()):
         if not call.id or call.id in calls:
             made = made_up_id(origin, position, call.name, call.arguments)

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from wholestream._apis.calling import Calling
+from wholestream._apis.call_writer import CallWriter
 from wholestream._apis.messages.events import BLOCK_EVENTS, index_of, slots_of
-from wholestream._markup.offer import Call
+from wholestream._markup.offer import AllowedCall
 from wholestream._model.json import Json, obj, write
 
 
-class MessagesCalling(Calling):
+class MessagesCallWriter(CallWriter):
     """Each call gets a block. A text block that held only markup goes, since the next request could not have it."""
 
-    def with_calls(self, events: list[Json], choice: int, calls: Sequence[Call]) -> list[Json]:
+    def with_calls(self, events: list[Json], choice: int, calls: Sequence[AllowedCall]) -> list[Json]:
         of_blocks = [event for event in events if event.get("type") in BLOCK_EVENTS]
         count = max(map(index_of, of_blocks)) + 1
         if self._is_blank_text([event for event in of_blocks if index_of(event) == count - 1]):
@@ -47,7 +47,7 @@ def _is_emptied(event: Json) -> bool:
     return event["type"] == "content_block_delta" and bool(slots_of(event)) and not _text_of(event)
 
 
-def _block(index: int, call: Call) -> Iterator[Json]:
+def _block(index: int, call: AllowedCall) -> Iterator[Json]:
     start = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
     delta = {"type": "input_json_delta", "partial_json": write(call.arguments)}
     yield {"type": "content_block_start", "index": index, "content_block": start}

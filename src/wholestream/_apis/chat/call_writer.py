@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from wholestream._apis.calling import Calling
+from wholestream._apis.call_writer import CallWriter
 from wholestream._apis.choices.envelope import Envelope
-from wholestream._markup.offer import Call
+from wholestream._markup.offer import AllowedCall
 from wholestream._model.json import Json, objects, write
 
 
-class ChatCalling(Calling):
+class ChatCallWriter(CallWriter):
     """Each call gets a chunk, just before the one with the finish reason."""
 
-    def with_calls(self, events: list[Json], choice: int, calls: Sequence[Call]) -> list[Json]:
+    def with_calls(self, events: list[Json], choice: int, calls: Sequence[AllowedCall]) -> list[Json]:
         envelope = Envelope("delta")
         last, end = 0, Json()  # the choice's last event, and its part of that
         for position, event in enumerate(events):
@@ -31,7 +31,7 @@ class ChatCalling(Calling):
         return any(entry.get("signature") for entries in lists for entry in objects(entries))
 
 
-def _piece(index: int, call: Call) -> Json:
+def _piece(index: int, call: AllowedCall) -> Json:
     function = {"name": call.name, "arguments": write(call.arguments)}
     return {"index": index, "id": call.id, "type": "function", "function": function}
 

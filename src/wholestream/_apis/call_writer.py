@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from wholestream._markup.offer import Call
+from wholestream._markup.offer import AllowedCall
 from wholestream._model.json import Json
 
 
-class Calling(ABC):
+class CallWriter(ABC):
     """Rewrites the last events of a reply."""
 
     @abstractmethod
-    def with_calls(self, events: list[Json], choice: int, calls: Sequence[Call]) -> list[Json]:
+    def with_calls(self, events: list[Json], choice: int, calls: Sequence[AllowedCall]) -> list[Json]:
         """The events, so that the choice ends with these calls. Its markup has been cut out of their texts.
 
         An event may be changed in place, and one that says nothing any more is left out.

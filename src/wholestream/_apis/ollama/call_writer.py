@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from wholestream._apis.calling import Calling
+from wholestream._apis.call_writer import CallWriter
 from wholestream._apis.ollama.events import is_last
-from wholestream._markup.offer import Call
+from wholestream._markup.offer import AllowedCall
 from wholestream._model.json import Json, copy_fields, obj
 
 
-class OllamaCalling(Calling):
+class OllamaCallWriter(CallWriter):
     """The calls get a line before the last one, which says `stop` even after a call."""
 
-    def with_calls(self, events: list[Json], choice: int, calls: Sequence[Call]) -> list[Json]:
+    def with_calls(self, events: list[Json], choice: int, calls: Sequence[AllowedCall]) -> list[Json]:
         last = next(position for position, event in enumerate(events) if is_last(event))
         pieces = [
             {"id": call.id, "function": {"index": index, "name": call.name, "arguments": call.arguments}}
