@@ -14,27 +14,25 @@ if TYPE_CHECKING:
         RawEvent,
         ReasoningDelta,
         RefusalDelta,
-        Restart,
         TextDelta,
         ToolCallDelta,
         Usage,
     )
     from wholestream._model.errors import (
-        BrokenCallError,
         EventTooLargeError,
         MalformedError,
         RejectedError,
         ServerError,
         StalledError,
-        StreamError,
         TruncatedError,
     )
     from wholestream._model.options import Options
     from wholestream._model.options_file import load_options
-    from wholestream._model.reply import Reply
-    from wholestream._model.report import Repair, Report
+    from wholestream._model.repairs import Repair
+    from wholestream._model.reply import BrokenCallError, Reply, StreamError, ToolCall
+    from wholestream._model.report import Report
+    from wholestream._model.restart import Restart
     from wholestream._model.subscribers import subscribe
-    from wholestream._model.tool_call import ToolCall
 
 __all__ = [
     "AsyncDeltas",
@@ -79,15 +77,15 @@ _HOMES = {
     "_client.wrap": "report_of wrap",
     "_client.wrap_all": "wrap_all",
     "_deltas.iterators": "AsyncDeltas Deltas adeltas deltas",
-    "_model.deltas": "Delta Finish RawEvent ReasoningDelta RefusalDelta Restart TextDelta ToolCallDelta Usage",
-    "_model.errors": "BrokenCallError EventTooLargeError MalformedError RejectedError "
-    "ServerError StalledError StreamError TruncatedError",
+    "_model.deltas": "Delta Finish RawEvent ReasoningDelta RefusalDelta TextDelta ToolCallDelta Usage",
+    "_model.errors": "EventTooLargeError MalformedError RejectedError ServerError StalledError TruncatedError",
     "_model.options": "Options",
     "_model.options_file": "load_options",
-    "_model.reply": "Reply",
-    "_model.report": "Repair Report",
+    "_model.repairs": "Repair",
+    "_model.reply": "BrokenCallError Reply StreamError ToolCall",
+    "_model.report": "Report",
+    "_model.restart": "Restart",
     "_model.subscribers": "subscribe",
-    "_model.tool_call": "ToolCall",
 }
 _MODULES = ("httpx", "httpx2", "testing")
 

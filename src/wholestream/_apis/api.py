@@ -1,6 +1,7 @@
 """What the engine needs from an API. Each folder beside this file makes one `Api`."""
 
 from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
 from typing import Literal, NamedTuple, Protocol
 
 import msgspec
@@ -99,6 +100,10 @@ class Api(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     @property
     def wire(self) -> Wire:
         return self.routes[0].wire
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A reply refers to its API, and may be pickled with its error, as when it leaves a worker process."""
+        return resolve_name, (f"wholestream._apis:{self.name.upper()}",)
 
     def comes_on(self, wire: Wire) -> bool:
         return any(route.wire is wire for route in self.routes)

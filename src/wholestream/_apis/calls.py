@@ -17,7 +17,7 @@ import msgspec
 from wholestream._model import finish_reasons
 from wholestream._model.json import write
 from wholestream._model.limits import MOST_OF_A_KIND, KeptText, check_room, too_many
-from wholestream._model.report import Fault
+from wholestream._model.repairs import Fault
 from wholestream._text.arguments import has_open_bracket, is_half_json, is_json
 
 _LONGEST_NAME = 200  # characters; a name is kept only for an error's message

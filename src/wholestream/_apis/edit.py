@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from wholestream._model.errors import StreamError
 from wholestream._model.events import Run
 from wholestream._model.json import Json
-from wholestream._model.report import Fault
+from wholestream._model.repairs import Fault
+from wholestream._model.reply import StreamError
 
 TextKind = Literal["text", "reasoning", "refusal", "arguments", "input"]  # arguments are JSON, and input is free text
 

@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
-from wholestream._model.errors import ServerError, StreamError, class_of
+from wholestream._model.errors import ServerError, class_of
 from wholestream._model.json import Json, obj, string, write
+from wholestream._model.reply import StreamError
 from wholestream._text.carry import well_formed
 from wholestream._text.printable import quote
 

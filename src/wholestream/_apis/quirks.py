@@ -9,10 +9,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from wholestream._model.errors import StreamError, as_event
+from wholestream._model.errors import as_event
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json, obj, string
 from wholestream._model.options import FixName
+from wholestream._model.reply import StreamError
 from wholestream._wires.amazon import CHUNKS, NAMED
 from wholestream._wires.wire import Wire
 

@@ -13,7 +13,7 @@ from wholestream._apis.edit import Edit, Piece
 from wholestream._model.errors import MalformedError
 from wholestream._model.json import Json
 from wholestream._model.payload import Payload
-from wholestream._model.report import Fault
+from wholestream._model.repairs import Fault
 from wholestream._text.carry import REPLACEMENT
 
 

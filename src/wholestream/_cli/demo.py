@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wholestream._cli.output import Unable, shown
 from wholestream._client.wrap import wrap
 from wholestream._model.options import Options
-from wholestream._model.report import Repair
+from wholestream._model.repairs import Repair
 from wholestream._testing.fake import FakeStream
 from wholestream._testing.server import FakeServer
 from wholestream._text.printable import quote

@@ -17,12 +17,13 @@ from wholestream._engine.streamed import Streamed
 from wholestream._engine.translator import StreamTranslator
 from wholestream._engine.unstreamed import repaired_reply
 from wholestream._model import payload
-from wholestream._model.errors import StreamError, code_of
+from wholestream._model.errors import code_of
 from wholestream._model.events import Event, MoreText
 from wholestream._model.json import obj
 from wholestream._model.options import resolve
-from wholestream._model.reply import Reply
-from wholestream._model.report import KEPT_REPAIRS, UNUSABLE_CALLS, Repair
+from wholestream._model.repairs import UNUSABLE_CALLS, Repair
+from wholestream._model.reply import Reply, StreamError
+from wholestream._model.report import KEPT_REPAIRS
 from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._model.transcript import Transcript

@@ -30,7 +30,7 @@ from wholestream._client.watch import new_reporter, watched
 from wholestream._engine.streamed import Streamed
 from wholestream._engine.unstreamed import Unstreamed
 from wholestream._model.options import Options, resolve
-from wholestream._model.report import repair_of
+from wholestream._model.repairs import repair_of
 from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client, Memory

@@ -18,8 +18,7 @@ from wholestream._model.deltas import (
 )
 from wholestream._model.json import Json
 from wholestream._model.limits import KeptText
-from wholestream._model.reply import Reply
-from wholestream._model.tool_call import ToolCall
+from wholestream._model.reply import Reply, ToolCall
 from wholestream._model.transcript import Excerpt
 from wholestream._text.arguments import say_the_same
 

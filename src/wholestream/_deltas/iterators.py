@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack, 
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._deltas.reader import ReplyReader, Views
 from wholestream._deltas.sources import AsyncSource, SyncSource
-from wholestream._model.deltas import Delta, RawEvent, Restart, TextDelta
-from wholestream._model.errors import StreamError
+from wholestream._model.deltas import Delta, RawEvent, TextDelta
 from wholestream._model.options import Options
-from wholestream._model.reply import Reply
+from wholestream._model.reply import Reply, StreamError
 from wholestream._model.report import Report
+from wholestream._model.restart import Restart
 
 _Item = TypeVar("_Item")
 if TYPE_CHECKING:

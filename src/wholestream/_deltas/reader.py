@@ -13,18 +13,12 @@ from wholestream._deltas.regroup import ByGraphemes, ByThinkTags
 from wholestream._deltas.sources import open_source
 from wholestream._engine import errors
 from wholestream._engine.translator import StreamTranslator
-from wholestream._model.deltas import (
-    CallNote,
-    Delta,
-    RawEvent,
-    Restart,
-    Translation,
-)
-from wholestream._model.errors import StreamError
+from wholestream._model.deltas import CallNote, Delta, RawEvent, Translation
 from wholestream._model.events import Event, MoreText
 from wholestream._model.options import Options
-from wholestream._model.reply import Reply
+from wholestream._model.reply import Reply, StreamError
 from wholestream._model.report import Report
+from wholestream._model.restart import Restart
 from wholestream._model.transcript import Transcript
 from wholestream._text.graphemes import splitter
 

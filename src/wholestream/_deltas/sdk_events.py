@@ -20,11 +20,12 @@ from wholestream._apis.ollama import OLLAMA
 from wholestream._client.listening import LISTENER, Body
 from wholestream._engine.drops import is_drop
 from wholestream._engine.streamed import Streamed
-from wholestream._model.errors import MalformedError, StreamError, as_event
+from wholestream._model.errors import MalformedError, as_event
 from wholestream._model.events import Event
 from wholestream._model.json import obj
 from wholestream._model.log import warn_once
 from wholestream._model.payload import first_object
+from wholestream._model.reply import StreamError
 from wholestream._model.report import Report
 from wholestream._text.printable import quote
 from wholestream._wires.sse import SSE

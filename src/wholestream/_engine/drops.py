@@ -1,6 +1,7 @@
 """Tell a connection that was lost or timed out from any other exception of a source, without importing its library."""
 
-from wholestream._model.errors import StalledError, StreamError, TruncatedError
+from wholestream._model.errors import StalledError, TruncatedError
+from wholestream._model.reply import StreamError
 from wholestream._model.report import Outcome
 
 # httpx and httpx2, aiohttp, urllib3 and botocore. Those of requests and of the standard library are `OSError`s.

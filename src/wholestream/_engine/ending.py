@@ -21,13 +21,14 @@ from wholestream._engine.heartbeats import is_heartbeat
 from wholestream._engine.output import Output, own_done
 from wholestream._engine.rewrite import event_of
 from wholestream._engine.sender import Sender
-from wholestream._model.errors import StreamError, TruncatedError
+from wholestream._model.errors import TruncatedError
 from wholestream._model.events import Event
 from wholestream._model.frame import Frame
 from wholestream._model.json import objects, write
 from wholestream._model.options import Options
 from wholestream._model.payload import DONE
-from wholestream._model.report import Fault
+from wholestream._model.repairs import Fault
+from wholestream._model.reply import StreamError
 from wholestream._wires.amazon import CHUNKS
 
 _LONGEST_ODDITY = 1000  # bytes

@@ -7,7 +7,7 @@ from wholestream._apis.calls import HalfCall
 from wholestream._model import finish_reasons
 from wholestream._model.errors import EventTooLargeError, MalformedError, RejectedError, TruncatedError
 from wholestream._model.json import write
-from wholestream._model.report import Repair
+from wholestream._model.repairs import Repair
 from wholestream._text.printable import quote
 
 _REJECTED = {

@@ -4,8 +4,8 @@ import msgspec
 
 from wholestream._apis.edit import Edit
 from wholestream._engine.classify import Item
-from wholestream._model.errors import StreamError
 from wholestream._model.events import Events
+from wholestream._model.reply import StreamError
 
 
 class Failure(msgspec.Struct):

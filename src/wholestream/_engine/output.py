@@ -11,7 +11,7 @@ from wholestream._model import payload
 from wholestream._model.events import Event, EventKind, Events, MoreText
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json, write
-from wholestream._model.report import LOSSES, Fault, Repair, repair_of
+from wholestream._model.repairs import LOSSES, Fault, Repair, repair_of
 from wholestream._text.carry import well_formed
 
 

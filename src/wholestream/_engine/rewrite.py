@@ -7,7 +7,7 @@ from wholestream._model import payload
 from wholestream._model.events import Event, EventKind
 from wholestream._model.frame import Frame
 from wholestream._model.json import write
-from wholestream._model.report import Fault
+from wholestream._model.repairs import Fault
 from wholestream._text.carry import well_formed
 
 

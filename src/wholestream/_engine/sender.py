@@ -24,7 +24,7 @@ from wholestream._model.frame import Frame
 from wholestream._model.json import Json, has_line_separator
 from wholestream._model.options import Options
 from wholestream._model.payload import Payload
-from wholestream._model.report import Fault
+from wholestream._model.repairs import Fault
 from wholestream._model.request import Request
 from wholestream._wires.wire import Wire
 

@@ -21,7 +21,7 @@ from wholestream._model import payload
 from wholestream._model.events import Event, Events, MoreText, unread
 from wholestream._model.json import write
 from wholestream._model.options import DEFAULTS, Options
-from wholestream._model.report import Fault, repair_of
+from wholestream._model.repairs import Fault, repair_of
 from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._wires.sse import SSE

@@ -8,12 +8,10 @@ import json
 
 import msgspec
 
-from wholestream._model.errors import BrokenCallError
 from wholestream._model.json import Json, obj, objects, string
-from wholestream._model.tool_call import ToolCall, check
+from wholestream._model.parsing import parse
 from wholestream._text.carry import well_formed
 
-_CUSTOM_TYPES = ("custom", "custom_tool_call")
 # These describe a reply, and OpenAI, Groq or Together refuses them in a request.
 _ONLY_IN_REPLIES = ("annotations", "channel", "executed_tools", "index", "token_id", "logprobs", "finish_reason")
 # DeepSeek and Kimi need these back with a call. Without one, some servers refuse them.
@@ -22,15 +20,15 @@ _SEALED_REASONING = ("reasoning_details", "thinking_blocks", "reasoning_opaque")
 _REASONING_PARTS = ("thinking", "reasoning")
 
 
-def plain_message(text: str, refusal: str, calls: list[ToolCall], sent: Json) -> Json:
+def plain_message(text: str, refusal: str, calls: list[Json], sent: Json) -> Json:
     """A message that any provider takes. `sent` is the server's own, if the reply was read from chat."""
     message = {"role": "assistant", "content": text or (None if calls else "")}
     message |= {key: sent[key] for key in ("extra_content", "reasoning_details") if sent.get(key)}
-    extras: Json = {"refusal": refusal, "tool_calls": [_plain_call(call) for call in calls]}
+    extras: Json = {"refusal": refusal, "tool_calls": calls}
     return message | _filled(extras)
 
 
-def own_message(plain: Json, calls: list[ToolCall], sent: Json, thought: str, reasoning: bool | None) -> Json:
+def own_message(plain: Json, calls: list[Json], sent: Json, thought: str, reasoning: bool | None) -> Json:
     """The server's own message, with the text and the calls of the plain one. `thought` is the reply's reasoning."""
     wants_reasoning = bool(calls) if reasoning is None else reasoning
     left_out = [*_ONLY_IN_REPLIES, *(() if wants_reasoning else _PLAIN_REASONING)]
@@ -59,28 +57,22 @@ def as_input(message: Json) -> Json:
     return {key: value for key, value in message.items() if key not in (*_ONLY_IN_REPLIES, "metadata")}
 
 
-def _own_call(call: ToolCall, plain: Json) -> Json:
+def _own_call(native: Json, plain: Json) -> Json:
     key = plain["type"]
-    return _filled(call.native) | plain | {key: _filled(obj(call.native.get(key))) | plain[key]}
+    return _filled(native) | plain | {key: _filled(obj(native.get(key))) | plain[key]}
 
 
-def _plain_call(call: ToolCall) -> Json:
-    if call.type != "function" and call.type not in _CUSTOM_TYPES:
-        error = BrokenCallError(
-            f"tool call {call.id!r} is a {call.type}, which a chat message cannot hold; use to_history()"
-        )
-        error.retryable = False
-        raise error
-    check(call)
-    arguments = well_formed(call.arguments)
-    signature = _filled({"extra_content": call.native.get("extra_content")})  # Google's
-    if call.type in _CUSTOM_TYPES:
-        return {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": arguments}, **signature}
+def plain_call(call_id: str, name: str, arguments: str, native: Json, *, is_custom: bool) -> Json:
+    """A complete call, as any provider takes it."""
+    arguments = well_formed(arguments)
+    signature = _filled({"extra_content": native.get("extra_content")})  # Google's
+    if is_custom:
+        return {"id": call_id, "type": "custom", "custom": {"name": name, "input": arguments}, **signature}
     try:
         msgspec.json.decode(arguments)
     except (msgspec.DecodeError, RecursionError):  # what a strict server would refuse
-        arguments = json.dumps(call.parse(), ensure_ascii=False)
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}, **signature}
+        arguments = json.dumps(parse(arguments.strip() or "{}"), ensure_ascii=False)
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}, **signature}
 
 
 def _filled(fields: Json) -> Json:

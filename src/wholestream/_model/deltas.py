@@ -4,8 +4,6 @@ from typing import Any, Literal, final
 
 import msgspec
 
-from wholestream._model.errors import StreamError
-
 
 class TextDelta(msgspec.Struct, frozen=True, gc=False):
     """A piece of the answer.
@@ -85,16 +83,6 @@ class RawEvent(msgspec.Struct, frozen=True):
     """
 
     data: dict[str, Any]
-
-
-class Restart(msgspec.Struct, frozen=True):
-    """Discard what you have shown, since the reply begins again. It comes only with `restarts=True`.
-
-    Attributes:
-        error: Why the reply so far could not go on. Its `reply` is what is discarded.
-    """
-
-    error: StreamError
 
 
 @final

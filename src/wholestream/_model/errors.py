@@ -1,31 +1,10 @@
 """The ways in which a stream can fail, as exceptions and as events."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from wholestream._model.reply import Reply
+from wholestream._model.reply import StreamError
 
 _EVENT_TYPE = "wholestream_error"
-
-
-class StreamError(Exception):
-    """A stream failed.
-
-    Attributes:
-        reply: What the delta iterator had delivered for choice 0.
-        body: The server's error object, or `None` if it sent none.
-        retryable: Whether asking again may help: true for a cut, a stall, an overload, a rate limit or a 5xx.
-            It is false for a call that a token limit or a filter has cut.
-    """
-
-    body: dict[str, Any] | None = None
-    retryable: bool = False
-
-    def __init__(self, message: str) -> None:
-        from wholestream._model import reply  # not above, since a reply raises these errors
-
-        super().__init__(message)
-        self.reply: Reply = reply.Reply()
 
 
 class TruncatedError(StreamError):
@@ -63,13 +42,7 @@ class RejectedError(StreamError):
         return str(self).partition("(")[2].partition(")")[0]  # from the message, which is all that a relay passes on
 
 
-class BrokenCallError(StreamError, ValueError):
-    """A tool call cannot be run or sent back: it is not complete, or its arguments are not JSON."""
-
-    retryable = True
-
-
-for _error in (StreamError, *StreamError.__subclasses__()):
+for _error in StreamError.__subclasses__():
     _error.__module__ = "wholestream"  # as tracebacks show it
 
 _CODES: dict[type[StreamError], str] = {

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, final
 
 import msgspec
 
-from wholestream._model.report import Repair
+from wholestream._model.repairs import Repair
 
 EventKind = Literal[
     "event",  # one of the API, or a vendor's side event

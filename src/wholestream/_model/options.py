@@ -5,7 +5,8 @@ from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_args
 
 if TYPE_CHECKING:
-    from wholestream._model.report import Repair, Report
+    from wholestream._model.repairs import Repair
+    from wholestream._model.report import Report
 
 KnownApi = Literal[
     "chat", "completions", "responses", "messages", "gemini", "ollama", "converse", "cohere", "interactions"

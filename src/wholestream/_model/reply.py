@@ -1,4 +1,8 @@
-"""A reply, joined from its deltas."""
+"""A reply and its tool calls, joined from the deltas.
+
+An error carries the reply so far, and a reply raises an error for a call that cannot be used. So those two errors are
+here, and the others in `errors.py`.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,13 +10,111 @@ from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from wholestream._model.chat_form import as_input, own_message, plain_message
+from wholestream._model.chat_form import as_input, own_message, plain_call, plain_message
 from wholestream._model.deltas import Usage
-from wholestream._model.errors import BrokenCallError
 from wholestream._model.json import Json, obj, objects
 from wholestream._model.parsing import parse, parse_start, with_sound_strings
-from wholestream._model.tool_call import ToolCall, check
 from wholestream._model.transcript import Excerpt
+
+
+class StreamError(Exception):
+    """A stream failed.
+
+    Attributes:
+        reply: What the delta iterator had delivered for choice 0.
+        body: The server's error object, or `None` if it sent none.
+        retryable: Whether asking again may help: true for a cut, a stall, an overload, a rate limit or a 5xx.
+            It is false for a call that a token limit or a filter has cut.
+    """
+
+    __module__ = "wholestream"  # as tracebacks show it
+
+    body: dict[str, Any] | None = None
+    retryable: bool = False
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.reply = Reply()
+
+
+class BrokenCallError(StreamError, ValueError):
+    """A tool call cannot be run or sent back: it is not complete, or its arguments are not JSON."""
+
+    __module__ = "wholestream"
+
+    retryable = True
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that the app must run or approve.
+
+    Attributes:
+        id: The id by which the app answers it, or `""`.
+        name: The tool's name. A call without one, such as a `shell_call`, has its type here.
+        arguments: The JSON text, as the model wrote it. For a custom tool it is free text.
+        type: `function`, or the API's word, such as `custom`, `shell_call` or `mcp_approval_request`.
+        complete: Whether the server finished it. Run no call that is not complete.
+        namespace: The tool's namespace or toolset, or `None`. Two tools may have one name, and differ only in this.
+        native: The call as its API gave it: a chat call, a Responses item, a Messages block or a Gemini part.
+    """
+
+    id: str
+    name: str
+    arguments: str
+    type: str = field(default="function", compare=False)
+    complete: bool = field(default=True, compare=False)
+    namespace: str | None = field(default=None, compare=False)
+    native: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def parse(self, partial: bool = False) -> Any:
+        """The arguments, with every string well formed. A complete call without arguments gives `{}`.
+
+        Args:
+            partial: Give what has arrived so far, to show it. The last string or number may be cut short.
+
+        Raises:
+            BrokenCallError: The arguments are not JSON, or the call is not complete and `partial` is false.
+        """
+        if not (self.complete or partial):
+            raise _unfinished(self)
+        try:
+            return (parse_start if partial else parse)(self.arguments if self.arguments.strip() else "{}")
+        except ValueError as error:
+            if self.type in ("custom", "custom_tool_call"):
+                raise BrokenCallError(
+                    f"tool call {self.name!r} takes free text, not JSON; use its arguments"
+                ) from error
+            raise BrokenCallError(
+                f"the arguments of tool call {self.name!r} (id {self.id!r}) are incomplete or invalid JSON; "
+                "leave the call out of the history, or ask again"
+            ) from error
+
+
+def _check(call: ToolCall) -> None:
+    """One call that is unfinished, or not JSON, breaks every later request that has it in its history."""
+    if not call.complete:
+        raise _unfinished(call)
+    if call.type == "function":
+        call.parse()
+
+
+def _unfinished(call: ToolCall) -> BrokenCallError:
+    return BrokenCallError(
+        f"tool call {call.name!r} (id {call.id!r}) is incomplete: the server has not finished it, so its arguments "
+        "are not known; leave the call out of the history, or ask again"
+    )
+
+
+def _chat_form_of(call: ToolCall) -> Json:
+    if call.type not in ("function", "custom", "custom_tool_call"):
+        error = BrokenCallError(
+            f"tool call {call.id!r} is a {call.type}, which a chat message cannot hold; use to_history()"
+        )
+        error.retryable = False
+        raise error
+    _check(call)
+    return plain_call(call.id, call.name, call.arguments, call.native, is_custom=call.type != "function")
 
 
 @dataclass(frozen=True)
@@ -82,7 +184,7 @@ class Reply:
             if history is None:
                 history = self._chat_history(reasoning)
             for call in self.tool_calls:
-                check(call)
+                _check(call)
         history = list(with_sound_strings(history))
         return self._excerpt.api.as_sent(history) if self._excerpt else history
 
@@ -98,7 +200,7 @@ class Reply:
         """
         with self._blamed():
             sent = obj(self._chat_choice().get("message"))
-            return with_sound_strings(plain_message(self.text, self.refusal, self.tool_calls, sent))
+            return with_sound_strings(self._plain_message(sent))
 
     @property
     def _excerpt(self) -> Excerpt | None:
@@ -110,8 +212,11 @@ class Reply:
         if "messages" in choice:
             return [as_input(message) for message in objects(choice["messages"])]
         sent = obj(choice.get("message"))
-        plain = plain_message(self.text, self.refusal, self.tool_calls, sent)
-        return [own_message(plain, self.tool_calls, sent, self.reasoning, reasoning)]
+        native_calls = [call.native for call in self.tool_calls]
+        return [own_message(self._plain_message(sent), native_calls, sent, self.reasoning, reasoning)]
+
+    def _plain_message(self, sent: Json) -> Json:
+        return plain_message(self.text, self.refusal, [_chat_form_of(call) for call in self.tool_calls], sent)
 
     def _chat_choice(self) -> Json:
         """This choice as the server sent it, if the reply was read from chat."""

@@ -7,10 +7,11 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from wholestream._model import tally
-from wholestream._model.errors import StreamError
 from wholestream._model.log import is_logged, log, warn_once
 from wholestream._model.options import Options
-from wholestream._model.report import KEPT_REPAIRS, UNUSABLE_CALLS, Outcome, Repair, Report
+from wholestream._model.repairs import UNUSABLE_CALLS, Repair
+from wholestream._model.reply import StreamError
+from wholestream._model.report import KEPT_REPAIRS, Outcome, Report
 from wholestream._model.subscribers import subscribers
 from wholestream._text.printable import quote
 

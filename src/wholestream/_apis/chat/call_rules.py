@@ -13,7 +13,7 @@ from wholestream._apis.choices.envelope import Envelope
 from wholestream._apis.edit import Edit
 from wholestream._model import finish_reasons
 from wholestream._model.json import Json, is_index, obj, objects, string
-from wholestream._model.report import Fault
+from wholestream._model.repairs import Fault
 
 
 class CallRules:

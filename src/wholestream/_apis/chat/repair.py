@@ -17,7 +17,7 @@ from wholestream._apis.field_types import object_in
 from wholestream._apis.repairer import Rules
 from wholestream._model.json import Json, obj, string
 from wholestream._model.options import Options
-from wholestream._model.report import Fault
+from wholestream._model.repairs import Fault
 from wholestream._model.request import Request
 
 

@@ -14,14 +14,7 @@ from wholestream._apis.chat.events import (
 )
 from wholestream._apis.chat.tool_results import MessageCursor, begins_result
 from wholestream._apis.choices.translate import ChoicesTranslator
-from wholestream._model.deltas import (
-    TEXT_DELTAS,
-    CallNote,
-    ReasoningDelta,
-    TextDelta,
-    ToolCallDelta,
-    Translation,
-)
+from wholestream._model.deltas import TEXT_DELTAS, CallNote, ReasoningDelta, TextDelta, ToolCallDelta, Translation
 from wholestream._model.finish_reasons import is_limit_or_filter
 from wholestream._model.json import Json, is_index, obj, objects, string
 

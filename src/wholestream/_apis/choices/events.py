@@ -2,9 +2,9 @@
 
 from wholestream._apis.failures import as_error, gave_up
 from wholestream._model import finish_reasons
-from wholestream._model.errors import StreamError
 from wholestream._model.json import Json, is_index, obj, objects
 from wholestream._model.limits import MOST_OF_A_KIND, too_many
+from wholestream._model.reply import StreamError
 
 ENDING = "[DONE] or a finish reason"
 

@@ -8,8 +8,8 @@ import msgspec
 from wholestream._apis.api import OTHER_OUTPUT, REASONING
 from wholestream._apis.edit import Edit, Slot, TextKind
 from wholestream._apis.field_types import arguments_in, text_in
-from wholestream._model.errors import StreamError
 from wholestream._model.json import Json
+from wholestream._model.reply import StreamError
 from wholestream._model.request import Request
 
 Text = tuple[Json, str, TextKind]  # it stands at `holder[key]`

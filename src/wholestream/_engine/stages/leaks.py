@@ -19,7 +19,7 @@ from wholestream._markup.offer import Offer
 from wholestream._model.deltas import CallNote, Usage
 from wholestream._model.events import Event, Events, MoreText, is_of_reply
 from wholestream._model.options import Options
-from wholestream._model.report import repair_of
+from wholestream._model.repairs import repair_of
 
 _CURED = (("empty_reply", None), ("broken_call", None))
 

@@ -17,7 +17,7 @@ from wholestream._engine.translator import StreamTranslator
 from wholestream._model.deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.options import Options
-from wholestream._model.report import Repair, repair_of
+from wholestream._model.repairs import Repair, repair_of
 from wholestream._text.loops import Loops
 
 
