@@ -102,7 +102,8 @@ def test_litellms_proxy_hides_a_cut_alone_and_finishes_or_names_it_under_run(swi
         request = {"model": "my-model", "messages": [{"role": "user", "content": "Hi"}], "temperature": 0}
         resumed = sdk_loop(client, **request)
         with sdk("messages", url=f"http://127.0.0.1:{port}", api_key=key) as anthropics:
-            other = request | {"messages": [{"role": "user", "content": "Hello"}]}
+            other = {"model": "my-model", "messages": [{"role": "user", "content": "Hello"}]}
+            other["extra_body"] = {"temperature": 0}
             assert sdk_loop(anthropics, "messages", **other)[0] == (HALF if switch == "off" else WHOLE)
         cutting.serve(FakeStream(HALF, faults=["cut"]))
         text, error = sdk_loop(client, **request)
