@@ -10,7 +10,7 @@ import anyio
 import pytest
 
 import wholestream
-from wholestream._client.pump import BasePump
+from wholestream._client.pump import AsyncPump, Pump
 from wholestream._engine.engine import Engine
 from wholestream.testing import FakeStream
 
@@ -49,7 +49,7 @@ def check(reader, number, ending):
 
 def alive():
     gc.collect()
-    return sum(type(thing) is Engine or issubclass(type(thing), BasePump) for thing in gc.get_objects())
+    return sum(type(thing) is Engine or issubclass(type(thing), Pump | AsyncPump) for thing in gc.get_objects())
 
 
 def in_use(client):

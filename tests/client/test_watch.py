@@ -14,7 +14,7 @@ import wholestream
 from tests.support import SSE, STOP, URL, chunk, create, read_once, replaying, responder, sdk, sdk_loop
 from tests.test_cases import CASES
 from wholestream._cli import main
-from wholestream._client import capture
+from wholestream._model import capture
 from wholestream.testing import FakeStream
 
 CUT = [chunk("secret "), chunk(b"\xff")]

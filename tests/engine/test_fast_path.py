@@ -30,7 +30,7 @@ def assert_both_paths_agree(reads, **options):
 
 
 def frames_read_in_full(reads, **options):
-    with patch.object(Engine, "_take_item", autospec=True, side_effect=Engine._take_item) as take_item:
+    with patch.object(Engine, "_take_value", autospec=True, side_effect=Engine._take_value) as take_item:
         assert read_once(reads, **options).error is None
     return take_item.call_count
 

@@ -12,10 +12,10 @@ from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._cli.advice import ADVICE
 from wholestream._cli.captures import is_amazons
 from wholestream._deltas.builder import Builder
+from wholestream._engine.detect import Brief
 from wholestream._engine.engine import Engine
-from wholestream._engine.streamed import Streamed
 from wholestream._engine.translator import StreamTranslator
-from wholestream._engine.unstreamed import repaired_reply
+from wholestream._engine.whole_reply import repair_whole_reply
 from wholestream._model import payload
 from wholestream._model.errors import code_of
 from wholestream._model.events import Event, MoreText
@@ -24,7 +24,6 @@ from wholestream._model.options import resolve
 from wholestream._model.repairs import UNUSABLE_CALLS, Repair
 from wholestream._model.reply import Reply, StreamError
 from wholestream._model.report import KEPT_REPAIRS
-from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._model.transcript import Transcript
 from wholestream._text.printable import printable
@@ -84,7 +83,7 @@ class Examination:
         for repair in event.repairs:
             self.add_repair(repair, engine.last_read)
         if type(event) is Event and event.kind == "muted":
-            self.add("heartbeat", engine.output.number, engine.last_read)
+            self.add("heartbeat", engine.event_count, engine.last_read)
 
     def add_error(self, error: StreamError, event: int, raw: bytes) -> None:
         kind, shown = code_of(error), printable(raw.decode("utf-8", "surrogateescape"))
@@ -99,7 +98,7 @@ def examine(body: bytes, *, api: str | None = None, fix: Collection[str] = (), s
     if reply_api and api != "other":
         return _examine_reply(body, APIS[api] if api else reply_api, fix)
     result = _examine_stream(body, api, fix)
-    if result.api == "other" != api:
+    if result.api == "other" and api != "other":
         return _examine_foreign(body, fix)
     if result.api == "chat" and "chunk_shape" not in fix:
         shaped = _examine_stream(body, api, [*fix, "chunk_shape"])
@@ -124,8 +123,9 @@ def _api_of_reply(body: bytes) -> Api | None:
 
 def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
     result = Examination(api.name, streamed=False, events=1)
-    options = resolve({"fix": fix, "on_repair": lambda repair: result.add_repair(repair, body)})
-    result.repaired = repaired_reply(body, options, Request(), api).reported_to(Reporter(options))
+    result.repaired, repairs = repair_whole_reply(body, Brief(resolve({"fix": fix}), Request()), api)
+    for repair in repairs:
+        result.add_repair(repair, body)
     on_one_line = result.repaired.replace(b"\n", b" ").replace(b"\r", b" ")
     result.replies = _examine_stream(on_one_line, api.name, ()).replies
     return result
@@ -133,32 +133,36 @@ def _examine_reply(body: bytes, api: Api, fix: Collection[str]) -> Examination:
 
 def _examine_stream(body: bytes, api: str | None, fix: Collection[str], *, insists: bool = True) -> Examination:
     """The body is fed a line at a time, so that the engine's latest frame is the one that a fault is in."""
-    result, builder, out = Examination(), Builder(), bytearray()
     options = resolve({"api": api, "fix": fix})
-    engine = Engine(options, Request())
-    streamed, translating = Streamed(engine, Reporter(options)), StreamTranslator(engine.sender.api)
-    if insists and api != "other":
-        streamed.tap()
+    engine = Engine(Brief(options, Request(), needs_text=True, refuses_foreign=insists and api != "other"))
+    translator = StreamTranslator(engine.api)
+    result = Examination()
+    builder = Builder()
+    out = bytearray()
+    error = None
     for line in [*body.splitlines(keepends=True), None]:
-        events = streamed.finish() if line is None else streamed.feed(line)
+        events, failure = engine.finish() if line is None else engine.feed(line)
+        if failure:
+            error = failure.error
+            events += engine.give_up(failure) + failure.notice
         out += engine.write(events)
         for event in events:
             result.add_event(event, engine)
-            builder.waiting += translating.deltas_of(event)
-        if engine.ending.is_stopped:
+            builder.waiting += translator.deltas_of(event)
+        if engine.is_stopped:
             break
 
-    if error := streamed.reporter.error:
+    if error:
         place = body[-4 * _AROUND :] if code_of(error) == "truncated" else engine.last_read[: 4 * _AROUND]
-        result.add_error(error, engine.output.number, place)
+        result.add_error(error, engine.event_count, place)
         if PARSE_ERROR in str(error) and "parse_error" not in fix:
             result.faults[-1].advice = ADVICE["parse_error"]
-    result.api, result.events, result.repaired = engine.detection.name, engine.output.number, bytes(out)
-    excerpt = Transcript().so_far(translating.api)  # the command shows no native form
-    result.replies = [
-        builder.reply(choice, translating.api, excerpt, translating.translator.identity)
-        for choice in range(builder.choices)
-    ]
+    result.api = engine.api_name
+    result.events = engine.event_count
+    result.repaired = bytes(out)
+    excerpt = Transcript().so_far(translator.api)  # the command shows no native form
+    for choice in range(builder.choices):
+        result.replies.append(builder.reply(choice, translator.api, excerpt, translator.translator.identity))
     return result
 
 
@@ -167,4 +171,6 @@ def _around_fault(raw: bytes) -> str:
     found = _SUSPICIOUS.search(text) or re.search(r'"(?:tool_calls|content|delta|choices)"', text)
     start = max(found.start() - _AROUND, 0) if found else 0
     end = start + 2 * _AROUND
-    return "…" * (start > 0) + printable(text[start:end]) + "…" * (end < len(text))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(text) else ""
+    return before + printable(text[start:end]) + after

@@ -9,20 +9,17 @@ from urllib.parse import unquote, urlsplit
 
 from wholestream._apis import match_for, matches_of
 from wholestream._client.exchange import new_report
+from wholestream._client.executor import Source
+from wholestream._client.protection import Protection
 from wholestream._client.pump import Pump
-from wholestream._client.resuming import Resuming
-from wholestream._client.settings import Settings, settings_for, with_iterators_options
-from wholestream._client.watch import new_reporter, watched
-from wholestream._engine.detect import Guess
-from wholestream._engine.engine import Engine
-from wholestream._engine.streamed import Streamed
-from wholestream._engine.unstreamed import Unstreamed
+from wholestream._client.settings import settings_for
+from wholestream._delivery.commands import Head, Send
+from wholestream._engine.detect import Brief, Guess
 from wholestream._model.options import Options
+from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
-from wholestream._resume.commands import Send
 from wholestream._resume.memory import Client, Memory
 from wholestream._resume.request import Resendable
-from wholestream._resume.resumer import resumer_for
 
 SERVICE = "bedrock-runtime"
 _STREAMS_HOME = "botocore.eventstream"
@@ -40,22 +37,20 @@ class _Sent(NamedTuple):
 _SENT: ContextVar[_Sent | None] = ContextVar("wholestream_boto_request", default=None)
 
 
-class Protection(NamedTuple):
+class ClientOptions(NamedTuple):
     """The options for a client's requests, and what its streams share."""
 
     options: Options
     client: Client
-    is_fallback: bool = False  # they are `wrap_all`'s
+    is_wrap_alls: bool = False
 
 
-class Body:
+class BotoBody:
     """Stands in for urllib3's response, of which botocore's `EventStream` uses only `stream` and `close`."""
 
-    def __init__(self, pump: Pump | Resuming, options: Options, first: Any) -> None:
+    def __init__(self, pump: Pump, first: Any) -> None:
         """`first` is urllib3's response."""
         self.pump = pump
-        self.options = options
-        self.reopen: Callable[[Options], Any] | None = None  # if only `wrap_all` has protected it
         self._first = first
 
     def stream(self, *args: object, **named: object) -> Iterator[bytes]:
@@ -68,32 +63,21 @@ class Body:
         """pydantic-ai cancels a read by shutting down `connection.sock`, and then closes the stream."""
         if name.startswith("__") or "_first" not in vars(self):
             raise AttributeError(name)
-        if not isinstance(self.pump, Resuming):
-            return getattr(self._first, name)
-        if name == "connection":
-            self.pump.expect_close()
-        response = self.pump.open_response
-        return getattr(response.raw if response else self._first, name)
-
-
-class _Response:
-    """Gives the response to a later attempt those names of an httpx response that `Resuming` uses."""
-
-    is_stream_consumed = True  # so it is read with `iter_bytes`
-
-    def __init__(self, status_code: int, headers: Any, raw: Any) -> None:
-        self.status_code, self.headers = status_code, headers
-        self.raw = raw
-        self.iter_bytes, self.close = raw.stream, raw.close
+        request = self.pump.protection.resendable
+        if request and name == "connection":
+            request.may_be_abandoned = True
+        source = self.pump.executor.source
+        return getattr(source.owner if source else self._first, name)
 
 
 class Hooks:
     """What listens to one client. They stay for its lifetime, and do nothing while neither `wrap` is in force."""
 
     def __init__(self, client: Any) -> None:
-        self.own: Protection | None = None  # from `wrap`
-        self.fallback: Callable[[], Protection | None] = lambda: None  # from `wrap_all`
-        self._events, self._endpoint = client.meta.events, client._endpoint
+        self.own: ClientOptions | None = None  # from `wrap`
+        self.of_wrap_all: Callable[[], ClientOptions | None] = lambda: None
+        self._events = client.meta.events
+        self._endpoint = client._endpoint
         for operation in _OPERATIONS:
             self._events.register(f"before-send.{SERVICE}.{operation}", self._note_request)
             self._events.register(f"before-parse.{SERVICE}.{operation}", self._replace_body)
@@ -102,21 +86,19 @@ class Hooks:
         _SENT.set(_Sent(request, monotonic()))
 
     def _replace_body(self, operation_model: Any, response_dict: dict[str, Any], **_: Any) -> None:
-        sent, protection = _SENT.get(), self.own or self.fallback()
+        sent = _SENT.get()
         _SENT.set(None)
-        if sent and protection and response_dict["status_code"] == 200:
+        given = self.own or self.of_wrap_all()
+        if sent and given and response_dict["status_code"] == 200:
             resend = partial(self._send_again, sent.request, operation_model.name)
-            protect = partial(_protected, sent, dict(response_dict), protection, resend)
-            body = response_dict["body"] = protect()
-            if protection.is_fallback and isinstance(body, Body):
-                body.reopen = protect
+            response_dict["body"] = _protected(sent, response_dict, given, resend)
 
-    def _send_again(self, request: Any, operation: str, command: Send) -> _Response:
-        """As botocore sends: a handler may answer in the network's place. The signature is still the first one."""
+    def _send_again(self, request: Any, operation: str, command: Send) -> Source:
+        """Send as botocore does: a handler may answer in the network's place. The signature is still the first one."""
         answers = [answer for _, answer in self._events.emit(f"before-send.{SERVICE}.{operation}", request=request)]
         _SENT.set(None)
         response = next(filter(None, answers), None) or self._endpoint.http_session.send(request)
-        return _Response(response.status_code, response.headers, response.raw)
+        return Source(response.raw.stream(), response.raw, Head(response.status_code, response.headers))
 
 
 def is_bedrock(client: Any) -> bool:
@@ -132,15 +114,18 @@ def hooks_of(client: Any) -> Hooks:
     return hooks
 
 
-def fall_back_on(client: Any, latest: Callable[[], tuple[Options, Memory] | None]) -> None:
-    """For `wrap_all`, which may be undone at any time."""
+def put_under_wrap_all(client: Any, latest: Callable[[], tuple[Options, Memory] | None]) -> None:
+    """`latest` is asked at each request, since `wrap_all` may be undone at any time."""
 
-    def protection() -> Protection | None:
+    def of_wrap_all() -> ClientOptions | None:
         found = latest()
-        return Protection(found[0], Client(found[1]), is_fallback=True) if found else None
+        if not found:
+            return None
+        options, memory = found
+        return ClientOptions(options, Client(memory), is_wrap_alls=True)
 
     if is_bedrock(client):
-        hooks_of(client).fallback = protection
+        hooks_of(client).of_wrap_all = of_wrap_all
 
 
 def raw_body_of(source: object) -> Any:
@@ -161,35 +146,33 @@ def stream_in(source: Any) -> Any:
     return source
 
 
-def _protected(
-    sent: _Sent,
-    response: dict[str, Any],
-    protection: Protection,
-    resend: Callable[[Send], Any],
-    iterators_options: Options | None = None,
-) -> Any:
+def _protected(sent: _Sent, response: dict[str, Any], given: ClientOptions, resend: Callable[[Send], Source]) -> Any:
     """The body that botocore should parse."""
-    request, body = sent.request, response["body"]
-    url = urlsplit(request.url)
+    request = sent.request
+    body = response["body"]
     content = request.body.encode() if isinstance(request.body, str) else request.body
     is_known = isinstance(content, bytes | bytearray)  # it may be a file
-    asked, path = Request("POST", bytes(content) if is_known else b""), unquote(url.path)
-    settings = settings_for(protection.options, request.url, asked)
-    if iterators_options:
-        settings = Settings(with_iterators_options(settings.options, iterators_options))
+    asked = Request("POST", bytes(content) if is_known else b"")
+    url = urlsplit(request.url)
+    path = unquote(url.path)
+    settings = settings_for(given.options, request.url, asked)
     options = settings.options
-    if not (match := match_for(path, asked)) or options["api"] == "other":
+    match = match_for(path, asked)
+    if not match or options["api"] == "other":
         return body
+
     headers = {name.lower().encode(): value.encode("latin-1", "replace") for name, value in response["headers"].items()}
-    reporter = new_reporter(options, partial(new_report, request.url, asked, match.model, headers), sent.started)
+    reporter = Reporter(options, partial(new_report, request.url, asked, match.model, headers), sent.started)
     reporter.is_off = settings.is_off
     if isinstance(body, bytes):
-        return b"".join(Pump(watched(Unstreamed(options, asked, reporter, match.api, None), reporter), [body], None))
+        protection = Protection(Brief(options, asked), reporter, whole_reply_of=match.api)
+        return b"".join(Pump(protection, Source([body], None)))
+
     guess = Guess(match.api, firm=not match.route.is_shared, wire=match.route.wire)
-    streamed = Streamed(Engine(options, asked, guess), reporter)
-    if options["resume"] and not options["observe"]:
+    protection = Protection(Brief(options, asked, guess), reporter)
+    protection.is_wrap_alls = given.is_wrap_alls
+    if options["resume"] and is_known:
         others = tuple(other.api for other in matches_of(path))
-        again = Resendable(match.api, others, request.url, url.netloc, asked, True, protection.client)
-        if resumer := resumer_for(streamed, again if is_known else None):
-            return Body(Resuming(resumer, resend, _Response(200, response["headers"], body)), options, body)
-    return Body(Pump(watched(streamed, reporter), body.stream(), body), options, body)
+        protection.resendable = Resendable(match.api, others, request.url, url.netloc, asked, True, given.client)
+        protection.resend = resend
+    return BotoBody(Pump(protection, Source(body.stream(), body)), body)

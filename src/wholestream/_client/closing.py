@@ -11,7 +11,8 @@ import anyio
 
 def close_all(*things: Any) -> None:
     """Close each thing that can be, even if an earlier one raises. The same thing twice in a row is closed once."""
-    previous, waiting = None, iter(things)
+    previous = None
+    waiting = iter(things)
     try:
         for thing in waiting:
             if thing is not previous and hasattr(thing, "close") and not getattr(thing, "gi_running", False):
@@ -23,7 +24,7 @@ def close_all(*things: Any) -> None:
 
 
 async def aclose_all(*things: Any) -> None:
-    """As `close_all`. It finishes even if the task is cancelled."""
+    """Close each thing that can be, sync or async. It finishes even if the task is cancelled."""
     with anyio.CancelScope(shield=True):
         await _aclose_all(*things)
 

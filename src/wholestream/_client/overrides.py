@@ -25,7 +25,7 @@ from wholestream._model.options import Options, checked
 _LENDERS = ("contextlib", "anyio", "pytest_asyncio", "pytest_trio")
 
 
-class _Block(msgspec.Struct, eq=False):
+class _Scope(msgspec.Struct, eq=False):
     """One `with` statement."""
 
     options: Options
@@ -34,8 +34,8 @@ class _Block(msgspec.Struct, eq=False):
     is_over: bool = False  # it was left in another context than the one that still holds it
 
 
-_BLOCKS: ContextVar[tuple[_Block, ...]] = ContextVar("wholestream_options", default=())
-_in_generators: dict[int, list[_Block]] = {}  # by the id of the generator's frame
+_BLOCKS: ContextVar[tuple[_Scope, ...]] = ContextVar("wholestream_options", default=())
+_in_generators: dict[int, list[_Scope]] = {}  # by the id of the generator's frame
 _ranks = itertools.count(1)
 
 
@@ -45,7 +45,7 @@ def options(**overrides: Unpack[Options]) -> Iterator[None]:
 
     A request keeps the options that it started with. Blocks can be nested, and can be inside a generator.
     """
-    block = _Block(checked(overrides), next(_ranks))
+    block = _Scope(checked(overrides), next(_ranks))
     generator = _place(block, sys._getframe(1))
     try:
         with _entered(block):
@@ -59,25 +59,31 @@ def options(**overrides: Unpack[Options]) -> Iterator[None]:
 
 def defaults(given: Options) -> AbstractContextManager[None]:
     """A client's own options, for a client that shares its HTTP client. Rules and the app's blocks override them."""
-    return _entered(_Block(given, rank=0))
+    return _entered(_Scope(given, rank=0))
 
 
 def in_force() -> tuple[Options, Options]:
     """What the open blocks say: those of `defaults`, and those of the app."""
-    blocks, given, overrides = _BLOCKS.get(), Options(), Options()
+    blocks = _BLOCKS.get()
+    given = Options()
+    overrides = Options()
     if not (blocks or _in_generators):
         return given, overrides
     task = _task_id()
     counting = {block for block in blocks if not block.is_over and (block.task is None or block.task != task)}
-    for frame in _frames_from(sys._getframe()) if _in_generators else ():
-        counting.update(_in_generators.get(id(frame), ()))
+    if _in_generators:
+        for frame in _frames_from(sys._getframe()):
+            counting.update(_in_generators.get(id(frame), ()))
     for block in sorted(counting, key=lambda block: block.rank):
-        (overrides if block.rank else given).update(block.options)
+        if block.rank:
+            overrides.update(block.options)
+        else:
+            given.update(block.options)
     return given, overrides
 
 
 @contextmanager
-def _entered(block: _Block) -> Iterator[None]:
+def _entered(block: _Scope) -> Iterator[None]:
     token = _BLOCKS.set((*(other for other in _BLOCKS.get() if not other.is_over), block))
     try:
         yield
@@ -90,7 +96,7 @@ def _entered(block: _Block) -> Iterator[None]:
         _BLOCKS.set(rest)  # a generator's block may end out of turn
 
 
-def _place(block: _Block, start: FrameType) -> int | None:
+def _place(block: _Scope, start: FrameType) -> int | None:
     """If the `with` statement is in a generator, note that, and return the id of the generator's frame."""
     frame = next((frame for frame in _frames_from(start) if _package_of(frame) != "contextlib"), start)
     flags = frame.f_code.co_flags

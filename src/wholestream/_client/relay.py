@@ -5,11 +5,12 @@ from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
 from contextlib import closing
 from typing import Any, Unpack
 
+from wholestream._client.executor import Source
+from wholestream._client.protection import Protection
 from wholestream._client.pump import AsyncPump, Pump
-from wholestream._client.watch import Feeder, new_reporter, watched
-from wholestream._engine.engine import Engine
-from wholestream._engine.streamed import Streamed
+from wholestream._engine.detect import Brief
 from wholestream._model.options import Options, refuse_sending, resolve
+from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 
 
@@ -19,14 +20,16 @@ def repair(chunks: Iterable[bytes], **options: Unpack[Options]) -> Generator[byt
     Each piece is valid UTF-8, or whole frames if the stream is Amazon's. A failed stream ends with an error event.
     If `chunks` raises, the text so far comes out first. Closing the result closes `chunks`, if that can be closed.
     """
-    pieces = _pieces(Pump(_feeder(options), checked(chunks, is_async=False), chunks))
+    source = Source(checked(chunks, is_async=False), chunks)
+    pieces = _pieces(Pump(_protection(options), source))
     next(pieces)
     return pieces
 
 
 def arepair(chunks: AsyncIterable[bytes], **options: Unpack[Options]) -> AsyncGenerator[bytes, None]:
-    """As `repair`, for `async for`."""
-    return _AsyncPieces(AsyncPump(_feeder(options), checked(chunks, is_async=True), chunks))
+    """Turn the bytes of an event stream into whole repaired events, as `repair` does, for `async for`."""
+    source = Source(checked(chunks, is_async=True), chunks)
+    return _AsyncPieces(AsyncPump(_protection(options), source))
 
 
 def _pieces(pump: Pump) -> Generator[bytes, None, None]:
@@ -54,11 +57,10 @@ class _AsyncPieces(AsyncGenerator[bytes, None]):
         raise error if isinstance(error, BaseException) else kind
 
 
-def _feeder(options: Options) -> Feeder:
+def _protection(options: Options) -> Protection:
     options = resolve(options)
     refuse_sending(options, "repair()")
-    reporter = new_reporter(options)
-    return watched(Streamed(Engine(options, Request()), reporter), reporter)
+    return Protection(Brief(options, Request()), Reporter(options))
 
 
 def checked(chunks: Any, *, is_async: bool) -> Any:

@@ -3,30 +3,37 @@
 It goes to the inner transport, with the headers of the first. So the client's auth flow and event hooks do not see it.
 """
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
 
-from wholestream._resume.commands import Send
+from wholestream._client.encodings import reads_of
+from wholestream._client.executor import Source
+from wholestream._delivery.commands import Head, Send
 
 _ABOUT_THE_BODY = ("content-length", "transfer-encoding", "idempotency-key")
 
 
 class Resender(NamedTuple):
-    """Call it with a command, for the response or an awaitable of that."""
+    """Carries out a `Send` through the inner transport, sync or async."""
 
     library: ModuleType
-    handle: Callable[[Any], Any]
+    transport: Any
     first: Any  # the app's request
 
-    def __call__(self, send: Send) -> Any:
-        return self.handle(self._request_for(send))
+    def send(self, command: Send) -> Source:
+        response = self.transport.handle_request(self._request_for(command))
+        return _source_of(response, is_async=False)
+
+    async def asend(self, command: Send) -> Source:
+        response = await self.transport.handle_async_request(self._request_for(command))
+        return _source_of(response, is_async=True)
 
     def _request_for(self, send: Send) -> Any:
-        first, build = self.first, self.library.Request
+        first = self.first
+        build = self.library.Request
         if send.body is None and send.rejoin is None:
             return first
         headers = first.headers.copy()
@@ -41,3 +48,7 @@ class Resender(NamedTuple):
         url = first.url.copy_with(path=f"{path}/{quote(response_id, safe='').replace('.', '%2E')}")
         url = url.copy_merge_params({"stream": "true", "starting_after": number})
         return build("GET", url, headers=headers, extensions=first.extensions)
+
+
+def _source_of(response: Any, *, is_async: bool) -> Source:
+    return Source(reads_of(response, is_async=is_async), response, Head(response.status_code, response.headers))

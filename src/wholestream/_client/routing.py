@@ -1,4 +1,4 @@
-"""Decide from a request and the head of its response whether the body is ours, and which engine reads it."""
+"""Decide from a request and the head of its response whether the body is ours, and what its engine is told."""
 
 import re
 from typing import Any
@@ -10,11 +10,9 @@ from wholestream._apis.quirks import Quirks, quirks_for
 from wholestream._apis.responses import RESPONSES
 from wholestream._client.exchange import Exchange
 from wholestream._client.helpers import is_from_helper
+from wholestream._client.protection import Protection
 from wholestream._client.sdks import Sdk, sdk_of_request
-from wholestream._engine.detect import Guess
-from wholestream._engine.engine import Engine
-from wholestream._engine.streamed import Streamed
-from wholestream._engine.unstreamed import Unstreamed
+from wholestream._engine.detect import Brief, Guess
 from wholestream._model.options import Options
 from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
@@ -46,36 +44,61 @@ def may_be_for_a_model(request: Any, asked: Request) -> bool:
 
 
 def api_for(exchange: Exchange, options: Options) -> Api | None:
-    return APIS.get(options["api"]) if options["api"] else exchange.match and exchange.match.api
+    if options["api"]:
+        return APIS.get(options["api"])
+    return exchange.match.api if exchange.match else None
 
 
-def feeder_for(
-    exchange: Exchange, options: Options, reporter: Reporter, sdk: Sdk | None
-) -> Streamed | Unstreamed | None:
-    """`sdk` is the wrapped client's, if that is known. Otherwise the request may tell."""
-    status, method = exchange.response.status_code, exchange.request.method
+def protection_for(exchange: Exchange, options: Options, reporter: Reporter, sdk: Sdk | None) -> Protection | None:
+    """`None` if the body is not ours. `sdk` is the wrapped client's, if that is known, or else the request may tell."""
+    status = exchange.response.status_code
+    method = exchange.request.method
     if not 200 <= status < 300 or status == 204 or method == "HEAD":
         return None
-    api, match, asked = api_for(exchange, options), exchange.match, exchange.asked
+    api = api_for(exchange, options)
     if api is None or method != "POST":
         return _any_events(exchange, options, reporter, api)
-    route = match.route if match and (api is match.api or api.comes_on(match.route.wire)) else api.routes[0]
+
+    route = _route_of(exchange, api)
     sdk = sdk or sdk_of_request(exchange.request_headers.get(b"user-agent", b""))
     from_sdk = sdk is not None or b"x-stainless-lang" in exchange.request_headers
-    if not (from_sdk or options["api"] or _shows_its_api(exchange, route)):
+    is_meant = from_sdk or bool(options["api"])
+    if not (is_meant or _shows_its_api(exchange, route)):
         return _unless_foreign(exchange, options, reporter, route.wire)
+
     package = sdk.package if sdk else ""
     options = _with_needed_fixes(exchange, options, api, quirks_for(api.quirks, route.wire, package))
     # Other services use these paths too, but an SDK asks only for its own API.
-    guess = Guess(api, firm=from_sdk and match is not None and not route.is_shared, wire=route.wire)
-    if _asks_for_stream(exchange, route):
-        if _is_its_stream(exchange, api, route, is_meant=from_sdk or bool(options["api"])):
-            return Streamed(Engine(options, asked, guess, package), reporter)
-        return _any_events(exchange, options, reporter, None)
-    if not _is_text(exchange.media) or (route.streams == "always" and exchange.media != SSE.media_type):
+    is_firm = from_sdk and exchange.match is not None and not route.is_shared
+    guess = Guess(api, is_firm, route.wire)
+    if not _asks_for_stream(exchange, route):
+        return _whole_reply(exchange, options, reporter, route, guess)
+    if _is_its_stream(exchange, api, route, is_meant=is_meant):
+        return Protection(Brief(options, exchange.asked, guess, package), reporter)
+    return _any_events(exchange, options, reporter, None)
+
+
+def _route_of(exchange: Exchange, api: Api) -> Route:
+    """The option `api` may name another API than the path does."""
+    match = exchange.match
+    if match and (api is match.api or api.comes_on(match.route.wire)):
+        return match.route
+    return api.routes[0]
+
+
+def _whole_reply(
+    exchange: Exchange, options: Options, reporter: Reporter, route: Route, guess: Guess
+) -> Protection | None:
+    """The request has not asked for a stream. If the response says that it is one, it may still be read as one."""
+    says_stream = exchange.media == SSE.media_type
+    if not _is_text(exchange.media) or (route.streams == "always" and not says_stream):
         return None
-    if_events = guess if route.wire is SSE and (options["api"] or api is CHAT) else Guess(wire=SSE)
-    return Unstreamed(options, asked, reporter, api, if_events if exchange.media == SSE.media_type else None)
+    if_events = None
+    if says_stream and route.wire is SSE and (options["api"] or guess.api is CHAT):
+        if_events = guess
+    elif says_stream:
+        if_events = Guess(wire=SSE)
+    return Protection(Brief(options, exchange.asked, if_events), reporter, whole_reply_of=guess.api)
 
 
 def _shows_its_api(exchange: Exchange, route: Route) -> bool:
@@ -85,29 +108,31 @@ def _shows_its_api(exchange: Exchange, route: Route) -> bool:
     return route.wire in (NAMED, CHUNKS) and exchange.media == route.wire.media_type  # only AWS sends this
 
 
-def _unless_foreign(exchange: Exchange, options: Options, reporter: Reporter, wire: Wire) -> Streamed | None:
+def _unless_foreign(exchange: Exchange, options: Options, reporter: Reporter, wire: Wire) -> Protection | None:
     """The stream passes as it is until one of its events turns out to be an API's."""
     for possible in (wire, SSE):
         if _names_wire(exchange.media, possible):
-            return Streamed(Engine(options, exchange.asked, Guess(wire=possible)), reporter)
+            return Protection(Brief(options, exchange.asked, Guess(wire=possible)), reporter)
     return None
 
 
-def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: Api | None) -> Streamed | None:
+def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: Api | None) -> Protection | None:
     """Where the request says nothing, server-sent events may still turn out to be an API's."""
     if exchange.media != SSE.media_type:
         return None
     if exchange.request.method == "GET":  # such as `responses.stream(response_id=…)`
         options = _with_needed_fixes(exchange, options, RESPONSES, RESPONSES.quirks)
     guess = Guess(api if api and api.comes_on(SSE) else None, wire=SSE)
-    return Streamed(Engine(options, exchange.asked, guess), reporter)
+    return Protection(Brief(options, exchange.asked, guess), reporter)
 
 
 def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, quirks: Quirks) -> Options:
     fix = quirks.fix
     if is_from_helper(api, exchange.request_headers):
         fix = frozenset({*fix, "chunk_shape"})
-    return options | {"fix": fix.union(options["fix"])} if fix else options
+    if not fix:
+        return options
+    return options | {"fix": fix.union(options["fix"])}
 
 
 def _asks_for_stream(exchange: Exchange, route: Route) -> bool:
@@ -161,13 +186,14 @@ def is_a_models_stream(exchange: Exchange) -> bool:
     return is_stream and isinstance(exchange.asked.get("model"), str)
 
 
-def resendable(exchange: Exchange, engine: Engine, client: Client) -> Resendable | None:
+def resendable(exchange: Exchange, guess: Guess | None, client: Client) -> Resendable | None:
     """A request can be sent again only if its body is still there."""
-    request, headers = exchange.request, exchange.request_headers
+    request = exchange.request
+    headers = exchange.request_headers
     if request.method != "POST" or exchange.hides_request:
         return None
-    if engine.detection.was_guessed:
-        api = engine.sender.api
+    if guess and guess.api:
+        api = guess.api
     elif exchange.match:  # then it is sent again only once its events have shown that API
         api = exchange.match.api
     else:

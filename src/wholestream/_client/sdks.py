@@ -51,7 +51,7 @@ def _reach_boto(client: Any, protect: Protect, options: Options) -> None:
         raise TypeError(
             f"cannot wrap this {type(client).__name__} client; of AWS, only boto3's {boto.SERVICE} is covered"
         )
-    boto.hooks_of(client).own = boto.Protection(options, Client())
+    boto.hooks_of(client).own = boto.ClientOptions(options, Client())
 
 
 def _reach_mistral(client: Any, protect: Protect, options: Options) -> None:

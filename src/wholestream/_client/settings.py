@@ -46,7 +46,8 @@ def _matches(rule: Mapping[str, Any], url: str, asked: Request) -> bool:
     place = urlsplit(url)
     hosts = place.hostname or "", place.netloc.rpartition("@")[2].lower()  # without its port, and with it
     match = match_for(unquote(place.path), asked)
-    model = string(asked.get("model")) or (match and match.model) or ""
+    model_in_path = match.model if match else None
+    model = string(asked.get("model")) or model_in_path or ""
     has_host = any(fnmatchcase(host, rule.get("host", "*").lower()) for host in hosts)
     return has_host and fnmatchcase(model, rule.get("model", "*"))
 

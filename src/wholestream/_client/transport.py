@@ -1,6 +1,5 @@
 """The transport, written once. `wholestream.httpx` and `wholestream.httpx2` bind it to their library."""
 
-from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from time import monotonic
@@ -13,33 +12,31 @@ from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.closing import aclose_all
 from wholestream._client.encodings import can_decode, decoder_for
 from wholestream._client.exchange import Exchange, asked_by
+from wholestream._client.executor import Source
+from wholestream._client.protection import Protection
 from wholestream._client.pump import AsyncPump, Pump
 from wholestream._client.resending import Resender
-from wholestream._client.resuming import AsyncResuming, Resuming
 from wholestream._client.routing import (
     api_for,
-    feeder_for,
     is_a_models_stream,
     may_be_for_a_model,
     may_quote_reply,
+    protection_for,
     resendable,
 )
 from wholestream._client.sdks import Sdk
-from wholestream._client.settings import Settings, settings_for, with_iterators_options
-from wholestream._client.watch import new_reporter, watched
-from wholestream._engine.streamed import Streamed
-from wholestream._engine.unstreamed import Unstreamed
+from wholestream._client.settings import Settings, settings_for
+from wholestream._delivery.whole import WholeDelivery
 from wholestream._model.options import Options, resolve
 from wholestream._model.repairs import repair_of
 from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client, Memory
-from wholestream._resume.resumer import Resumer, resumer_for
 from wholestream._wires.sse import SSE
 
-REPORTER = "wholestream"  # keys in `extensions`
-OPTIONS = "wholestream_options"
-REOPEN = "wholestream_reopen"  # only under `wrap_all`
+# Keys in a response's `extensions`.
+REPORTER = "wholestream"
+PROTECTION = "wholestream_protection"
 
 
 class _Sending(msgspec.Struct):
@@ -52,9 +49,8 @@ class _Sending(msgspec.Struct):
     asked: Request
     settings: Settings
     started: float  # by the monotonic clock
-    is_fallback: bool  # the options are `wrap_all`'s, so any client's own win
+    is_wrap_alls: bool  # the options are `wrap_all`'s, so any client's own win
     is_taken: bool = False  # a transport has got the response
-    with_length: Unstreamed | None = None  # the engine of a whole reply that came with a `content-length`
 
 
 _SENDING: ContextVar[_Sending] = ContextVar("wholestream_sending")
@@ -64,11 +60,11 @@ class _Shell:
     """What the sync and async transports share."""
 
     _library: ModuleType
-    _stream: ClassVar[Any]  # the library's kind of pump
-    _resuming: ClassVar[Any]
+    _pump_class: ClassVar[Any]  # the library accepts it as a body
     _default: ClassVar[str]  # the names of the library's own transport, and of its methods
     _handler: ClassVar[str]
     _decoded_reads: ClassVar[str]
+    _resend: ClassVar[str]  # the name of a `Resender`'s method
 
     def __init__(self, inner: Any = None, **options: Unpack[Options]) -> None:
         self._options = resolve(options)
@@ -89,7 +85,8 @@ class _Shell:
         if isinstance(inner, cls) and inner._given is options:  # some SDKs' clients are protected at each request
             return inner
         transport = cls(inner, **options)
-        transport._sdk, transport._given = sdk, options
+        transport._sdk = sdk
+        transport._given = options
         return transport
 
     @classmethod
@@ -98,19 +95,21 @@ class _Shell:
         if isinstance(inner, _Shell):
             return inner
         transport = cls(inner)
-        transport._options, transport._client, transport._is_for_everyone = options, Client(memory, http), True
+        transport._options = options
+        transport._client = Client(memory, http)
+        transport._is_for_everyone = True
         return transport
 
     def _sending(self, request: Any) -> _Sending | None:
         """`None` means that the request is none of our business."""
         sending = _SENDING.get(None)
         if not sending or sending.request is not request:
-            sending = _Sending(request, asked_by(request), Settings(self._options), monotonic(), is_fallback=True)
+            sending = _Sending(request, asked_by(request), Settings(self._options), monotonic(), is_wrap_alls=True)
         if self._is_for_everyone and not may_be_for_a_model(request, sending.asked):
             return None
-        if sending.is_fallback:
+        if sending.is_wrap_alls:
             sending.settings = settings_for(self._options, request.url, sending.asked)
-            sending.is_fallback = self._is_for_everyone
+            sending.is_wrap_alls = self._is_for_everyone
         return sending
 
     def _left_alone(self, request: Any, response: Any) -> Any:
@@ -124,9 +123,10 @@ class _Shell:
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
         sending.is_taken = True
         self._client = self._client.in_use()
-        exchange, options = Exchange(sending.request, sending.asked, response), sending.settings.options
+        exchange = Exchange(sending.request, sending.asked, response)
+        options = sending.settings.options
         new_report = exchange.report_maker(with_model=api_for(exchange, options) is not None)
-        reporter = new_reporter(options, new_report, sending.started)
+        reporter = Reporter(options, new_report, sending.started)
         reporter.is_off = sending.settings.is_off
         response.extensions = {**response.extensions, REPORTER: reporter}
         return exchange, reporter
@@ -137,7 +137,8 @@ class _Shell:
     def _rescue(self, exchange: Exchange, reporter: Reporter) -> Exchange:
         """The reply that an error response quotes, or else that response, unread again."""
         failed = exchange.response
-        status, extensions = failed.status_code, dict(failed.extensions)
+        status = failed.status_code
+        extensions = dict(failed.extensions)
         if reply := saved_reply(failed.content, reporter.report.model or ""):
             reporter.add(repair_of(("parse_error", None), event=1))
             reporter.announce(may_raise=False)
@@ -152,69 +153,57 @@ class _Shell:
     def _protect(self, exchange: Exchange, sending: _Sending, reporter: Reporter) -> Any:
         """The response for the app: with a body that reads through an engine, if it is ours."""
         options = sending.settings.options
-        response, is_compressed = exchange.response, b"content-encoding" in exchange.headers
-        feeder = feeder_for(exchange, options, reporter, self._sdk)
-        if not feeder or (is_compressed and not can_decode(response, self._library)):
+        response = exchange.response
+        is_compressed = b"content-encoding" in exchange.headers
+        protection = None
+        if not is_compressed or can_decode(response, self._library):
+            protection = protection_for(exchange, options, reporter, self._sdk)
+        if not protection:
             if is_a_models_stream(exchange) and options["api"] != "other":
                 reporter.warn_of_unread()
             return response
-        response.extensions[OPTIONS] = feeder.options
-        exchange.request.extensions[REPORTER] = reporter  # Anthropic's middleware makes a new response for this request
-        if sending.is_fallback:
-            response.extensions[REOPEN] = partial(self._reopen, self._as_it_came(exchange), sending)
 
+        protection.is_wrap_alls = sending.is_wrap_alls
+        response.extensions[PROTECTION] = protection
+        exchange.request.extensions[REPORTER] = reporter  # Anthropic's middleware makes a new response for this request
         if options["observe"] and not response.is_stream_consumed:
-            decode = decoder_for(response, self._library) if is_compressed else None
-            response.stream = self._stream(watched(feeder, reporter, decode), response.stream, response.stream)
-            return response
-        length = exchange.headers.get(b"content-length", b"")
-        if isinstance(feeder, Unstreamed) and length.isdigit() and int(length) <= options["max_event_bytes"]:
-            sending.with_length = feeder
-        if resumer := self._resumer(exchange, feeder):
-            send = Resender(self._library, getattr(self._inner, self._handler), exchange.request)
-            response = self._with_body(response, self._resuming(resumer, send, response))
-        elif not (is_compressed or response.is_stream_consumed):  # the usual case, which needs no new response
-            response.stream = self._stream(watched(feeder, reporter), response.stream, response.stream)
+            return self._observed(response, protection, is_compressed=is_compressed)
+        if options["resume"]:
+            protection.resendable = resendable(exchange, protection.brief.guess, self._client)
+            protection.resend = getattr(Resender(self._library, self._inner, exchange.request), self._resend)
+
+        if is_compressed or response.is_stream_consumed:
+            pump = self._pump_class(protection, self._decoded_source(response))
+            headers = _decoded_headers(response)
+            extensions = response.extensions
+            response = self._library.Response(response.status_code, headers=headers, stream=pump, extensions=extensions)
+        else:  # the usual case, which needs no new response
+            response.stream = self._pump_class(protection, Source(response.stream, response.stream))
             if b"content-length" in exchange.headers:
                 del response.headers["content-length"]
-        else:
-            reads = getattr(response, self._decoded_reads)()
-            response = self._with_body(response, self._stream(watched(feeder, reporter), reads, response))
-        is_sse = isinstance(feeder, Streamed) and feeder.engine.wire is SSE
-        if is_sse and exchange.media != SSE.media_type and not options["observe"]:
+        if exchange.media != SSE.media_type and _is_read_as_sse(protection):
             response.headers["content-type"] = SSE.media_type  # some SDKs refuse a stream under any other
         return response
 
-    def _reopen(self, as_it_came: Callable[[], Any], first: _Sending, given: Options) -> Any:
-        """Protect an unread response afresh, with an iterator's options on top of `wrap_all`'s."""
-        settings = Settings(with_iterators_options(first.settings.options, given))
-        sending = _Sending(first.request, first.asked, settings, first.started, is_fallback=False)
-        exchange, reporter = self._begin(sending, as_it_came())
-        return self._protect(exchange, sending, reporter)
+    def _observed(self, response: Any, protection: Protection, *, is_compressed: bool) -> Any:
+        """The response keeps its headers and its raw bytes."""
+        source = Source(response.stream, response.stream)
+        if is_compressed:
+            protection.decode = decoder_for(response, self._library)
+            copy = self._library.Response(200, headers=response.headers, stream=response.stream)
+            source.decoded = partial(self._decoded_source, copy)
+        response.stream = self._pump_class(protection, source)
+        return response
 
-    def _as_it_came(self, exchange: Exchange) -> Callable[[], Any]:
-        """What makes a response with no engine under it, for an iterator that has options of its own."""
-        response = exchange.response
-        make = partial(self._library.Response, response.status_code, request=exchange.request)
-        if response.is_stream_consumed:
-            return partial(make, headers=_decoded_headers(response), content=response.content)
-        return partial(make, headers=response.headers, stream=response.stream)
-
-    def _resumer(self, exchange: Exchange, feeder: Streamed | Unstreamed) -> Resumer | None:
-        if not feeder.options["resume"] or feeder.options["observe"] or not isinstance(feeder, Streamed):
-            return None
-        return resumer_for(feeder, resendable(exchange, feeder.engine, self._client))
-
-    def _with_body(self, inner: Any, body: object) -> Any:
-        headers = _decoded_headers(inner)
-        return self._library.Response(inner.status_code, headers=headers, stream=body, extensions=inner.extensions)
+    def _decoded_source(self, response: Any) -> Source:
+        return Source(getattr(response, self._decoded_reads)(), response)
 
 
 class SyncShell(_Shell):
     """Sends a request through the inner transport, and puts a pump under the response."""
 
-    _stream: ClassVar[type[Pump]]
-    _resuming: ClassVar[type[Resuming]]
+    _pump_class: ClassVar[type[Pump]]
+    _resend = "send"
     _default = "HTTPTransport"
     _handler = "handle_request"
     _decoded_reads = "iter_bytes"
@@ -237,8 +226,8 @@ class SyncShell(_Shell):
                 response.close()
             exchange = self._rescue(exchange, reporter)
         response = self._protect(exchange, sending, reporter)
-        if sending.with_length:
-            _state_length(response, sending, response.stream.read_ahead())
+        if whole := _whole_reply_with_length(exchange, response):
+            _state_length(response, whole, response.stream.executor.read_ahead())
         return response
 
     def __enter__(self) -> Self:
@@ -255,10 +244,10 @@ class SyncShell(_Shell):
 
 
 class AsyncShell(_Shell):
-    """As `SyncShell`, for an async client."""
+    """Sends an async client's request through the inner transport, and puts a pump under the response."""
 
-    _stream: ClassVar[type[AsyncPump]]
-    _resuming: ClassVar[type[AsyncResuming]]
+    _pump_class: ClassVar[type[AsyncPump]]
+    _resend = "asend"
     _default = "AsyncHTTPTransport"
     _handler = "handle_async_request"
     _decoded_reads = "aiter_bytes"
@@ -281,8 +270,12 @@ class AsyncShell(_Shell):
                 await aclose_all(response)
             exchange = self._rescue(exchange, reporter)
         response = self._protect(exchange, sending, reporter)
-        if sending.with_length:
-            _state_length(response, sending, await response.stream.read_ahead())
+        if whole := _whole_reply_with_length(exchange, response):
+            try:
+                _state_length(response, whole, await response.stream.executor.read_ahead())
+            except BaseException:
+                await aclose_all(response)
+                raise
         return response
 
     async def __aenter__(self) -> Self:
@@ -298,14 +291,30 @@ class AsyncShell(_Shell):
         await self._inner.aclose()
 
 
-def _state_length(response: Any, sending: _Sending, body: bytes | None) -> None:
+def _is_read_as_sse(protection: Protection) -> bool:
+    brief = protection.brief
+    if protection.whole_reply_of or brief.options["observe"]:
+        return False
+    return brief.guess is not None and brief.guess.wire is SSE
+
+
+def _whole_reply_with_length(exchange: Exchange, response: Any) -> WholeDelivery | None:
+    """The delivery of an unstreamed reply, if the server has stated a length that is within our limit."""
+    length = exchange.headers.get(b"content-length", b"")
+    protection: Protection | None = response.extensions.get(PROTECTION)
+    if not (protection and protection.whole_reply_of and length.isdigit()):
+        return None
+    if int(length) > protection.brief.options["max_event_bytes"]:
+        return None
+    delivery = protection.delivery
+    return delivery if isinstance(delivery, WholeDelivery) else None
+
+
+def _state_length(response: Any, delivery: WholeDelivery, body: bytes | None) -> None:
     """A repair can change a reply's length, and a proxy forwards the headers first. So the body was read ahead."""
-    assert sending.with_length
-    length = None if body is None else sending.with_length.length_of(body)
+    length = None if body is None else delivery.length_of(body)
     if length is not None:
         response.headers["content-length"] = str(length)
-    if REOPEN in response.extensions:  # the raw body is used up
-        response.extensions[REOPEN] = None
 
 
 def _decoded_headers(response: Any) -> Any:

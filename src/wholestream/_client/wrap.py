@@ -5,7 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
-from wholestream._client.boto import Body, raw_body_of
+from wholestream._client.boto import BotoBody, raw_body_of
 from wholestream._client.sdks import MissingName, Sdk, private, sdk_of_client
 from wholestream._client.transport import REPORTER
 from wholestream._model.options import Options, resolve
@@ -39,11 +39,11 @@ def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
     Face, sync or async, and boto3's for `bedrock-runtime`. Clients that share its HTTP client, such as
     `with_options()` copies, are protected too. Wrapping again replaces the options.
     """
-    resolved, name = resolve(options), type(client).__name__
-    is_http = _transport_for(client) is not None
-    sdk = None if is_http or not any(hasattr(client, sign) for sign in _SIGNS_OF_A_CLIENT) else sdk_of_client(client)
+    resolved = resolve(options)
+    is_client = any(hasattr(client, sign) for sign in _SIGNS_OF_A_CLIENT)  # and not some other object of an SDK's
+    sdk = sdk_of_client(client) if is_client else None
     try:
-        if is_http:
+        if _transport_for(client):
             _protect(client, options, None)
         elif sdk and sdk.reach:
             sdk.reach(client, partial(_protect, options=options, sdk=sdk), resolved)
@@ -51,7 +51,7 @@ def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
             raise _refusal_of(client)
     except MissingName as missing:
         raise TypeError(
-            f"this {name} lacks a private name that wrap() patches ({missing}); "
+            f"this {type(client).__name__} lacks a private name that wrap() patches ({missing}); "
             "give it an HTTP client with wholestream.httpx2.Transport or wholestream.httpx.Transport instead"
         ) from None
     return client
@@ -72,7 +72,8 @@ def _protect(http: Any, options: Options, sdk: Sdk | None) -> None:
     """A new client would lose the proxies, mounts, auth and hooks of this one, so it is changed in place."""
     if not (transport := _transport_for(http)):
         raise MissingName("an httpx or httpx2 client")
-    inner, mounts = private(http, "_transport"), private(http, "_mounts")
+    inner = private(http, "_transport")
+    mounts = private(http, "_mounts")
     http._transport = transport._for_sdk(inner, options, sdk)
     http._mounts = {url: mount and transport._for_sdk(mount, options, sdk) for url, mount in mounts.items()}
 
@@ -80,9 +81,9 @@ def _protect(http: Any, options: Options, sdk: Sdk | None) -> None:
 def report_of(stream_or_response: object) -> Report:
     """The report of an SDK stream, a raw SDK response, or an httpx or httpx2 response, from a wrapped client."""
     if (body := raw_body_of(stream_or_response)) is not None:
-        if not isinstance(body, Body):
+        if not isinstance(body, BotoBody):
             raise ValueError(_NOT_WRAPPED)
-        return body.pump.reporter.report
+        return body.pump.protection.reporter.report
     response = response_of(stream_or_response)
     if response is None:
         raise TypeError(
@@ -96,8 +97,10 @@ def report_of(stream_or_response: object) -> Report:
 
 
 def reporter_of(response: Any) -> Reporter | None:
-    holders = filter(None, (response, response._request))
-    return next(filter(None, (holder.extensions.get(REPORTER) for holder in holders)), None)
+    reporter: Reporter | None = response.extensions.get(REPORTER)
+    if reporter is None and response._request:
+        reporter = response._request.extensions.get(REPORTER)
+    return reporter
 
 
 def response_of(source: object) -> Any:

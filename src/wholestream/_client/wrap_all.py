@@ -145,7 +145,7 @@ def _make_request(original: Any, client: Any, *args: Any, **named: Any) -> Any:
     if client.meta.service_model.service_name.startswith("bedrock"):
         from wholestream._client import boto
 
-        boto.fall_back_on(client, _latest)
+        boto.put_under_wrap_all(client, _latest)
     return original(*args, **named)
 
 

@@ -25,7 +25,7 @@ from wholestream._text.arguments import say_the_same
 _PROGRESS = {"stopped": Progress.STOPPED, "finished": Progress.FINISHED, "cut": Progress.CUT}  # by a note
 
 
-class _Text:
+class _GrowingText:
     """A growing text. Reading it costs one copy, however many pieces it came in."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class _CallBuilder:
 
     def __init__(self) -> None:
         self.id = ""
-        self.name = _Text()
+        self.name = _GrowingText()
         self.type = "function"
         self.namespace: str | None = None
         self.fields: Json = {}
@@ -68,11 +68,11 @@ class _CallBuilder:
         return ToolCall(self.id, name, self.arguments, self.type, is_complete, self.namespace, native)
 
 
-class _Choice:
+class _ChoiceBuilder:
     """One choice so far."""
 
     def __init__(self) -> None:
-        self.texts: defaultdict[type, _Text] = defaultdict(_Text)
+        self.texts: defaultdict[type, _GrowingText] = defaultdict(_GrowingText)
         self.finish_reason: str | None = None
         self._has_ended = False  # the stream has, without an error
         self._calls: defaultdict[int, _CallBuilder] = defaultdict(_CallBuilder)
@@ -125,7 +125,7 @@ class Builder(msgspec.Struct):
 
     waiting: list[Delta | CallNote] = []  # append to this
     has_ended: bool = False  # without an error, though perhaps with no finish reason
-    _choices: dict[int, _Choice] = {}
+    _choices: dict[int, _ChoiceBuilder] = {}
     _usage: Usage | None = None
 
     @property
@@ -140,17 +140,19 @@ class Builder(msgspec.Struct):
             choice.end()
         text, reasoning, refusal = (choice.texts[kind].get() for kind in (TextDelta, ReasoningDelta, RefusalDelta))
         calls = choice.tool_calls(api)
-        reason, origin = choice.finish_reason, (excerpt, index)
+        reason = choice.finish_reason
+        origin = excerpt, index
         return Reply(text, reasoning, refusal, calls, reason, self._usage, identity.id, identity.model, origin)
 
     def join(self) -> None:
-        waiting, self.waiting = self.waiting, []
+        waiting = self.waiting
+        self.waiting = []
         for delta in waiting:
             self._add(delta)
 
-    def _choice(self, index: int) -> _Choice:
+    def _choice(self, index: int) -> _ChoiceBuilder:
         if index not in self._choices:
-            self._choices[index] = _Choice()
+            self._choices[index] = _ChoiceBuilder()
         return self._choices[index]
 
     def _add(self, delta: Delta | CallNote) -> None:

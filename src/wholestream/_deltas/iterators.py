@@ -17,7 +17,7 @@ from wholestream._model.reply import Reply, StreamError
 from wholestream._model.report import Report
 from wholestream._model.restart import Restart
 
-_Item = TypeVar("_Item")
+_Piece = TypeVar("_Piece")
 if TYPE_CHECKING:
     import typing_extensions
 
@@ -26,75 +26,75 @@ else:  # before Python 3.13, a type variable cannot have a default
     _Yielded = TypeVar("_Yielded")
 
 
-def _read(reading: ReplyReader) -> Generator[Any, None, None]:
-    steps = iter(reading.pump)
+def _read(reader: ReplyReader) -> Generator[Any, None, None]:
+    steps = iter(reader.pump)
     try:
         for events in steps:
             for event in events:
-                yield from reading.take(event)
-            if reading.is_over:
+                yield from reader.take(event)
+            if reader.is_over:
                 break
-        yield from reading.take_rest()
-        reading.drain()
+        yield from reader.take_rest()
+        reader.drain()
     except StreamError as error:
-        reading.with_reply(error)
+        reader.with_reply(error)
         raise
     finally:
-        close_all(reading, steps)  # not before, since closing the steps closes the connection
-    reading.raise_any_error()
+        close_all(reader, steps)  # not before, since closing the steps closes the connection
+    reader.raise_any_error()
 
 
-async def _aread(reading: ReplyReader) -> AsyncGenerator[Any, None]:
+async def _aread(reader: ReplyReader) -> AsyncGenerator[Any, None]:
     try:
-        async for events in reading.pump:
+        async for events in reader.pump:
             for event in events:
-                for delta in reading.take(event):
+                for delta in reader.take(event):
                     yield delta
-            if reading.is_over:
+            if reader.is_over:
                 break
-        for delta in reading.take_rest():
+        for delta in reader.take_rest():
             yield delta
-        await reading.adrain()
+        await reader.adrain()
     except StreamError as error:
-        reading.with_reply(error)
+        reader.with_reply(error)
         raise
     finally:
-        await reading.aclose()
-    reading.raise_any_error()
+        await reader.aclose()
+    reader.raise_any_error()
 
 
-def _refuse_restarts(reading: ReplyReader) -> None:
-    if reading.views.restarts:
+def _refuse_restarts(reader: ReplyReader) -> None:
+    if reader.views.restarts:
         raise TypeError("text() cannot say that the reply restarts; iterate over the deltas, or leave restarts out")
 
 
 class _Results:
     """What both iterators can say about the stream so far."""
 
-    _reading: ReplyReader
+    _reader: ReplyReader
 
     @property
     def reply(self) -> Reply:
         """Choice 0, joined from the deltas so far."""
-        return self._reading.reply()
+        return self._reader.reply()
 
     @property
     def replies(self) -> list[Reply]:
         """Every choice, by its index."""
-        return self._reading.replies()
+        return self._reader.replies()
 
     @property
     def report(self) -> Report:
         """The repairs so far, and the error."""
-        return self._reading.report
+        return self._reader.report
 
 
 class Deltas(_Results, Generic[_Yielded]):
     """An iterator of deltas, and a context manager that closes the source."""
 
-    def __init__(self, reading: ReplyReader) -> None:
-        self._reading = reading
-        self._generator = _read(reading)
+    def __init__(self, reader: ReplyReader) -> None:
+        self._reader = reader
+        self._generator = _read(reader)
         self._deltas: Iterator[_Yielded] = self._guarded(self._generator)
 
     def __iter__(self) -> Iterator[_Yielded]:
@@ -105,16 +105,16 @@ class Deltas(_Results, Generic[_Yielded]):
 
     def text(self) -> Iterator[str]:
         """Only the answer's text, of choice 0. The other deltas still reach `reply`."""
-        _refuse_restarts(self._reading)
+        _refuse_restarts(self._reader)
         return self._guarded(delta.text for delta in self._generator if type(delta) is TextDelta and not delta.choice)
 
     def close(self) -> None:
-        if not self._reading.settled:
-            self._reading.settled = True
-            close_all(self._generator, self._reading)
+        if not self._reader.settled:
+            self._reader.settled = True
+            close_all(self._generator, self._reader)
 
-    def _guarded(self, items: Iterator[_Item]) -> Iterator[_Item]:
-        return chain(items, iter(self._reading.raise_if_interrupted, None))
+    def _guarded(self, items: Iterator[_Piece]) -> Iterator[_Piece]:
+        return chain(items, iter(self._reader.raise_if_interrupted, None))
 
     def __enter__(self) -> Self:
         return self
@@ -124,11 +124,11 @@ class Deltas(_Results, Generic[_Yielded]):
 
 
 class AsyncDeltas(_Results, Generic[_Yielded]):
-    """As `Deltas`, for `async with` and `async for`."""
+    """An async iterator of deltas, and an async context manager that closes the source."""
 
-    def __init__(self, reading: ReplyReader) -> None:
-        self._reading = reading
-        self._deltas: AsyncGenerator[_Yielded, None] = _aread(reading)
+    def __init__(self, reader: ReplyReader) -> None:
+        self._reader = reader
+        self._deltas: AsyncGenerator[_Yielded, None] = _aread(reader)
 
     def __aiter__(self) -> AsyncIterator[_Yielded]:
         return self
@@ -137,17 +137,17 @@ class AsyncDeltas(_Results, Generic[_Yielded]):
         try:
             return await self._deltas.__anext__()
         except StopAsyncIteration:
-            self._reading.raise_if_interrupted()
+            self._reader.raise_if_interrupted()
             raise
 
     def text(self) -> AsyncIterator[str]:
         """Only the answer's text, of choice 0. The other deltas still reach `reply`."""
-        _refuse_restarts(self._reading)
-        return _AsyncText(self._deltas, self._reading)
+        _refuse_restarts(self._reader)
+        return _AsyncText(self._deltas, self._reader)
 
     async def aclose(self) -> None:
-        self._reading.settled = True
-        await aclose_all(self._deltas, self._reading)
+        self._reader.settled = True
+        await aclose_all(self._deltas, self._reader)
 
     async def __aenter__(self) -> Self:
         return self
@@ -159,8 +159,8 @@ class AsyncDeltas(_Results, Generic[_Yielded]):
 class _AsyncText:
     """Not a generator, which a `break` would leave for the event loop to finalise."""
 
-    def __init__(self, deltas: AsyncIterator[object], reading: ReplyReader) -> None:
-        self._reading = reading
+    def __init__(self, deltas: AsyncIterator[object], reader: ReplyReader) -> None:
+        self._reader = reader
         self._deltas = deltas
 
     def __aiter__(self) -> Self:
@@ -170,7 +170,7 @@ class _AsyncText:
         async for delta in self._deltas:
             if type(delta) is TextDelta and not delta.choice:
                 return delta.text
-        self._reading.raise_if_interrupted()
+        self._reader.raise_if_interrupted()
         raise StopAsyncIteration
 
 
@@ -285,5 +285,5 @@ def adeltas(
     restarts: bool = False,
     **options: Unpack[Options],
 ) -> AsyncDeltas[Delta | RawEvent | Restart]:
-    """As `deltas`, for an async source. The call itself is not awaited."""
+    """Read an async stream as typed deltas. It takes the arguments of `deltas`, and is not awaited itself."""
     return AsyncDeltas(ReplyReader(source, options, Views(think_tags, graphemes, raw, restarts), is_async=True))

@@ -35,7 +35,7 @@ class Views(msgspec.Struct):
 
 
 def _regroupers_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
-    if views.think_tags is views.graphemes is views.raw is views.restarts is False:
+    if all(view is False for view in (views.think_tags, views.graphemes, views.raw, views.restarts)):
         return []
     if not (isinstance(views.think_tags, bool) or views.think_tags == "implicit"):
         raise ValueError(f'think_tags must be True or False, or "implicit", not {views.think_tags!r}')
@@ -59,10 +59,11 @@ class ReplyReader:
         self.settled = False  # the app has been told how the stream ended, or has closed it
         self.views = views
         self._begin_reply()
-        self._source = opened = open_source(source, options, is_async=is_async, restarts=views.restarts)
-        self.pump, self._response, self._to_close = opened.pump, opened.response, opened.to_close
-        self._reporter = opened.streamed.reporter
-        self._translating = StreamTranslator(opened.streamed.engine.sender.api)
+        self._tap = open_source(source, options, is_async=is_async, restarts=views.restarts)
+        self.pump = self._tap.pump
+        self._to_close = self._tap.to_close
+        self._reporter = self._tap.reporter
+        self._translator = StreamTranslator(self._tap.delivery.engine.api)
 
     def _begin_reply(self) -> None:
         self._regroupers = _regroupers_for(self.views)
@@ -73,27 +74,29 @@ class ReplyReader:
 
     @property
     def report(self) -> Report:
-        return self._source.report
+        return self._tap.report
 
     def take(self, event: Event | MoreText) -> Iterable[Delta | RawEvent | Restart]:
         """What to hand out for an event."""
         if type(event) is MoreText:
             if not self._make:
                 return self._take_first_more(event)
-            delta, waiting = self._make(event.text), self._builder.waiting
+            delta = self._make(event.text)
+            waiting = self._builder.waiting
             self._lengthen(event.text)
             waiting.append(delta)
             if len(waiting) > _MOST_WAITING:
                 self._builder.join()
             return (delta,)
         if event.kind != "event":
-            self.is_over |= event.kind in ("done", "error")
+            if event.kind in ("done", "error"):
+                self.is_over = True
             return self._restart(event.value) if event.kind == "restart" else ()
         # What was read as another API is not of this reply. But a completion's first chunks may look like chat's.
-        if event.api != self._translating.api.name and event.api != "completions":
+        if event.api != self._translator.api.name and event.api != "completions":
             self._transcript = Transcript()
         try:
-            deltas = self._translating.deltas_of(event)
+            deltas = self._translator.deltas_of(event)
         except RecursionError:
             raise errors.nested_too_deeply(len(self._transcript.entries) + 1) from None
         self._make = None
@@ -103,19 +106,18 @@ class ReplyReader:
 
     def _take_first_more(self, event: MoreText) -> Iterable[Delta | RawEvent | Restart]:
         """Most of a stream is runs of text. Unless an option needs more, the rest of this run takes the short way."""
-        translating = self._translating
         if self.views.raw:
-            return self.take(self._source.streamed.engine.wire.in_full(event, translating.api.name))
+            return self.take(self._tap.delivery.engine.wire.in_full(event, self._translator.api.name))
         self._lengthen = self._transcript.lengthener()
         self._lengthen(event.text)
-        deltas = translating.deltas_of(event)
-        self._make = None if self._regroupers else translating.make_more
-        return self._hand_out(deltas)
+        if not self._regroupers:
+            self._make = self._translator.maker()
+        return self._hand_out(self._translator.deltas_of(event))
 
     def _restart(self, error: StreamError) -> tuple[Restart]:
         restart = Restart(self.with_reply(error))
         self._begin_reply()
-        self._translating = StreamTranslator(self._translating.api)
+        self._translator = StreamTranslator(self._translator.api)
         return (restart,)
 
     def take_rest(self) -> Iterable[Delta]:
@@ -135,31 +137,34 @@ class ReplyReader:
                 yield delta
 
     def reply(self, choice: int = 0) -> Reply:
-        excerpt = self._transcript.so_far(self._translating.api)
-        return self._builder.reply(choice, self._translating.api, excerpt, self._translating.translator.identity)
+        excerpt = self._transcript.so_far(self._translator.api)
+        return self._builder.reply(choice, self._translator.api, excerpt, self._translator.translator.identity)
 
     def replies(self) -> list[Reply]:
         return [self.reply(choice) for choice in range(self._builder.choices)]
 
     def drain(self) -> None:
         if self._settle_for_drain():
-            self.pump.drain(self._response.extensions.get("network_stream"))
+            self.pump.executor.drain(self._tap.response.extensions.get("network_stream"))
 
     async def adrain(self) -> None:
         if self._settle_for_drain():
-            await self.pump.drain()
+            await self.pump.executor.drain()
 
     def _settle_for_drain(self) -> bool:
         """Whether to read past `[DONE]`. An HTTP/1.1 connection is used again only if its body was read to the end."""
-        self.settled = self._builder.has_ended = not self._reporter.error
-        has_more = self.settled and not self.pump.has_ended
-        return has_more and self._response is not None and self._response.http_version == "HTTP/1.1"
+        if self._reporter.error:
+            return False
+        self.settled = True
+        self._builder.has_ended = True
+        response = self._tap.response
+        return not self.pump.has_ended and response is not None and response.http_version == "HTTP/1.1"
 
     def raise_any_error(self) -> None:
         """The loop calls this when it has handed out every delta."""
         self.settled = True
-        if (events := self._source.sdk_events) and events.refusal:
-            raise events.refusal
+        if self._tap.sdk_events and self._tap.sdk_events.refusal:
+            raise self._tap.sdk_events.refusal
         if error := self._reporter.error:
             raise self.with_reply(self.report.error or error)  # a wrapped client's own knows more of the cause
 
@@ -173,11 +178,14 @@ class ReplyReader:
         return error
 
     def close(self) -> None:
-        things, self._to_close = self._to_close, ()
-        if things:
+        if things := self._take_things_to_close():
             close_all(*things)
 
     async def aclose(self) -> None:
-        things, self._to_close = self._to_close, ()
-        if things:
+        if things := self._take_things_to_close():
             await aclose_all(*things)
+
+    def _take_things_to_close(self) -> tuple[object, ...]:
+        things = self._to_close
+        self._to_close = ()
+        return things

@@ -16,7 +16,7 @@ from wholestream._model.deltas import (
 from wholestream._text.graphemes import Graphemes
 from wholestream._text.think_tags import ThinkTags
 
-_Text = TextDelta | ReasoningDelta | RefusalDelta
+_AnyText = TextDelta | ReasoningDelta | RefusalDelta
 
 
 class ByThinkTags:
@@ -36,8 +36,9 @@ class ByThinkTags:
             if isinstance(delta, Finish):
                 yield from self._route(delta.choice, "", last=True)
             yield delta
-        for choice in self._choices if last else ():
-            yield from self._route(choice, "", last=True)
+        if last:
+            for choice in self._choices:
+                yield from self._route(choice, "", last=True)
 
     def _route(self, choice: int, text: str, *, last: bool) -> Iterator[Delta]:
         for is_reasoning, piece in self._choices[choice].push(text, last=last):
@@ -49,12 +50,13 @@ class ByGraphemes:
     """Holds back each text's last grapheme until it is known to be whole."""
 
     def __init__(self) -> None:
-        self._choices: defaultdict[int, dict[type[_Text], Graphemes]] = defaultdict(dict)
+        self._choices: defaultdict[int, dict[type[_AnyText], Graphemes]] = defaultdict(dict)
 
     def push(self, deltas: Translation, *, last: bool) -> Iterator[Delta | CallNote]:
         for delta in deltas:
-            if isinstance(delta, _Text):
-                kind, held = type(delta), self._choices[delta.choice]
+            if isinstance(delta, _AnyText):
+                kind = type(delta)
+                held = self._choices[delta.choice]
                 if kind not in held:  # the end of the reasoning must not come after the answer
                     yield from self._release(delta.choice)
                     held[kind] = Graphemes()
@@ -64,8 +66,9 @@ class ByGraphemes:
             if isinstance(delta, Finish | ToolCallDelta):
                 yield from self._release(delta.choice)
             yield delta
-        for choice in self._choices if last else ():
-            yield from self._release(choice)
+        if last:
+            for choice in self._choices:
+                yield from self._release(choice)
 
     def _release(self, choice: int) -> Iterator[Delta]:
         held = self._choices[choice]

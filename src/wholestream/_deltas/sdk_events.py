@@ -5,6 +5,7 @@ Under a wrapped client, that client's engine has already repaired them. Its repo
 
 import json
 from base64 import b64encode
+from collections.abc import Callable
 from functools import lru_cache
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, NamedTuple, Self
@@ -17,9 +18,8 @@ from wholestream._apis.gemini import GEMINI
 from wholestream._apis.interactions import INTERACTIONS
 from wholestream._apis.messages import MESSAGES
 from wholestream._apis.ollama import OLLAMA
-from wholestream._client.listening import LISTENER, Body
+from wholestream._client.protection import LISTENER, Protection
 from wholestream._engine.drops import is_drop
-from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import MalformedError, as_event
 from wholestream._model.events import Event
 from wholestream._model.json import obj
@@ -27,6 +27,7 @@ from wholestream._model.log import warn_once
 from wholestream._model.payload import first_object
 from wholestream._model.reply import StreamError
 from wholestream._model.report import Report
+from wholestream._model.reporter import Reporter
 from wholestream._text.printable import quote
 from wholestream._wires.sse import SSE
 
@@ -54,8 +55,12 @@ BEDROCK = Origin("botocore", CONVERSE, may_restart=True)  # only behind a tracer
 
 
 def origin_of(source: object) -> Origin | None:
-    frame = source.gi_frame if type(source) is GeneratorType else None
-    frame = source.ag_frame if type(source) is AsyncGeneratorType else frame
+    """A generator belongs to the module of its function, and anything else to that of its class."""
+    frame = None
+    if type(source) is GeneratorType:
+        frame = source.gi_frame
+    elif type(source) is AsyncGeneratorType:
+        frame = source.ag_frame
     return _origin_of_module(frame.f_globals.get("__name__") if frame else type(source).__module__)
 
 
@@ -67,12 +72,13 @@ def _origin_of_module(module: str) -> Origin | None:
 class SdkEvents:
     """An iterator of bytes, sync or async as its source is."""
 
-    def __init__(self, source: Any, origin: Origin, streamed: Streamed, *, is_async: bool, restarts: bool) -> None:
-        """`streamed` is what will read those bytes."""
+    def __init__(self, source: Any, origin: Origin, reporter: Reporter, *, is_async: bool, restarts: bool) -> None:
+        """`reporter` is that of the engine which will read those bytes."""
         self.clients_report: Report | None = None
         self.refusal: Exception | None = None  # what the SDK raised in place of a stream, such as for a wrong model
         self._events = aiter(source) if is_async else iter(source)
-        self._streamed = streamed
+        self.on_restart: Callable[[Event], object] | None = None  # tells that engine that the reply begins again
+        self._reporter = reporter
         self._may_restart = restarts and origin.may_restart
         self._has_begun = False
         self._can_restart = False
@@ -107,12 +113,15 @@ class SdkEvents:
         finally:
             LISTENER.reset(token)
 
-    def _meet(self, body: Body) -> None:
-        if body.reporter.is_off:
+    def _meet(self, clients: Protection) -> None:
+        """The SDK has begun to read the body of a wrapped client."""
+        if clients.reporter.is_off:
             return
-        body.reporter.is_for_iterator = True
-        self.clients_report, self._streamed.reporter.is_echo = body.reporter.report, True
-        self._can_restart = self._may_restart and body.allow_restarts(self._streamed.start_over)
+        clients.reporter.is_for_iterator = True
+        self.clients_report = clients.reporter.report
+        self._reporter.is_echo = True
+        if self._may_restart and self.on_restart:
+            self._can_restart = clients.allow_restarts(self.on_restart)
 
     def _as_bytes(self, event: Any) -> bytes:
         if self._may_restart and not (self._has_begun or self._can_restart):
@@ -130,7 +139,7 @@ class SdkEvents:
 
     def _as_error_event(self, error: Exception) -> bytes:
         """The SDK has raised. If that is not about the connection, the engine learns of it as of a server's error."""
-        known = self.clients_report and self.clients_report.error
+        known = self.clients_report.error if self.clients_report else None
         if not (self._has_begun or known):
             self.refusal = error
         if self.refusal or is_drop(error):

@@ -1,47 +1,51 @@
-"""Notice when the answer begins. A model may stop normally without one, and an agent then stops too, with no error."""
+"""Notice when the answer begins. A model may stop without one, and an agent then stops too, with no error."""
 
 from collections.abc import Callable
 
 from wholestream._apis import APIS
 from wholestream._apis.api import REASONING
 from wholestream._engine.output import Output
-from wholestream._engine.sender import Sender
+from wholestream._engine.repairer import Repairer
 from wholestream._model.events import Event
 from wholestream._model.options import Options
 
 
-class Answer:
+class AnswerWatch:
     """Looks at each event that goes out, until one has more than white space and reasoning."""
 
-    def __init__(self, options: Options, sender: Sender, output: Output) -> None:
-        self._rejected_kinds = options["reject"]
+    def __init__(
+        self, options: Options, repairer: Repairer, output: Output, on_output: Callable[[], None] | None
+    ) -> None:
+        """`on_output` is called once, when anything of the reply begins, even reasoning."""
         self.has_begun = False
-        self.on_output: Callable[[], None] | None = None  # is called once, when anything begins, reasoning too
+        self._rejected_kinds = options["reject"]
+        self._on_output = on_output
         self._is_judged = False
-        self._sender = sender
+        self._repairer = repairer
         self._output = output
 
     def look(self, start: int) -> None:
         """Look at the output's events from `start` on."""
         for event in self._output.events[start:]:
-            if type(event) is Event and event.kind == "event":
-                text = APIS[event.api].answer_in(event.value)
-                if not text:
-                    continue
-                if self.on_output:
-                    self.on_output()
-                    self.on_output = None
-                if text.isspace():
-                    event.run = None  # or the fast path would take the first word past us
-                elif text is not REASONING:
-                    self.has_begun = True
-                    return
+            if type(event) is not Event or event.kind != "event":
+                continue
+            text = APIS[event.api].answer_in(event.value)
+            if not text:
+                continue
+            if self._on_output:
+                self._on_output()
+                self._on_output = None
+            if text.isspace():
+                event.run = None  # or the fast path would take the first word past us
+            elif text is not REASONING:
+                self.has_begun = True
+                return
 
     def judge(self) -> None:
-        """The reply has ended."""
+        """The reply has ended. Report it if it is empty."""
         if not self.has_begun:
             self.look(0)  # text that was held back may have gone out just now
-        if self.has_begun or self._is_judged or not self._sender.rules.owes_answer():
+        if self.has_begun or self._is_judged or not self._repairer.rules.owes_answer():
             return
         self._is_judged = True
         # A call that was announced and never came is reported already, and explains why there is no answer.

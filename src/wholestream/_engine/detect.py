@@ -15,7 +15,9 @@ from wholestream._apis.failures import is_failure
 from wholestream._engine.heartbeats import is_heartbeat
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json, obj, string
+from wholestream._model.options import Options
 from wholestream._model.payload import DONE, Payload
+from wholestream._model.request import Request
 from wholestream._wires.wire import Wire
 
 MOST_EARLY_EVENTS = 64  # of a vendor's own, before the first of the API
@@ -29,20 +31,32 @@ class Guess(msgspec.Struct, frozen=True):
     wire: Wire | None = None  # without one, the body's first bytes tell
 
 
+class Brief(msgspec.Struct, frozen=True):
+    """What an engine is told before the first byte."""
+
+    options: Options
+    request: Request
+    guess: Guess | None = None  # without one, the option `api` is taken as certain
+    sdk: str = ""  # the package of the SDK that will read the output, if that is known
+    needs_text: bool = False  # someone reads the events' text, and not only their bytes
+    refuses_foreign: bool = False  # an iterator cannot pass on a stream of no known API, so that is a failure
+
+
 class Detection:
     """A stream is *certain*, or *foreign*, or else it is read as the guessed API's until an event tells."""
 
-    def __init__(self, option: str | None, guess: Guess | None) -> None:
-        """`option` is the option `api`."""
-        api = guess.api if guess else APIS.get(option or "")
-        self.api = api or CHAT
-        self.wire = guess.wire if guess and guess.wire else self.api.wire
-        self.name = api.name if api else option  # `None` until an event tells
-        self.was_guessed = api is not None
-        self.is_certain = self.was_guessed and guess is None
-        self.is_foreign = not self.was_guessed
-        self.is_firm = guess is not None and guess.firm
-        self._insists = False
+    def __init__(self, brief: Brief) -> None:
+        option = brief.options["api"]
+        guess = brief.guess or Guess(APIS.get(option or ""))
+        self.api = guess.api or CHAT
+        self.wire = guess.wire or self.api.wire
+        self.name = guess.api.name if guess.api else option  # `None` until an event tells
+        self.was_guessed = guess.api is not None
+        self.is_certain = self.was_guessed and brief.guess is None
+        self.is_firm = guess.firm
+        self._insists = brief.refuses_foreign
+        # For an iterator, even the events before the API's first must be read, since they may be errors.
+        self.is_foreign = not self.was_guessed and not (self._insists and self.name is None)
         # A vendor may put events of its own before the API's first, so even a foreign stream is watched for a while.
         self.is_watching = option != "other"
         self._events_seen = 0
@@ -51,19 +65,18 @@ class Detection:
     def refuses_foreign(self) -> bool:
         return self._insists and self.is_foreign
 
-    def insist(self) -> None:
-        """Make a foreign stream a failure, for a reader that needs deltas. Call it before the first read."""
-        self._insists = True
-        self.is_foreign &= self.name is not None
-
     def see(self, payload: Payload, frame: Frame) -> None:
         """Take the evidence of one event."""
         self._events_seen += 1
         evidence = self._evidence_in(payload, frame.name, is_bare=frame.bare)
         if isinstance(evidence, Api):
-            self.api, self.name, self.is_certain, self.is_foreign = evidence, evidence.name, True, False
+            self.api = evidence
+            self.name = evidence.name
+            self.is_certain = True
+            self.is_foreign = False
         elif evidence == "foreign" and not self.is_firm:
-            self.name, self.is_foreign = "other", True
+            self.name = "other"
+            self.is_foreign = True
         self.is_watching = not self.is_foreign or self._events_seen < MOST_EARLY_EVENTS
 
     def stands_alone(self, data: bytes) -> bool:
@@ -73,7 +86,9 @@ class Detection:
         read = self.wire.read(data)
         if self.name in (None, "other") and not any(self._api_of(obj(value)) for value in read.values):
             return False
-        return not read.unreadable or (not read.values and is_heartbeat(read.unreadable, b""))
+        if not read.unreadable:
+            return True
+        return not read.values and is_heartbeat(read.unreadable, b"")
 
     def is_json_line(self, data: bytes) -> bool:
         """The framer asks this of a line of bare JSON: is it from a body of JSON lines, which is not ours?"""

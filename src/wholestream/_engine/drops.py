@@ -37,7 +37,8 @@ def outcome_of(error: StreamError) -> Outcome:
     if cause is None:
         return "cut"
     # An SDK raises a class of its own from its library's, and requests holds urllib3's in its arguments.
-    inner = cause.__cause__ or next((part for part in cause.args if isinstance(part, Exception)), cause)
+    held = [part for part in (cause.__cause__, *cause.args) if isinstance(part, BaseException)]
+    inner = held[0] if held else cause
     if any("Timeout" in kind.__name__ for kind in type(cause).__mro__ + type(inner).__mro__):
         return "timed_out"
     return "dropped" if is_drop(cause) or is_drop(inner) else "failed"

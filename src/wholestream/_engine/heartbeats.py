@@ -30,7 +30,7 @@ def is_heartbeat(value: Any, name: bytes) -> bool:
 
 
 def is_heartbeat_data(data: bytes, name: bytes, wire: Wire) -> bool:
-    """The same, for data that has not been read."""
+    """Whether some data that has not been parsed is a heartbeat."""
     read = wire.read(data)
     return is_heartbeat(read.values[0] if read.values else read.unreadable, name)
 
@@ -44,7 +44,9 @@ def stand_in_for(frame: Frame, value: Any, quirks: Quirks, has_opened: bool, nee
     if quirks.reads_only_json and not survives:
         return Event("muted", b"")
     if frame.cut:
-        return Event("heartbeat", b"" if quirks.reads_only_json else None) if needs_its_end else None
+        if not needs_its_end:
+            return None
+        return Event("heartbeat", b"" if quirks.reads_only_json else None)
     if survives or frame.is_comment:
         return None
     return Event("muted", b"" if frame.raw.isspace() else None)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wholestream._engine.classify import Item
+from wholestream._engine.classify import Received
 from wholestream._model import payload
 from wholestream._model.events import Event, EventKind
 from wholestream._model.frame import Frame
@@ -11,12 +11,12 @@ from wholestream._model.repairs import Fault
 from wholestream._text.carry import well_formed
 
 
-def event_of(kind: EventKind, item: Item, frame: Frame, faults: list[Fault], *, changed: bool) -> Event:
-    """The event for an item, in a frame that may have been fitted to the reader. It adds to `faults`."""
-    read = item.payload
+def event_of(kind: EventKind, received: Received, frame: Frame, faults: list[Fault], *, changed: bool) -> Event:
+    """The event for a value, in a frame that may have been fitted to the reader. It adds to `faults`."""
+    read = received.payload
     if frame.flawed:
         changed = True
-        if not item.is_ours:
+        if not received.is_ours:
             faults.append(("framing", None))
     if read.invalid:
         changed = True
@@ -24,12 +24,12 @@ def event_of(kind: EventKind, item: Item, frame: Frame, faults: list[Fault], *, 
         changed = True
         faults.append(("invalid_bytes", None))
     if changed or read.ill_formed:
-        text, was_mended = write_mended(item.value, faults if read.ill_formed else [])
+        text, was_mended = write_mended(received.value, faults if read.ill_formed else [])
         if changed or was_mended:
             data = text.encode()
-            value = payload.read(data).values[0] if was_mended else item.value
+            value = payload.read(data).values[0] if was_mended else received.value
             return Event(kind, None, frame.name, data, frame.extras, value)
-    return Event(kind, frame.raw, frame.name, frame.data or b"", frame.extras, item.value)
+    return Event(kind, frame.raw, frame.name, frame.data or b"", frame.extras, received.value)
 
 
 def write_mended(value: Any, faults: list[Fault]) -> tuple[str, bool]:
@@ -37,7 +37,8 @@ def write_mended(value: Any, faults: list[Fault]) -> tuple[str, bool]:
 
     Returns the JSON, and whether anything was mended.
     """
-    text, kinds = write(value), list[str]()
+    text = write(value)
+    kinds: list[str] = []
     mended = text if text.isascii() else well_formed(text, kinds.append)
     # A U+FFFD in a channel is already noted, and one elsewhere is not part of the reply.
     faults += [(kind, None) for kind in kinds if kind != "server_replacement"]

@@ -42,7 +42,8 @@ class Stall:
         """Filler, such as spaces, may never complete a heartbeat. But it may also be part of a slow event."""
         are_idle = [_is_idle(event, api, wire) for event in events if type(event) is MoreText or event.kind != "filler"]
         opens_reply = not self._has_opened and any(type(event) is Event and event.kind == "event" for event in events)
-        self._has_opened |= opens_reply
+        if opens_reply:
+            self._has_opened = True
         if opens_reply or not all(are_idle):
             self.start_over()
             return None

@@ -1,10 +1,11 @@
-"""Turn repaired events into deltas, for whoever needs to know what they add to the reply."""
+"""Work out what a repaired event adds to the reply: as deltas, or as the parts by which `resume` compares attempts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from wholestream._apis import APIS
 from wholestream._apis.api import Api
+from wholestream._apis.resume_rules import Part
 from wholestream._model.deltas import (
     CallNote,
     Delta,
@@ -16,35 +17,49 @@ from wholestream._model.deltas import (
 )
 from wholestream._model.events import Event, MoreText
 
+DeltaMaker = Callable[[str], Delta]  # makes the delta of an event from the fast path, given its text
+
 
 class StreamTranslator:
-    """Must be given every event of one reply, in order."""
+    """Turns one reply's events into deltas. It must be given every one that was read in full, in order."""
 
     def __init__(self, api: Api) -> None:
         """`api` is the likely one. Each event says which it was read as."""
         self.api = api
         self.translator = api.translator()
         self._latest: Translation = []
-        self.make_more: Callable[[str], Delta] | None = None  # makes the last of those again, with another text
 
     def deltas_of(self, event: Event | MoreText) -> Translation:
         if type(event) is MoreText:
-            if not self._latest:
-                return []
-            self.make_more = self.make_more or _maker_of(self._latest[-1])
-            return [self.make_more(event.text)] if self.make_more else []
+            make = self.maker()
+            return [make(event.text)] if make else []
         if event.kind != "event":
             return []
         if event.api != self.api.name:
             self.api = APIS[event.api]
             self.translator = self.api.translator()
-        self._latest, self.make_more = self.translator.translate(event.value), None
+        self._latest = self.translator.translate(event.value)
         return self._latest
 
+    def maker(self) -> DeltaMaker | None:
+        return maker_after(self._latest)
 
-def _maker_of(delta: Delta | CallNote) -> Callable[[str], Delta] | None:
-    if type(delta) is TextDelta or type(delta) is ReasoningDelta or type(delta) is RefusalDelta:
-        return partial(type(delta), choice=delta.choice) if delta.choice else type(delta)
-    if type(delta) is ToolCallDelta:
-        return partial(ToolCallDelta, delta.index, None, None, choice=delta.choice)
+
+def maker_after(deltas: Sequence[Delta | CallNote]) -> DeltaMaker | None:
+    """An event from the fast path gives the last of the deltas before it again, with another text."""
+    if not deltas:
+        return None
+    last = deltas[-1]
+    if type(last) is TextDelta or type(last) is ReasoningDelta or type(last) is RefusalDelta:
+        return partial(type(last), choice=last.choice) if last.choice else type(last)
+    if type(last) is ToolCallDelta:
+        return partial(ToolCallDelta, last.index, None, None, choice=last.choice)
     return None
+
+
+def parts_of(event: Event) -> list[Part]:
+    if event.kind != "event":
+        return []
+    if event.parts is None:
+        event.parts = APIS[event.api].resume_rules.parts(event.value)
+    return event.parts

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, final
 
 import msgspec
 
+from wholestream._model.deltas import CallNote, Delta
 from wholestream._model.repairs import Repair
 
 EventKind = Literal[
@@ -49,6 +50,9 @@ class Event(msgspec.Struct, gc=False):
     api: str = ""  # the API that it was read as, and whose shape it has; a later event may overrule that guess
     run: Run | None = None  # with this, `MoreText` may follow
     repairs: Sequence[Repair] = ()  # they reach the report only if the event reaches the app
+    # What it adds to the reply. Each is worked out at most once, for all the stages that ask.
+    deltas: Sequence[Delta | CallNote] = ()  # set by the engine, if it has any stage
+    parts: list[Any] | None = None  # set by `parts_of`
 
     @property
     def size(self) -> int:

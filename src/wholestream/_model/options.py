@@ -124,7 +124,9 @@ def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
         return base
     options = base | checked(given)
     settings = [options, *options["rules"]]
-    for name in _NEED_RESUME if not any(setting.get("resume") for setting in settings) else ():
+    if any(setting.get("resume") for setting in settings):
+        return options
+    for name in _NEED_RESUME:
         if any(setting.get(name) for setting in settings):
             raise ValueError(f"{name} says how to resume a reply, so it needs resume too, such as resume=3")
     return options

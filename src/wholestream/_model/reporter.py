@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable
 from time import monotonic
-from typing import Protocol
 from urllib.parse import urlsplit
 
 from wholestream._model import tally
+from wholestream._model.capture import Capture
 from wholestream._model.log import is_logged, log, warn_once
 from wholestream._model.options import Options
 from wholestream._model.repairs import UNUSABLE_CALLS, Repair
@@ -16,23 +16,11 @@ from wholestream._model.subscribers import subscribers
 from wholestream._text.printable import quote
 
 
-class Body(Protocol):
-    """Keeps a response's body, in case it has a fault."""
-
-    def add(self, chunk: bytes) -> None: ...
-
-    def save(self) -> str: ...
-
-
 class Reporter:
     """Keeps the report, calls the app's hooks and writes the log. No log line holds any of the reply."""
 
     def __init__(
-        self,
-        options: Options,
-        new_report: Callable[[], Report] = Report,
-        body: Body | None = None,
-        started: float | None = None,
+        self, options: Options, new_report: Callable[[], Report] = Report, started: float | None = None
     ) -> None:
         """`new_report` is called when the report is first needed, which for a healthy stream may be never.
 
@@ -41,16 +29,16 @@ class Reporter:
         self.error: StreamError | None = None
         self.why_not_resumed = ""  # for the log, if the stream fails
         self.is_echo = False  # another reporter has the same response, and tells the log and the subscribers
-        self.is_off = False  # nothing has looked at the response for this report, as under `WHOLESTREAM=off`
+        self.is_off = False  # nothing looks at the response, as under `WHOLESTREAM=off`
         self.is_for_iterator = False  # one of our iterators reads the response
         self.is_foreign = False  # the stream is no API's that we know, and has passed unprotected
-        self.unannounced: list[Repair] = []  # those that `on_repair` has not had
         self._options = options
+        self._only_observes = options["observe"]  # then no hook may harm the app, even if an iterator takes over
         self._new_report = new_report
         self._report: Report | None = None
-        self._body = body
+        self._capture = Capture(options["capture"]) if options["capture"] else None
+        self._unannounced: list[Repair] = []  # those that `on_repair` has not had
         self._started = started or monotonic()
-        self._observes = options["observe"]
         self._outcome: Outcome | None = None
         self._seconds: float | None = None
         self._seconds_to_output: float | None = None
@@ -68,8 +56,11 @@ class Reporter:
     def has_ended(self) -> bool:
         return not self._not_ended
 
-    def stop_observing(self) -> None:
-        self._observes = self.is_off = False
+    def use(self, options: Options) -> None:
+        """An iterator takes over the unread response, with these options. It reads even where wholestream is off."""
+        self._options = options
+        self._capture = Capture(options["capture"]) if options["capture"] else None
+        self.is_off = False
         self._update_report()
 
     def add(self, repair: Repair) -> None:
@@ -80,10 +71,12 @@ class Reporter:
         self._add(repair)
 
     def keep_read(self, chunk: bytes) -> None:
-        if self._body:
-            self._body.add(chunk)
+        if self._capture:
+            self._capture.add(chunk)
 
     def note_output(self) -> None:
+        if self._seconds_to_output is not None:  # an earlier attempt has had some
+            return
         self._seconds_to_output = monotonic() - self._started
         self._update_report()
         if tally.current and not (self.is_echo or self.is_off):
@@ -105,14 +98,16 @@ class Reporter:
 
     def announce(self, *, may_raise: bool = True) -> None:
         """Call `on_repair` with each repair that it has not had. An exception that must not be raised is logged."""
-        repairs, self.unannounced = self.unannounced, []
         on_repair = self._options["on_repair"]
+        if not (on_repair and self._unannounced):
+            return
+        repairs = self._unannounced
+        self._unannounced = []
         for repair in repairs:
             try:
-                assert on_repair
                 on_repair(repair)
             except Exception:
-                if may_raise and not self._options["observe"]:
+                if may_raise and not self._only_observes:
                     raise
                 self.log_exception("on_repair raised; the reply is delivered all the same")
 
@@ -127,15 +122,16 @@ class Reporter:
         self._conclude("whole" if is_whole else "abandoned")
         if self._outcome == "abandoned":
             self._log(logging.INFO, "the response was closed before its reply had ended")
-        if self._body and (self.report.counts or self.report.error):
-            self._save(self._body)
-        self._body = None
+        if self._capture and (self.report.counts or self.report.error):
+            self._save(self._capture)
+        self._capture = None
         if tally.current and not (self.is_echo or self.is_foreign):
             tally.current.note_end(self.report)
         if on_end := self._options["on_end"]:
             self._tell(on_end, "on_end")
-        for subscriber in () if self.is_echo else subscribers(self._options["subscribe"]):
-            self._tell(subscriber, "a subscriber")
+        if not self.is_echo:
+            for subscriber in subscribers(self._options["subscribe"]):
+                self._tell(subscriber, "a subscriber")
 
     def warn_of_unread(self) -> None:
         """A model has streamed in a way that we cannot read. That is logged once for each host."""
@@ -158,17 +154,20 @@ class Reporter:
             self.report.repairs.append(repair)
         self.report.counts[repair.kind] += 1
         if self._options["on_repair"]:
-            self.unannounced.append(repair)
+            self._unannounced.append(repair)
 
     def _conclude(self, outcome: Outcome) -> None:
         if not self._outcome:
-            self._outcome, self._seconds = outcome, monotonic() - self._started
+            self._outcome = outcome
+            self._seconds = monotonic() - self._started
             self._update_report()
 
     def _update_report(self) -> None:
         if report := self._report:
-            report.outcome, report.observed = self._outcome, self._observes and not self.is_off
-            report.seconds, report.seconds_to_output = self._seconds, self._seconds_to_output
+            report.outcome = self._outcome
+            report.observed = self._options["observe"] and not self.is_off
+            report.seconds = self._seconds
+            report.seconds_to_output = self._seconds_to_output
 
     def _tell(self, listener: Callable[[Report], object], who: str) -> None:
         try:
@@ -176,9 +175,9 @@ class Reporter:
         except Exception:
             self.log_exception(f"{who} raised")
 
-    def _save(self, body: Body) -> None:
+    def _save(self, capture: Capture) -> None:
         try:
-            self._log(logging.WARNING, f"the response had a fault, and its body is saved as {body.save()}")
+            self._log(logging.WARNING, f"the response had a fault, and its body is saved as {capture.save()}")
         except (OSError, ValueError) as error:
             self._log(logging.ERROR, f"the response had a fault, but its body could not be saved: {quote(str(error))}")
 

@@ -33,16 +33,18 @@ class Delivered:
     def add(self, parts: list[Part]) -> None:
         for part in parts:
             if part.channel not in self._texts and self._budget.spend(len(part.channel) + 100):
-                self._texts[part.channel], self._kinds[part.channel] = KeptText(self._budget), part.kind
+                self._texts[part.channel] = KeptText(self._budget)
+                self._kinds[part.channel] = part.kind
             if text := self._texts.get(part.channel):
                 text.add(part.text)
-            self._openings += part.kind == "opening"
+            if part.kind == "opening":
+                self._openings += 1
         if any(part.is_streamed for part in parts):
             self.text_events += 1
             self.ends_between_words = False
 
     def add_more(self, like: list[Part], text: str) -> None:
-        """As `add`, for streamed parts that have been added before, now with another text."""
+        """Add another text to the channels of some streamed parts that have been added before."""
         for part in like:
             if kept := self._texts.get(part.channel):
                 kept.add(text)
@@ -92,7 +94,8 @@ class Debt:
     def _match(self, part: Part) -> str:
         if part.channel not in self._owed:
             return part.text
-        owed, paid = self._owed[part.channel], self._paid[part.channel]
+        owed = self._owed[part.channel]
+        paid = self._paid[part.channel]
         repeated = part.text[: len(owed) - paid]
         # What is new would go out after what was delivered, so it must not have come before it.
         if part.group in self._gone_further or not owed.startswith(repeated, paid):

@@ -9,17 +9,22 @@ class Holder:
 
     def __init__(self, engine: Engine) -> None:
         self.is_holding = True
-        self._answer = engine.answer if engine.options["hold"] == "reasoning" else None
-        self._room = engine.options["max_event_bytes"]
+        self._engine = engine
+        self._holds_answer = engine.brief.options["hold"] == "reply"
+        self._room = engine.brief.options["max_event_bytes"]
         self._held: Events = []
 
     def push(self, events: Events, *, has_failed: bool) -> Events:
         self._held += events
         for event in events:
             self._room -= event.size
-        has_answer = self._answer is not None and self._answer.has_begun
-        return self.release() if self._room < 0 or (has_answer and not has_failed) else []
+        may_go_live = not self._holds_answer and self._engine.has_answer and not has_failed
+        if may_go_live or self._room < 0:
+            return self.release()
+        return []
 
     def release(self) -> Events:
-        held, self._held, self.is_holding = self._held, [], False
+        held = self._held
+        self._held = []
+        self.is_holding = False
         return held

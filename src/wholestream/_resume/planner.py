@@ -10,10 +10,12 @@
 from collections.abc import Generator
 from typing import Any, Literal, NamedTuple
 
-from wholestream._engine.engine import Engine
+from wholestream._delivery.commands import Command, Send
+from wholestream._engine.failure import Cause
 from wholestream._model.errors import RejectedError
+from wholestream._model.options import Options
 from wholestream._resume.attempt import Attempt
-from wholestream._resume.commands import Command, Send
+from wholestream._resume.attempts import Attempts
 from wholestream._resume.delivered import Debt, Delivered
 from wholestream._resume.prefill import Prefill, text_to_prefill
 from wholestream._resume.refusals import GiveUp, Refused
@@ -28,62 +30,68 @@ _FEW_EVENTS = 3  # so short a start may well come again, even when it is sampled
 
 
 class Plan(NamedTuple):
-    """What to send, and the attempt that will read the response."""
+    """What to send, and how its response meets the reply that the app has."""
 
     step: Step
     send: Send
-    attempt: Attempt
+    seam: Seam | None  # `None` for a rejoin, in which the same attempt reads on
+    may_start_over: bool = False  # a replay that differs becomes a restart
 
 
 class Planner:
     """Knows which steps the request allows, and which have already failed."""
 
-    def __init__(self, engine: Engine, request: Resendable) -> None:
-        self.allows_restarts = False
-        self._why_not_resent = COULD_ACT_TWICE if request.can_be_rejoined and request.could_act_twice else ""
+    def __init__(self, options: Options, request: Resendable, *, allows_restarts: bool) -> None:
         self._request = request
-        self._ruled_out: set[Step] = set() if request.api.resume_rules.can_replay else {"replay"}
-        prefill_rules = request.api.prefill_rules if engine.options["prefill"] and not request.is_fixed else None
-        self._prefill = (
-            Prefill(request, prefill_rules) if prefill_rules and prefill_rules.allows(request.body) else None
-        )
-        seam = Seam(Delivered(engine.options["max_event_bytes"]), Debt({}), holds_words=self._prefill is not None)
-        self.first = self._latest = Attempt(engine, request, seam)
+        self._limit = options["max_event_bytes"]
+        self._allows_restarts = allows_restarts
+        self._ruled_out: set[Step] = set()
+        if not request.api.resume_rules.can_replay:
+            self.rule_out("replay")
+        self._prefill: Prefill | None = None
+        rules = request.api.prefill_rules
+        if options["prefill"] and rules and not request.is_fixed and rules.allows(request.body):
+            self._prefill = Prefill(request, rules)
+
+    def first_seam(self) -> Seam:
+        """The seam of an attempt that begins the reply."""
+        return Seam(Delivered(self._limit), Debt({}), holds_words=self._prefill is not None)
 
     def rule_out(self, step: Step) -> None:
         self._ruled_out.add(step)
 
-    def step_for(self, delivered: Delivered) -> Step:
+    def step_for(self, attempts: Attempts) -> Step:
         """The best step that applies. If there is none, it raises `GiveUp`."""
-        self._why_not_resent = self._why_not_resent or self._latest.why_not_resent
-        if self._can_rejoin():
+        if self._can_rejoin(attempts.latest):
             return "rejoin"
-        if self._why_not_resent:
-            raise GiveUp(self._why_not_resent)
-        if delivered.is_empty:
+        if self._request.can_be_rejoined and self._request.could_act_twice:
+            raise GiveUp(COULD_ACT_TWICE)
+        if attempts.why_not_resent:
+            raise GiveUp(attempts.why_not_resent)
+        if attempts.delivered.is_empty:
             return "retry"
-        if delivered.is_known and (step := self._seamless_step(delivered)):
-            return step
-        if self.allows_restarts:
+        for step in self._seamless_steps(attempts.latest, attempts.delivered):
+            if step not in self._ruled_out:
+                return step
+        if self._allows_restarts:
             return "restart"
         raise GiveUp("what was delivered can be neither repeated nor continued; see the options hold and restarts")
 
-    def plan(self, delivered: Delivered) -> Generator[Command, Any, Plan]:
+    def plan(self, attempts: Attempts) -> Generator[Command, Any, Plan]:
         """It raises `GiveUp`, or `Refused` if a prefill cannot be prepared just now."""
-        step, latest = self.step_for(delivered), self._latest
-        if step == "rejoin" and latest.rejoin:
-            return Plan(step, Send(rejoin=latest.rejoin.point), latest)
-        send, seam = Send(), Seam(delivered, Debt(delivered.texts()), holds_words=self._prefill is not None)
+        step = self.step_for(attempts)
+        delivered = attempts.delivered
+        if step == "rejoin":
+            return Plan(step, Send(rejoin=attempts.latest.rejoin_point), None)
         if step == "restart":
-            seam = seam.anew()
-        elif step == "prefill":
-            if not (prefill := (yield from self._prepare_prefill(delivered))):
-                self.rule_out(step)
-                return (yield from self.plan(delivered))
-            send, seam = prefill
-        may_start_over = step == "replay" and self.allows_restarts
-        self._latest = Attempt(latest.engine.for_another_attempt(), self._request, seam, may_start_over=may_start_over)
-        return Plan(step, send, self._latest)
+            return Plan(step, Send(), self.first_seam())
+        if step == "prefill":
+            if prefill := (yield from self._prepare_prefill(delivered)):
+                return Plan(step, *prefill)
+            self.rule_out(step)
+            return (yield from self.plan(attempts))
+        seam = Seam(delivered, Debt(delivered.texts()), holds_words=self._prefill is not None)
+        return Plan(step, Send(), seam, may_start_over=step == "replay" and self._allows_restarts)
 
     def _prepare_prefill(self, delivered: Delivered) -> Generator[Command, Any, tuple[Send, Seam] | None]:
         assert self._prefill
@@ -94,20 +102,22 @@ class Planner:
                 raise
         return None
 
-    def _can_rejoin(self) -> bool:
-        rejoin, failure = self._latest.rejoin, self._latest.failure
-        # Joining again would only repeat the event that says so, or the reply that was rejected.
-        has_failed_for_good = failure and (failure.is_declared or failure.is_from_stage)
-        return bool(rejoin and rejoin.point and not has_failed_for_good and "rejoin" not in self._ruled_out)
+    def _can_rejoin(self, latest: Attempt) -> bool:
+        if latest.rejoin_point is None or "rejoin" in self._ruled_out:
+            return False
+        # Otherwise, joining again would only repeat the event that says so, or the reply that was rejected.
+        return latest.failure is None or latest.failure.cause is Cause.BODY
 
-    def _seamless_step(self, delivered: Delivered) -> Step | None:
-        error = self._latest.failure and self._latest.failure.error
-        if isinstance(error, RejectedError) and error.kind == "loop":  # either step would keep the loop in the reply
-            return None
-        settings = self._latest.engine.sender.api.resume_rules.settings(self._request.body)
-        has_seed = any(settings.get(name) is not None for name in _SEEDS)
-        may_repeat = has_seed or settings.get("temperature") == 0 or delivered.text_events <= _FEW_EVENTS
-        steps: list[Step] = ["prefill"] if self._prefill and text_to_prefill(delivered) else []
-        if may_repeat:  # a seed asks for one certain reply, and a prefill would draw other random numbers
-            steps.insert(0 if has_seed else 1, "replay")
-        return next((step for step in steps if step not in self._ruled_out), None)
+    def _seamless_steps(self, latest: Attempt, delivered: Delivered) -> list[Step]:
+        """The steps that go on from what was delivered, the best first."""
+        error = latest.failure.error if latest.failure else None
+        is_loop = isinstance(error, RejectedError) and error.kind == "loop"  # either step would keep it in the reply
+        if is_loop or not delivered.is_known:
+            return []
+        prefill: list[Step] = ["prefill"] if self._prefill and text_to_prefill(delivered) else []
+        settings = latest.engine.api.resume_rules.settings(self._request.body)
+        if any(settings.get(name) is not None for name in _SEEDS):
+            return ["replay", *prefill]  # a seed asks for one certain reply, and a prefill would draw other numbers
+        if settings.get("temperature") == 0 or delivered.text_events <= _FEW_EVENTS:
+            return [*prefill, "replay"]
+        return prefill

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from typing import Any
 
 from wholestream._apis.resume_rules import PrefillRules
-from wholestream._resume.commands import Command, Send
+from wholestream._delivery.commands import Command, Send
 from wholestream._resume.delivered import Debt, Delivered
 from wholestream._resume.memory import Support
 from wholestream._resume.probe import TOKEN_LIMITS, Prober
@@ -23,13 +23,20 @@ class Prefill:
 
     def plan(self, delivered: Delivered) -> Generator[Command, Any, tuple[Send, Seam] | None]:
         """`None` means that this reply cannot be continued. It raises `Refused`."""
-        prober, body = Prober(self._request, self._prefill_rules), dict(self._request.body)
-        text, answer = text_to_prefill(delivered), delivered.only_answer()
-        if not (text and answer and (support := (yield from prober.support()))):
+        text = text_to_prefill(delivered)
+        answer = delivered.only_answer()
+        if not (text and answer):
             return None
+        prober = Prober(self._request, self._prefill_rules)
+        support = yield from prober.support()
+        if not support:
+            return None
+
         channel, whole = answer
+        body = dict(self._request.body)
         request = self._prefill_rules.continuing(body, text) | support.form
-        self._prompt_tokens = self._prompt_tokens or (yield from prober.count(body))[0]
+        if not self._prompt_tokens:
+            self._prompt_tokens, _ = yield from prober.count(body)
         longer, _ = yield from prober.count(request)
         tokens = longer - self._prompt_tokens if longer and self._prompt_tokens else 0
         events = delivered.text_events - (len(whole) - len(text))
@@ -61,4 +68,6 @@ class Prefill:
 def text_to_prefill(delivered: Delivered) -> str:
     """It is empty unless all that was delivered is one run of the answer, with a whole word in it."""
     _, text = delivered.only_answer() or ("", "")
-    return text and text[: seam_in(text, ends_between_words=delivered.ends_between_words)]
+    if not text:
+        return ""
+    return text[: seam_in(text, ends_between_words=delivered.ends_between_words)]

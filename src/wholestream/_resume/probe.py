@@ -4,7 +4,8 @@ from collections.abc import Generator
 from typing import Any
 
 from wholestream._apis.resume_rules import PrefillRules
-from wholestream._engine.detect import Guess
+from wholestream._delivery.commands import Command, Head, Send, Wait
+from wholestream._engine.detect import Brief, Guess
 from wholestream._engine.engine import Engine
 from wholestream._engine.translator import StreamTranslator
 from wholestream._model import payload
@@ -12,7 +13,6 @@ from wholestream._model.deltas import TextDelta
 from wholestream._model.json import Json, write
 from wholestream._model.options import DEFAULTS
 from wholestream._model.request import Request
-from wholestream._resume.commands import Command, Head, Send, Wait
 from wholestream._resume.memory import Probe, Support
 from wholestream._resume.refusals import Refused, fetch
 from wholestream._resume.request import Resendable
@@ -38,7 +38,9 @@ class Prober:
 
     def support(self) -> Generator[Command, Any, Support | None]:
         """Only a real answer is remembered, for this URL, model and thinking settings."""
-        memory, key, own = self._request.client.memory, write([self._request.url, self._settings]), Probe()
+        memory = self._request.client.memory
+        key = write([self._request.url, self._settings])
+        own = Probe()
         while (probe := memory.probe_for(key, own)) is not own:
             while not probe.is_over:
                 if closed := (yield Wait(_GLANCE)):
@@ -48,12 +50,13 @@ class Prober:
             if probe.is_answered:
                 return probe.support
         try:
-            own.support, own.is_answered = (yield from self._probe()), True
+            own.support = yield from self._probe()
+            own.is_answered = True
         except Refused as refused:
-            own.is_answered = refused.status in _CANNOT
-            own.refused = None if own.is_answered else refused
-            if own.refused:
+            if refused.status not in _CANNOT:
+                own.refused = refused
                 raise
+            own.is_answered = True
         finally:
             if not own.is_answered:
                 memory.forget_probe(key)
@@ -67,13 +70,17 @@ class Prober:
         if not reply or reply.get("error"):  # such as a proxy's page, which says nothing about the server
             raise Refused(Head(200, {}))
         tokens, text = self._prefill_rules.read_probe(reply)
-        return tokens if type(tokens) is int and tokens > 0 else None, text
+        if type(tokens) is int and tokens > 0:
+            return tokens, text
+        return None, text
 
     def _probe(self) -> Generator[Command, Any, Support | None]:
         """One word of prefill must add exactly one token to the prompt. A server that starts over adds a whole turn."""
         prefill_rules = self._prefill_rules
         before, _ = yield from self.count(self.bare)
-        if not before or before > (prefill_rules.most_bare_tokens or before):
+        if not before:
+            return None
+        if prefill_rules.most_bare_tokens and before > prefill_rules.most_bare_tokens:
             return None
         for form in prefill_rules.forms:
             request = prefill_rules.continuing(self.bare, prefill_rules.probe_word) | form
@@ -90,7 +97,8 @@ class Prober:
 
     def _streamed_text(self, body: bytes) -> str:
         api = self._request.api
-        engine, translating = Engine(DEFAULTS, Request(), Guess(api, firm=True)), StreamTranslator(api)
+        engine = Engine(Brief(DEFAULTS, Request(), Guess(api, firm=True), needs_text=True))
+        translator = StreamTranslator(api)
         events = engine.feed(body)[0] + engine.finish()[0]
-        deltas = [delta for event in events for delta in translating.deltas_of(event)]
+        deltas = [delta for event in events for delta in translator.deltas_of(event)]
         return "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))

@@ -7,8 +7,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from wholestream._apis.failures import is_passing_status
+from wholestream._delivery.commands import CLOSE, READ, Command, Head, Send
 from wholestream._engine.drops import is_drop, is_failure_to_connect
-from wholestream._resume.commands import CLOSE, READ, Command, Head, Send, Steps
 
 _LARGEST_BODY = 1 << 20  # bytes
 
@@ -40,7 +40,7 @@ class Refused(Exception):
         self.may_pass = was_dropped or (head is not None and not (self.is_about_the_request or is_hopeless))
 
 
-def ask(send: Send) -> Steps:
+def ask(send: Send) -> Generator[Command, Any, None]:
     """Afterwards, the response is the open one. It raises `Refused`."""
     head = yield send
     if not isinstance(head, Head):
@@ -52,7 +52,7 @@ def ask(send: Send) -> Steps:
 
 
 def fetch(send: Send) -> Generator[Command, Any, bytes]:
-    """As `ask`, for a short reply that is wanted whole."""
+    """Send a request whose reply is short, and read all of that. It raises `Refused`."""
     yield from ask(send)
     body = yield from _read_all()
     yield CLOSE

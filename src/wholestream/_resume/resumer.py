@@ -1,18 +1,44 @@
 """Read a reply over as many attempts as it takes.
 
-The `Planner` chooses each attempt's step, the `Pace` says whether and when it may start, and the `Attempt` decides
-which of its events can go out. If every attempt fails, the app gets the good text of the best, and the first error.
+Theory of operation
+-------------------
+
+The resumer is a delivery: a generator that yields commands, such as "read" and "send the request again", to a pump. It
+does no I/O itself, so one version serves sync and async clients, and a test can drive it by hand.
+
+Each response is read by an `Attempt`, with an engine of its own. An attempt does not hand over all that its engine
+gives. It holds back what would be hard to take back, such as ids and tool calls, or with `hold` the whole reply. What
+does go out is recorded in `Delivered`.
+
+When an attempt fails, its `Failure` is not delivered. Three questions are asked first:
+
+1. Can asking again help with this kind of failure?
+2. Is there a step that ends in one whole reply? The `Planner` chooses it, from what has been delivered.
+3. May another attempt start, and when? The `Pace` says.
+
+If any answer is no, `GiveUp` is raised. The app then gets the good text of the best attempt, and the first error.
+
+One rule keeps the reply whole. A new attempt *owes* all that was delivered, except for what it was given as prefill.
+Nothing of it goes out until it has repeated that `Debt` exactly. If it says anything else, it is discarded, unless the
+app has said that the reply may restart.
 """
 
-from typing import NamedTuple
+from collections.abc import Generator
+from typing import Any
 
+from msgspec.structs import replace
+
+from wholestream._delivery.commands import CLOSE, READ, Command, End, Steps, Wait
+from wholestream._delivery.stream import end_report, is_spared, report, report_failure
+from wholestream._engine.detect import Brief
 from wholestream._engine.drops import is_drop, outcome_of
+from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
-from wholestream._engine.streamed import Streamed
 from wholestream._model.errors import ServerError
-from wholestream._model.events import Event, Events
+from wholestream._model.events import Events
+from wholestream._model.reporter import Reporter
 from wholestream._resume.attempt import Attempt
-from wholestream._resume.commands import CLOSE, READ, Steps, Wait
+from wholestream._resume.attempts import Attempts
 from wholestream._resume.delivered import Mismatch
 from wholestream._resume.pace import Pace
 from wholestream._resume.planner import COULD_ACT_TWICE, Plan, Planner
@@ -20,155 +46,118 @@ from wholestream._resume.refusals import GiveUp, Refused, ask
 from wholestream._resume.request import Resendable
 
 
-class _Setback(NamedTuple):
-    """The first failure of the reply that the app has, and what its source raised."""
-
-    failure: Failure
-    raised: Exception | None
-
-
 class Resumer:
-    """Runs one response's attempts. `run` yields what a shell must do, and the events for the app."""
+    """Runs one reply's attempts."""
 
-    def __init__(self, first: Streamed, request: Resendable) -> None:
-        """`first` has the engine for the open response."""
-        self.write = first.write
-        self.error_to_raise: Exception | None = None  # once `run` has ended
-        self._streamed = first
-        self.reporter = first.reporter
+    def __init__(self, brief: Brief, reporter: Reporter, request: Resendable, *, allows_restarts: bool) -> None:
+        self._options = brief.options
+        self._reporter = reporter
         self._request = request
-        self._planner = Planner(first.engine, request)
-        self._best = self._planner.first  # the app gets its unreleased events, if no later attempt gets further
-        self._setback: _Setback | None = None
-        self._unmended: Failure | None = None  # that setback's, while nothing has gone out since
-        self._is_closed = False
-        self.may_retry_at_once = True
-
-    @property
-    def is_closed(self) -> bool:
-        """Whether the app has closed the response, or its whole client. Then nothing more may be sent."""
-        return self._is_closed or self._request.client.is_closed
-
-    def allow_restarts(self) -> None:
-        self._planner.allows_restarts = True
-
-    def tap(self) -> Streamed:
-        return self._streamed.tap()
+        self._planner = Planner(brief.options, request, allows_restarts=allows_restarts)
+        first = Attempt(replace(brief, needs_text=True), request, self._planner.first_seam(), reporter.note_output)
+        self._attempts = Attempts(first)
+        self.engine: Engine = first.engine  # the later ones read the same API, on the same wire
 
     def run(self) -> Steps:
-        first = self._planner.first
-        yield from self._read(first, is_first_response=True)
+        last_events = yield from self._read(is_first_response=True)
+        first = self._attempts.latest
         if not first.failure:
-            self.error_to_raise = first.raised if first.raised and not is_drop(first.raised) else None
-            return
+            is_harmless = first.raised is None or is_drop(first.raised)
+            return End(last_events, None if is_harmless else first.raised)
         try:
-            yield from self._try_again(first)
+            return End((yield from self._try_again()))
         except GiveUp as why:
-            if self._best.failure and self._streamed.spares(self._best.failure):
-                self._unmended = None
-                yield self._streamed.deliver(self._best.good_text() + self._best.failure.withheld)
-                return
-            assert self._setback
-            failure, raised = self._setback
-            self._fail(failure, str(why))
-            yield self._streamed.deliver(self._best.good_text() + failure.notice)
-            self.error_to_raise = raised or (failure.error if failure.must_raise else None)
+            return self._give_up(str(why))
 
-    def stop(self) -> None:
-        """Call this before the open response is closed, and `close` after that."""
-        self._is_closed = True
+    def write(self, events: Events) -> bytes:
+        return self.engine.wire.write(events)
 
     def close(self) -> None:
-        if self._unmended:
-            self._fail(self._unmended, "the stream was closed")
-        self.reporter.end(is_whole=self._best.engine.has_read_all)
-        self._streamed.close()
+        failure = self._attempts.failure
+        if failure and self._attempts.is_unmended and not self._reporter.error:
+            self._reporter.why_not_resumed = "the stream was closed"
+            self._reporter.fail(failure.error, outcome_of(failure.error), failure.number)
+        end_report(self._reporter, self._attempts.best.engine)
 
-    def _fail(self, failure: Failure, why: str) -> None:
-        self._unmended = None
-        if not self.reporter.error:
-            self.reporter.why_not_resumed = why
-            self.reporter.fail(failure.error, outcome_of(failure.error), failure.number)
-
-    def _read(self, attempt: Attempt, *, is_first_response: bool = False) -> Steps:
-        """Read the open response to its end, and close it."""
+    def _read(self, *, is_first_response: bool = False) -> Generator[Command, Any, Events]:
+        """Read the open response to its end, and close it. If it has not failed, its last events are returned."""
+        attempts = self._attempts
+        attempt = attempts.latest
         engine = attempt.engine
-        is_timed, is_kept = engine.options["stall_timeout"], is_first_response and engine.options["capture"]
+        is_timed = self._options["stall_timeout"]
         while True:
             if is_timed:
                 engine.start_read()
-            chunk = yield READ
-            if type(chunk) is bytes:
-                if is_kept:
-                    self.reporter.keep_read(chunk)
-                if (events := attempt.take_more(chunk)) is not None:
-                    if self._unmended:
-                        events = self._note_progress(attempt, events)
-                    yield self._streamed.deliver(events) if engine.output.has_faults else events
-                    continue
-            events = self._note_progress(attempt, attempt.take(chunk))
-            # Only the first response is read past its `[DONE]`, where a reader can bound the wait for its end.
-            reads_on = is_first_response and type(chunk) is bytes and not (attempt.failure or engine.ending.is_stopped)
-            if attempt.has_ended and not reads_on:
-                yield CLOSE
-                yield self._streamed.deliver(events)
-                return
-            yield self._streamed.deliver(events) if engine.output.has_faults else events
+            read = yield READ
+            events = attempt.take(read)
+            if attempts.failure or attempt.failure:
+                events = attempts.note_step(events)
+            if engine.has_faults:
+                report(self._reporter, events)
+            if not attempt.has_ended:
+                yield events
+                continue
 
-    def _note_progress(self, attempt: Attempt, events: Events) -> Events:
-        """Returns the events for the app, with a restart before them if they begin another reply."""
-        is_another_reply = attempt.delivered is not self._best.delivered
-        if events and is_another_reply and self._setback:
-            events = [Event("restart", b"", value=self._setback.failure.error), *events]
-            self._setback = None
-        if events:
-            self._best, self._unmended = attempt, None
-        elif attempt is not self._best and attempt.has_caught_up and not (is_another_reply or self._best.holds_output):
-            self._best = attempt
-        if attempt.failure:
-            self._setback = self._setback or _Setback(attempt.failure, attempt.raised)
-            self._unmended = self._setback.failure
-        return events
+            # Only the first response is read past its `[DONE]`, where the SDK can bound the wait for its end.
+            if is_first_response and type(read) is bytes and not (attempt.failure or engine.is_stopped):
+                yield events
+                continue
+            yield CLOSE
+            if not attempt.failure:
+                attempts.is_unmended = False
+                return events
+            yield events
+            return []
 
-    def _try_again(self, failed: Attempt) -> Steps:
-        """Returns once the reply is whole. Otherwise it raises `GiveUp`."""
-        pace = Pace(
-            self._streamed.options, self._request, at_once=self.may_retry_at_once and not _server_has_failed(failed)
-        )
-        _check_is_curable(failed)
+    def _try_again(self) -> Generator[Command, Any, Events]:
+        """Returns the last events once the reply is whole. Otherwise it raises `GiveUp`."""
+        failure = self._attempts.latest.failure
+        assert failure
+        _check_is_curable(failure)
+        at_once = not (isinstance(failure.error, ServerError) or self._request.may_be_abandoned)
+        pace = Pace(self._options, self._request, at_once=at_once)
         while True:
             self._check_is_open()
-            self._planner.step_for(self._best.delivered)  # without one, there is no need to wait
-            if (seconds := pace.next_wait()) is not None:
+            self._planner.step_for(self._attempts)  # without one, there is no need to wait
+            seconds = pace.next_wait()
+            if seconds is not None:
                 yield Wait(seconds)
                 self._check_is_open()
                 pace.check()
+
             plan = None
             try:
-                plan = yield from self._planner.plan(self._best.delivered)
-                yield from self._make(plan)
+                plan = yield from self._planner.plan(self._attempts)
+                last_events = yield from self._carry_out(plan)
             except Refused as refused:
                 pace.note_refusal(refused)
                 self._take_refusal(refused, plan)
+                continue
             except Mismatch:
                 yield CLOSE
                 pace.note_attempt(was_served=True)
                 if plan and plan.step == "replay":
                     self._planner.rule_out("replay")
-            else:
-                pace.note_attempt(was_served=not _server_has_failed(plan.attempt))
-                if not plan.attempt.failure:
-                    self._unmended = None
-                    return
-                _check_is_curable(plan.attempt)
+                continue
 
-    def _make(self, plan: Plan) -> Steps:
-        self.reporter.resumed(plan.step, self._best.engine.output.number)
+            failure = self._attempts.latest.failure
+            if not failure:
+                pace.note_attempt(was_served=True)
+                return last_events
+            pace.note_attempt(was_served=not isinstance(failure.error, ServerError))
+            _check_is_curable(failure)
+
+    def _carry_out(self, plan: Plan) -> Generator[Command, Any, Events]:
+        attempts = self._attempts
+        self._reporter.resumed(plan.step, attempts.best.engine.event_count)
+        if plan.seam:
+            brief = attempts.latest.engine.brief_for_another_attempt()
+            on_output = self._reporter.note_output
+            attempts.begin(Attempt(brief, self._request, plan.seam, on_output, may_start_over=plan.may_start_over))
         yield from ask(plan.send)
-        if plan.step == "rejoin" and plan.attempt.rejoin:
-            plan.attempt.engine.rejoin(plan.attempt.rejoin.test_for_repeats())
-            plan.attempt.raised = None
-        yield from self._read(plan.attempt)
+        if not plan.seam:
+            attempts.latest.join_again()
+        return (yield from self._read())
 
     def _take_refusal(self, refused: Refused, plan: Plan | None) -> None:
         self._check_is_open()
@@ -178,23 +167,32 @@ class Resumer:
             raise GiveUp(refused.why)
 
     def _check_is_open(self) -> None:
-        if self.is_closed:
+        if self._request.is_closed:
             raise GiveUp("the stream or its client was closed")
 
+    def _give_up(self, why: str) -> End:
+        best = self._attempts.best
+        failure = self._attempts.failure
+        assert failure
+        if best.failure and is_spared(self._reporter, best.failure):
+            failure = best.failure
+        elif is_spared(self._reporter, failure):  # the app has more of the reply by now, and that is not whole
+            failure = best.failure or self._attempts.latest.failure or failure
+        self._attempts.is_unmended = False
+        self._reporter.why_not_resumed = why
+        return report_failure(self._reporter, best.give_up(), failure)
 
-def resumer_for(first: Streamed, request: Resendable | None) -> Resumer | None:
-    """There is none if no attempt could ever be made. Nothing then needs to be held back."""
-    if request and (request.can_be_rejoined or not request.could_act_twice):
-        return Resumer(first, request)
-    first.reporter.why_not_resumed = COULD_ACT_TWICE if request else "the request cannot be sent again"
-    return None
+
+def why_never_resumed(request: Resendable | None) -> str:
+    """Why no attempt could ever be made, if that is so. Then nothing needs to be held back."""
+    if request is None:
+        return "the request cannot be sent again"
+    if request.could_act_twice and not request.can_be_rejoined:
+        return COULD_ACT_TWICE
+    return ""
 
 
-def _server_has_failed(attempt: Attempt) -> bool:
-    return attempt.failure is not None and isinstance(attempt.failure.error, ServerError)
-
-
-def _check_is_curable(attempt: Attempt) -> None:
-    assert attempt.failure
-    if not attempt.failure.error.retryable or (attempt.raised and not is_drop(attempt.raised)):
-        raise GiveUp(f"asking again does not cure this {type(attempt.raised or attempt.failure.error).__name__}")
+def _check_is_curable(failure: Failure) -> None:
+    is_the_apps = failure.raised is not None and not is_drop(failure.raised)
+    if is_the_apps or not failure.error.retryable:
+        raise GiveUp(f"asking again does not cure this {type(failure.raised or failure.error).__name__}")

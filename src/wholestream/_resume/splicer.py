@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from wholestream._apis import APIS
 from wholestream._apis.resume_rules import Part
 from wholestream._engine.engine import Engine
+from wholestream._engine.translator import parts_of
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.json import Json, write
 from wholestream._resume.delivered import Debt, Delivered, Mismatch
 from wholestream._resume.word_boundaries import LONGEST_WORD, ends_word
 
 
-class _Waiting(NamedTuple):
+class _Unreleased(NamedTuple):
     """An event that has not gone out yet."""
 
     event: Event | MoreText
@@ -43,11 +44,12 @@ class Splicer:
 
     def __init__(self, engine: Engine, seam: Seam) -> None:
         self.holds_output = False  # something more than an opening waits
-        self._sender = engine.sender  # it knows the API, which the first event may change
-        self._wire = engine.wire
-        self._ending = engine.ending
-        self._delivered, self._debt, self._holds_words, self._prefilled_tokens = seam
-        self._limit = engine.options["max_event_bytes"]
+        self._engine = engine
+        self._delivered = seam.delivered
+        self._debt = seam.debt
+        self._holds_words = seam.holds_words
+        self._prefilled_tokens = seam.prefilled_tokens
+        self._limit = engine.brief.options["max_event_bytes"]
         self._continues = not seam.delivered.is_empty  # an earlier attempt has begun the reply
         self._is_first_new = self._continues
         self._has_output = self._continues
@@ -56,7 +58,7 @@ class Splicer:
         self._run_text = ""  # of the latest event, which `MoreText` repeats
         self._run_parts: list[Part] = []
         self._run_flows = False  # its parts are all streamed text, which need not wait for a whole word
-        self._waiting: list[_Waiting] = []
+        self._waiting: list[_Unreleased] = []
         self._waiting_bytes = 0
         self._out: Events = []
 
@@ -64,7 +66,7 @@ class Splicer:
         """Takes an engine's output, and returns what may go out now. It raises `Mismatch`."""
         for event in events:
             if self._continues:  # every event must be given the first attempt's ids
-                self._take_later(self._wire.in_full(event, self._sender.api.name) if type(event) is MoreText else event)
+                self._take_later(self._in_full(event))
             elif type(event) is Event:
                 self._take_first(event)
             elif self._run_flows and not self._waiting:
@@ -75,7 +77,7 @@ class Splicer:
         return self._take_out()
 
     def push_more(self, more: MoreText) -> Events:
-        """The same as `push([more])`, and quicker."""
+        """Takes one event from the fast path. That is the same as `push([more])`, and quicker."""
         if self._run_flows and not self._waiting:
             self._delivered.add_more(self._run_parts, more.text)
             return [more]
@@ -88,16 +90,17 @@ class Splicer:
 
     def _take_first(self, event: Event) -> None:
         """Take an event of the attempt that begins the reply."""
-        parts = self._parts_of(event)
+        parts = parts_of(event)
         if event.run:
-            self._run_text, self._run_parts = event.run.text, parts
+            self._run_text = event.run.text
+            self._run_parts = parts
             self._run_flows = bool(parts) and all(part.is_streamed for part in parts) and not self._holds_words
         self._add(event, parts)
 
     def _take_later(self, event: Event) -> None:
         """Take an event of an attempt that continues the reply. What it only repeats is left out."""
         is_catching_up = self._is_first_new or not self._debt.is_settled
-        new = self._debt.pay(self._parts_of(event))
+        new = self._debt.pay(parts_of(event))
         if is_catching_up and not new and event.kind != "done":
             return
         if event.kind == "event":
@@ -105,28 +108,31 @@ class Splicer:
             event = replace(event, raw=None, data=write(event.value).encode(), run=None)
         self._add(event, new)
 
-    def _parts_of(self, event: Event) -> list[Part]:
-        return APIS[event.api].resume_rules.parts(event.value) if event.kind == "event" else []
+    def _in_full(self, event: Event | MoreText) -> Event:
+        if type(event) is MoreText:
+            return self._engine.wire.in_full(event, self._engine.api.name)
+        return event
 
     def _fit(self, event: Json, *, has_new: bool) -> None:
         """Make an event of a later attempt part of the reply that the app already has."""
-        resuming = self._sender.api.resume_rules
+        rules = self._engine.api.resume_rules
         if self._is_first_new and has_new:
             self._is_first_new = False
-            resuming.drop_repeats(event)
-        if resuming.identity(event):
+            rules.drop_repeats(event)
+        if rules.identity(event):
             event.update(self._delivered.identity)
-        if self._prefilled_tokens and (prefill_rules := self._sender.api.prefill_rules):
+        if self._prefilled_tokens and (prefill_rules := self._engine.api.prefill_rules):
             prefill_rules.count_as_output(event, self._prefilled_tokens)
 
     def _add(self, event: Event | MoreText, parts: list[Part]) -> None:
         if self._word:
             self._end_word(parts)
-        self._waiting.append(_Waiting(event, parts))
+        self._waiting.append(_Unreleased(event, parts))
         self._waiting_bytes += event.size
         self._follow(parts)
         must_go = self._waiting_bytes > self._limit or (type(event) is Event and event.kind == "done")
-        may_go = self._has_output and not self._open_calls and not 0 < self._word <= LONGEST_WORD
+        word_waits = 0 < self._word <= LONGEST_WORD
+        may_go = self._has_output and not self._open_calls and not word_waits
         if self._debt.is_settled and (may_go or must_go):
             self._release()
         elif must_go:
@@ -143,13 +149,16 @@ class Splicer:
         """Note what an event's parts open and close."""
         for part in parts:
             if part.kind != "opening":
-                self._has_output = self.holds_output = True
+                self._has_output = True
+                self.holds_output = True
             if part.kind == "call":
                 self._open_calls.add(part.group)
-            elif part.kind == "finish" and self._open_calls and not self._ending.has_half_call:
+            elif part.kind == "finish" and self._open_calls and not self._engine.has_half_call:
                 self._open_calls.discard(part.group)
-            is_in_word = self._holds_words and part.kind == "answer" and not ends_word(part.text)
-            self._word = self._word + len(part.text.split()[-1]) if is_in_word else 0
+            if self._holds_words and part.kind == "answer" and not ends_word(part.text):
+                self._word += len(part.text.split()[-1])
+            else:
+                self._word = 0
 
     def _release(self) -> None:
         delivered = self._delivered
@@ -159,8 +168,12 @@ class Splicer:
             delivered.is_empty = False
             if not delivered.identity and type(event) is Event and event.kind == "event":
                 delivered.identity = APIS[event.api].resume_rules.identity(event.value)
-        self._waiting, self._waiting_bytes, self._word, self.holds_output = [], 0, 0, False
+        self._waiting = []
+        self._waiting_bytes = 0
+        self._word = 0
+        self.holds_output = False
 
     def _take_out(self) -> Events:
-        out, self._out = self._out, []
+        out = self._out
+        self._out = []
         return out

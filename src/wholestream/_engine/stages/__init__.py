@@ -2,14 +2,14 @@
 
 from typing import Protocol
 
-from wholestream._engine.answer import Answer
-from wholestream._engine.failure import Step
+from wholestream._engine.answer import AnswerWatch
+from wholestream._engine.detect import Brief
+from wholestream._engine.failure import Stop
 from wholestream._engine.output import Output
-from wholestream._engine.sender import Sender
+from wholestream._engine.repairer import Repairer
 from wholestream._engine.stages.leaks import LeakStage
 from wholestream._engine.stages.reject import RejectStage
 from wholestream._model.events import Events, MoreText
-from wholestream._model.options import Options
 
 
 class Stage(Protocol):
@@ -18,17 +18,18 @@ class Stage(Protocol):
     def lets_by(self, more: MoreText) -> bool:
         """Take an event that can go straight on, as most can. If it says no, it has not changed, and gets a `push`."""
 
-    def push(self, events: Events, *, is_whole: bool) -> Step:
+    def push(self, events: Events, *, is_whole: bool) -> tuple[Events, Stop | None]:
         """With `is_whole`, the reply has ended well with these events, so nothing may be held any longer."""
 
     def release(self) -> Events:
         """The stream has failed: give up what is held, as it is."""
 
 
-def stages_for(options: Options, sender: Sender, answer: Answer, output: Output) -> list[Stage]:
+def stages_for(brief: Brief, repairer: Repairer, answer: AnswerWatch, output: Output) -> list[Stage]:
+    options = brief.options
     stages: list[Stage] = []
     if "leaked_calls" in options["fix"] or "leaked_call" in options["reject"]:
-        stages.append(LeakStage(options, sender, output))
+        stages.append(LeakStage(brief, repairer, output))
     if options["reject"]:
-        stages.append(RejectStage(options, sender, answer, output))
+        stages.append(RejectStage(options, answer, output))
     return stages

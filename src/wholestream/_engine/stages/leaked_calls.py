@@ -7,21 +7,24 @@ from msgspec.structs import replace
 from wholestream._apis.calls import made_up_id
 from wholestream._apis.resume_rules import Part
 from wholestream._engine.output import own_event
-from wholestream._engine.sender import Sender
+from wholestream._engine.repairer import Repairer
+from wholestream._engine.translator import parts_of
 from wholestream._markup.finder import Leak
 from wholestream._markup.offer import AllowedCall, Offer
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.json import Json
 
 
-def with_calls(held: Events, choice: int, leak: Leak, sender: Sender, offer: Offer) -> Events | None:
+def with_calls(held: Events, choice: int, leak: Leak, repairer: Repairer, offer: Offer) -> Events | None:
     """`None` if the markup must stay text. Then the events are unchanged."""
-    api = sender.api
+    api = repairer.api
     if not (api.call_writer and leak.calls):
         return None
-    events = [sender.wire.in_full(event, api.name) if type(event) is MoreText else event for event in held]
+    events = [repairer.wire.in_full(event, api.name) if type(event) is MoreText else event for event in held]
     values = [event.value for event in events if event.kind == "event"]
-    parts = [part for value in values for part in api.resume_rules.parts(value) if part.group == choice]
+    parts = [part for event in events for part in parts_of(event) if part.group == choice]
+    for event in events:
+        event.parts = None  # they are about to change
     channels = _channels_that_end_with(leak.text, parts)
     if not (channels and any(part.kind == "finish" for part in parts)):
         return None
@@ -35,7 +38,7 @@ def with_calls(held: Events, choice: int, leak: Leak, sender: Sender, offer: Off
 
     sent = {id(event.value): event for event in events}
     repairs = [repair for event in events for repair in event.repairs]
-    written: Events = [_written(value, sent.get(id(value)), sender) for value in rewritten]
+    written: Events = [_written(value, sent.get(id(value)), repairer) for value in rewritten]
     return [*written, Event("filler", b"", repairs=repairs)]
 
 
@@ -67,6 +70,6 @@ def _with_ids(leak: Leak, origin: object) -> list[AllowedCall]:
     return list(calls.values())
 
 
-def _written(value: Json, sent: Event | None, sender: Sender) -> Event:
-    event = own_event(value, sender.api)
+def _written(value: Json, sent: Event | None, repairer: Repairer) -> Event:
+    event = own_event(value, repairer.api)
     return replace(event, name=sent.name, extras=sent.extras) if sent else event

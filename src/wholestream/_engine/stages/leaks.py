@@ -5,26 +5,27 @@
 """
 
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from wholestream._engine import errors
-from wholestream._engine.failure import Failure, Step
+from wholestream._engine.detect import Brief
+from wholestream._engine.failure import Stop
 from wholestream._engine.output import Output
-from wholestream._engine.sender import Sender
+from wholestream._engine.repairer import Repairer
 from wholestream._engine.stages.leaked_calls import with_calls
-from wholestream._engine.translator import StreamTranslator
+from wholestream._engine.translator import DeltaMaker, maker_after
 from wholestream._markup.choice import Choice
 from wholestream._markup.finder import Finder
 from wholestream._markup.offer import Offer
-from wholestream._model.deltas import CallNote, Usage
+from wholestream._model.deltas import CallNote, Delta, Usage
 from wholestream._model.events import Event, Events, MoreText, is_of_reply
-from wholestream._model.options import Options
 from wholestream._model.repairs import repair_of
 
 _CURED = (("empty_reply", None), ("broken_call", None))
 
 
-class _Waiting(NamedTuple):
+class _Unsettled(NamedTuple):
     """An event, and how far each finder must have settled before it can go."""
 
     event: Event | MoreText
@@ -34,17 +35,18 @@ class _Waiting(NamedTuple):
 class LeakStage:
     """Gives each choice's deltas to a `Choice`, and holds the events back for as long as that asks."""
 
-    def __init__(self, options: Options, sender: Sender, output: Output) -> None:
+    def __init__(self, brief: Brief, repairer: Repairer, output: Output) -> None:
+        options = brief.options
         self._fixes = "leaked_calls" in options["fix"]
         self._rejects = "leaked_call" in options["reject"]
         self._limit = options["max_event_bytes"]
-        self._sender = sender
+        self._repairer = repairer
         self._output = output
-        self._offer = Offer(sender.request)
-        self._translating = StreamTranslator(sender.api)
+        self._offer = Offer(brief.request)
+        self._make_delta: DeltaMaker | None = None  # for `MoreText`
         self._choices: dict[int, Choice] = {}
         self._flowing: Finder | None = None  # that which `MoreText` goes to, if nothing waits
-        self._waiting: deque[_Waiting] = deque()
+        self._waiting: deque[_Unsettled] = deque()
         self._opening: Events = []  # an event that goes out only with the next one of the reply, and those between
         self._held_bytes = 0
         self._is_judged = False
@@ -52,7 +54,7 @@ class LeakStage:
     def lets_by(self, more: MoreText) -> bool:
         return self._flowing is not None and self._flowing.passes(more.text)
 
-    def push(self, events: Events, *, is_whole: bool) -> Step:
+    def push(self, events: Events, *, is_whole: bool) -> tuple[Events, Stop | None]:
         if self._is_judged:
             return events, None
         out: Events = []
@@ -64,23 +66,36 @@ class LeakStage:
             else:
                 self._take(event)
                 self._release_settled(out)
-        return self._judge(out, []) if is_whole else (out, None)
+        if is_whole:
+            return self._judge(out, [])
+        return out, None
 
     def release(self) -> Events:
         held = self._opening + [event for event, _ in self._waiting]
-        self._opening, self._waiting, self._held_bytes = [], deque(), 0
+        self._opening = []
+        self._waiting = deque()
+        self._held_bytes = 0
         return held
 
     def _take(self, event: Event | MoreText) -> None:
         ends = []
         if is_of_reply(event):
             self._flowing = None
-        for delta in self._translating.deltas_of(event):
-            if not isinstance(delta, CallNote | Usage) and (finder := self._choice(delta.choice).add(delta)):
+        for delta in self._deltas_of(event):
+            if isinstance(delta, CallNote | Usage):
+                continue
+            if finder := self._choice(delta.choice).add(delta):
                 ends.append((finder, finder.length))
                 self._flowing = self._choices[delta.choice].flowing(finder)
-        self._waiting.append(_Waiting(event, ends))
+        self._waiting.append(_Unsettled(event, ends))
         self._held_bytes += event.size
+
+    def _deltas_of(self, event: Event | MoreText) -> Sequence[Delta | CallNote]:
+        if type(event) is MoreText:
+            return [self._make_delta(event.text)] if self._make_delta else []
+        if event.kind == "event":
+            self._make_delta = maker_after(event.deltas)
+        return event.deltas
 
     def _choice(self, index: int) -> Choice:
         if index not in self._choices:
@@ -92,18 +107,19 @@ class LeakStage:
 
     @property
     def _makes_calls(self) -> bool:
-        return self._fixes and self._sender.api.call_writer is not None and self._offer.has_tools
+        return self._fixes and self._repairer.api.call_writer is not None and self._offer.has_tools
 
     def _release_settled(self, out: Events) -> None:
         while self._waiting:
             event, ends = self._waiting[0]
             is_full = self._held_bytes > self._limit
             for finder, end in ends:
-                if finder.settled < end and not is_full:
+                if finder.settled >= end:
+                    continue
+                if not is_full:
                     self._flowing = None
                     return
-                if finder.settled < end:
-                    finder.let_go()
+                finder.let_go()
             self._waiting.popleft()
             self._pass(event, out, may_wait=not is_full)
 
@@ -112,7 +128,8 @@ class LeakStage:
         if self._opening and may_wait and not is_of_reply(event):
             self._opening.append(event)
             return
-        going, self._opening = self._opening, []
+        going = self._opening
+        self._opening = []
         if may_wait and self._opens_text(event):
             self._opening.append(event)
         else:
@@ -121,37 +138,38 @@ class LeakStage:
         out += going
 
     def _opens_text(self, event: Event | MoreText) -> bool:
-        calling = self._sender.api.call_writer
-        if calling and type(event) is Event and event.kind == "event":
-            return calling.opens_text(event.value) and self._makes_calls
+        writer = self._repairer.api.call_writer
+        if writer and type(event) is Event and event.kind == "event":
+            return writer.opens_text(event.value) and self._makes_calls
         return False
 
-    def _judge(self, out: Events, ending: Events) -> Step:
+    def _judge(self, out: Events, ending: Events) -> tuple[Events, Stop | None]:
         """The `ending` is `[DONE]` and what follows it. A reader stops there, so the verdict must come first."""
-        self._is_judged, self._flowing = True, None
-        held, kinds = self.release(), list[str]()
+        self._is_judged = True
+        self._flowing = None
+        held = self.release()
+        kinds: list[str] = []
         for index, choice in self._choices.items():
             if leak := choice.finish():
-                replaced = with_calls(held, index, leak, self._sender, self._offer)
+                replaced = with_calls(held, index, leak, self._repairer, self._offer)
                 kinds.append("leaked_calls" if replaced else "leaked_call")
                 held = replaced or held
         if "leaked_calls" in kinds:
-            held, ending = _without_cured(held), _without_cured(ending)
+            _forget_cured(held + ending)
         # The output has also counted what came after `[DONE]` in the same read.
-        number = self._output.number - sum(type(event) is Event and bool(event.data) for event in ending[1:])
+        after_done = [event for event in ending[1:] if type(event) is Event and event.data]
+        number = self._output.number - len(after_done)
         if kinds:
             self._output.has_faults = True
-            held.append(
-                Event("filler", b"", repairs=[repair_of((kind, None), number) for kind in dict.fromkeys(kinds)])
-            )
+            repairs = [repair_of((kind, None), number) for kind in dict.fromkeys(kinds)]
+            held.append(Event("filler", b"", repairs=repairs))
         if self._rejects and "leaked_call" in kinds:
-            return out, Failure(errors.rejected("leaked_call"), number=number, last_events=held)
+            return out, Stop(errors.rejected("leaked_call"), number=number, last_events=held)
         return out + held + ending, None
 
 
-def _without_cured(events: Events) -> Events:
+def _forget_cured(events: Events) -> None:
     """The rules have judged the reply as it came: it may have had no answer, or announced a call and sent none."""
     for event in events:
         if type(event) is Event:
             event.repairs = [repair for repair in event.repairs if (repair.kind, repair.channel) not in _CURED]
-    return events

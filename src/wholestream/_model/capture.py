@@ -23,7 +23,8 @@ class Capture:
     def add(self, chunk: bytes) -> None:
         room = LARGEST_FILE - len(self._body)
         self._body += chunk[:room]
-        self._is_whole &= len(chunk) <= room
+        if len(chunk) > room:
+            self._is_whole = False
 
     def save(self) -> str:
         """Write the file, which only its owner can read, and return its path. It may raise `OSError`."""
