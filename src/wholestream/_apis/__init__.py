@@ -1,4 +1,4 @@
-"""The APIs, a folder each, and how to tell which one a request asks for and a stream speaks."""
+"""The APIs, a file or a folder each, and how to tell which one a request asks for and a stream speaks."""
 
 import re
 from functools import lru_cache
@@ -32,25 +32,35 @@ class Match(NamedTuple):
 
 @lru_cache(maxsize=64)
 def matches_of(path: str) -> tuple[Match, ...]:
-    """A cloud has one path for the models of several makers, each with an API of its own."""
+    """Every API that a path may ask for. A cloud has one path for the models of several makers, each with its API."""
     matches = []
     for api in APIS.values():
         for route in api.routes:
             if found := re.search(rf"(?:{route.path})/*\Z", path):
-                matches.append(Match(api, route, next(filter(None, found.groups()), None)))
+                matches.append(Match(api, route, _model_in(found)))
     return tuple(matches)
 
 
+def _model_in(path: re.Match[str]) -> str | None:
+    for group in path.groups():
+        if group:
+            return group
+    return None
+
+
 def match_for(path: str, asked: Request) -> Match | None:
-    """Where a path fits several APIs, the request's fields decide."""
+    """The API that a request asks for. Where its path fits several, its fields decide, and the last is the default."""
     matches = matches_of(path)
+    if not matches:
+        return None
     for match in matches[:-1]:
         if all(name in asked for name in match.route.fields):
             return match
-    return matches[-1] if matches else None
+    return matches[-1]
 
 
 def api_of_event(event: Json) -> Api | None:
+    """The API that an event can only belong to, if there is one."""
     for api in APIS.values():
         if api.recognises(event):
             return api

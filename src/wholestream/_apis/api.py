@@ -1,4 +1,4 @@
-"""What the engine needs from an API. Each folder beside this file makes one `Api`."""
+"""What the engine needs from an API. Each API that we read is one `Api`, which `APIS` lists."""
 
 from collections.abc import Callable, Iterable
 from pkgutil import resolve_name
@@ -19,11 +19,13 @@ from wholestream._wires.wire import Wire
 
 Cut = Callable[[str], Iterable[str]]  # divides a text into deltas
 
-OTHER_OUTPUT = "output"  # stands for a refusal, a call, an image or the like, where only its presence matters
-REASONING = "\0reasoning"  # stands for that, in an event that has none of the answer
+# What `Api.answer_in` returns in place of a piece of the answer.
+OTHER_OUTPUT = "output"  # the event has a refusal, a call, an image or the like, of which only the presence matters
+REASONING = "\0reasoning"  # the event has reasoning, and none of the answer
 
 
 def in_one_piece(text: str) -> list[str]:
+    """The `Cut` that leaves a text whole."""
     return [text] if text else []
 
 
@@ -34,9 +36,11 @@ class Identity(msgspec.Struct):
     model: str | None = None
 
     def learn(self, fields: Json) -> None:
-        """The first id counts, but the last model, since Anthropic may fall back to another."""
-        self.id = self.id or string(fields.get("id")) or None
-        self.model = string(fields.get("model")) or self.model
+        """Keep the first id, but the last model, since Anthropic may fall back to another."""
+        if not self.id:
+            self.id = string(fields.get("id")) or None
+        if model := string(fields.get("model")):
+            self.model = model
 
 
 class Translator(Protocol):
@@ -58,6 +62,7 @@ class Route(NamedTuple):
 
 
 def as_noted(fields: Json, name: str, arguments: str) -> Json:
+    """The `Api.call_of` of an API whose translator notes each call whole, so that nothing needs adding."""
     return fields
 
 
@@ -65,8 +70,8 @@ class Api(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """All that is particular to one API. It holds no state."""
 
     name: str
-    routes: tuple[Route, ...]  # its own comes first
-    quirks: Quirks  # those of its own SDK
+    routes: tuple[Route, ...]  # the route at the API's own maker comes first
+    quirks: Quirks  # of the SDK that the API's maker publishes
 
     # What its events look like.
     ending: str  # what ends a stream, in words for an error message
@@ -89,7 +94,7 @@ class Api(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     reply_of: Callable[[Iterable[Json]], Json]
     history_of: Callable[[Iterable[Json]], list[Json]] | None = None  # `None` where that is a chat message
     call_of: Callable[[Json, str, str], Json] = as_noted  # takes a call's noted fields, its name and its arguments
-    final_answer_of: Callable[[Iterable[Json]], str | None] | None = None  # that gives `None` if all the text is
+    final_answer_of: Callable[[Iterable[Json]], str | None] | None = None  # returns `None` if all the text is final
     as_sent: Callable[[list[Json]], list[Json]] = list  # fits a history to an SDK that takes more than JSON
 
     # What some options need.
@@ -99,10 +104,11 @@ class Api(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def wire(self) -> Wire:
+        """The wire on which the API's own maker streams it."""
         return self.routes[0].wire
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A reply refers to its API, and may be pickled with its error, as when it leaves a worker process."""
+        """Pickle an API by name. A reply refers to its API, and travels with an error that leaves a worker process."""
         return resolve_name, (f"wholestream._apis:{self.name.upper()}",)
 
     def comes_on(self, wire: Wire) -> bool:

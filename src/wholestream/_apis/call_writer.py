@@ -8,7 +8,7 @@ from wholestream._model.json import Json
 
 
 class CallWriter(ABC):
-    """Rewrites the last events of a reply."""
+    """Rewrites the last events of a reply, so that it ends with the calls that its markup meant."""
 
     @abstractmethod
     def with_calls(self, events: list[Json], choice: int, calls: Sequence[AllowedCall]) -> list[Json]:

@@ -47,17 +47,21 @@ class CallRecord(msgspec.Struct, eq=False):
         self.name = name[:_LONGEST_NAME]
 
     def give(self, arguments: str) -> None:
+        """Keep the arguments that came with the call's start."""
         self.given = self.arguments.another()
         self.given.add(arguments)
 
     def add(self, piece: str) -> None:
-        """More arguments open a call again: some gateways send them after its block's stop."""
+        """Add a piece of the arguments, which opens a stopped call again.
+
+        `test_arguments_that_follow_their_blocks_stop_are_not_lost` has a stream that needs this.
+        """
         self.arguments.add(piece)
         if piece and self.progress is not Progress.CUT:
             self.progress = Progress.OPEN
 
     def stop(self, progress: Progress) -> None:
-        """A later stop does not take back a cut, and a bare one does not take back a finish."""
+        """Note what the server says of the call's end. Nothing takes back a cut, and a bare stop no finish."""
         if self.progress is Progress.CUT:
             return
         if self.progress is Progress.FINISHED and progress is Progress.STOPPED:
@@ -69,15 +73,23 @@ class CallRecord(msgspec.Struct, eq=False):
         text = self.arguments.get()
         if text == "" and self.given:
             text = self.given.get()
-        return text and text.strip()
+        if text is None:
+            return None
+        return text.strip()
 
     def is_broken(self) -> bool:
-        if not (self.name and self.can_be_answered) or self.is_half(is_at_limit=False):
+        """Whether the app cannot run this call, or cannot answer it."""
+        if not self.name or not self.can_be_answered:
+            return True
+        if self.is_half(is_at_limit=False):
             return True
         return self.takes_json and has_broken_arguments(self.text() or "")
 
     def is_half(self, *, is_at_limit: bool) -> bool:
-        """`is_at_limit` says that a limit or a filter ended the reply while this call was its last part."""
+        """Whether the reply, if it ends here, ends inside this call.
+
+        `is_at_limit` says that a limit or a filter ended the reply while this call was its last part.
+        """
         text = self.text()
         if text and self.takes_json:
             return are_half(text, is_at_limit=is_at_limit)
@@ -87,7 +99,10 @@ class CallRecord(msgspec.Struct, eq=False):
         return is_at_limit and self.progress is not Progress.FINISHED
 
     def is_complete(self, reason: str, *, has_ended: bool) -> bool:
-        """`reason` is the finish reason, if one has come. `has_ended` says that the stream is over, with no error."""
+        """Whether the app may run this call now.
+
+        `reason` is the finish reason, if one has come. `has_ended` says that the stream is over, with no error.
+        """
         if self.progress is Progress.CUT:
             return False
         if self.progress is Progress.FINISHED or finish_reasons.is_normal(reason):
@@ -127,11 +142,11 @@ class Calls:
             self._last_part = call
 
     def move_on(self) -> None:
-        """The model has begun something else than a call."""
+        """Note that the model has begun something other than a call."""
         self._last_part = None
 
     def withdraw(self, call: CallRecord) -> None:
-        """The call is not the app's to run after all."""
+        """Forget a call that is not the app's to run after all."""
         if call in self.all:
             self.all.remove(call)
         self.has_servers_call = True
@@ -142,7 +157,8 @@ class Calls:
             return None
         is_at_limit = finish_reasons.is_limit_or_filter(reason)
         for call in self.all:
-            if call.is_half(is_at_limit=is_at_limit and call is self._last_part):
+            has_met_limit = is_at_limit and call is self._last_part
+            if call.is_half(is_at_limit=has_met_limit):
                 return HalfCall(call.name, reason)
         return None
 
@@ -165,11 +181,14 @@ class CallIds:
         self._hashes: set[int] = set()
 
     def claim(self, call_id: object) -> bool:
-        """Whether this is an id, and no earlier call has it."""
-        if not call_id or hash(str(call_id)) in self._hashes:
+        """Take an id for a call. Returns false if the id is empty, or an earlier call has it."""
+        if not call_id:
+            return False
+        id_hash = hash(str(call_id))  # a server can make an id any length
+        if id_hash in self._hashes:
             return False
         check_room(self._hashes, "tool calls")
-        self._hashes.add(hash(str(call_id)))
+        self._hashes.add(id_hash)
         return True
 
 
@@ -180,16 +199,24 @@ def are_half(arguments: str, *, is_at_limit: bool = False) -> bool:
     if is_half_json(arguments):
         return True
     # They have a slip, such as `True` or a stray backslash. LangChain would drop all from there on, and run the rest.
-    # A stray quote also makes a bracket look open, so a closing one at the very end counts unless a limit has come.
-    return has_open_bracket(arguments) and (is_at_limit or not arguments.rstrip().endswith(("}", "]")))
+    if not has_open_bracket(arguments):
+        return False
+    if is_at_limit:
+        return True
+    # A stray quote also makes a bracket look open, so a closing one at the very end counts.
+    return not arguments.rstrip().endswith(("}", "]"))
 
 
 def has_broken_arguments(text: str) -> bool:
-    """A tool takes a JSON object, or no arguments at all."""
+    """Whether a text is neither of the things that a tool takes: a JSON object, or no arguments at all."""
     text = text.lstrip()
-    return bool(text) and not (text.startswith("{") and is_json(text))
+    if not text:
+        return False
+    is_object = text.startswith("{") and is_json(text)
+    return not is_object
 
 
 def made_up_id(*origin: object) -> str:
     """An id for a call that has none. It follows from the reply and the call, so reading them again gives the same."""
-    return "call_" + hashlib.sha256(write(origin).encode("utf-8", "replace")).hexdigest()[:24]
+    digest = hashlib.sha256(write(origin).encode("utf-8", "replace"))
+    return "call_" + digest.hexdigest()[:24]

@@ -1,5 +1,7 @@
 """Keep each run of text apart, so that what one holds back never reaches another.
 
+A *channel* is one such run: a choice's answer, its reasoning, or the arguments of one call.
+
 - Text that was held back goes out before the event that ends its channel.
 - What is kept for later checks stays within `max_event_bytes`. Past that, the checks stop.
 """
@@ -20,7 +22,7 @@ from wholestream._text.special_tokens import SpecialTokens
 TEXT_FIXES = frozenset({"byte_tokens", "mojibake", "special_tokens", "tool_calls"})
 
 
-class Fix(Protocol):
+class TextFix(Protocol):
     """An opt-in rule about text. It may hold back a suffix until it has seen more."""
 
     @property
@@ -36,7 +38,7 @@ class Channel:
         self._faults: list[str] = []
         note = self._faults.append
         self._carry = Carry(note)
-        self._fixes: list[Fix] = []
+        self._fixes: list[TextFix] = []
         if "byte_tokens" in fix:
             self._fixes.append(ByteTokens(note, in_json=kind in ("arguments", "input")))
         if "mojibake" in fix:
@@ -55,12 +57,13 @@ class Channel:
         text = self._carry.push(text, last=last, may_pair=may_pair)
         for fix in self._fixes:
             text = fix.push(text, last=last)
-        faults = list(dict.fromkeys(self._faults))
+        faults = list(dict.fromkeys(self._faults))  # each kind once, in order
         self._faults.clear()
         return text, faults
 
 
 def an_event_each(pieces: list[Piece]) -> list[Json]:
+    """Deliver each piece in an event of its own, for an API whose slots wrap a text in a whole event."""
     return [slot.wrap(text) for slot, text in pieces]
 
 
@@ -76,7 +79,7 @@ class Channels:
         self._by_name: dict[str, Channel] = {}
         self._holding: dict[int, dict[str, Slot]] = {}  # the channels that hold text back, by group and name
         self._kept: dict[str, KeptText] = {}
-        self._noted: set[str] = set()
+        self._noted: set[str] = set()  # the kinds of fault so far
 
     @property
     def hold_text(self) -> bool:
@@ -115,18 +118,23 @@ class Channels:
 
     def repair_whole(self, edit: Edit, holder: Json, key: str, kind: TextKind) -> None:
         """Repair a text that is complete. It may repeat a channel, so only new kinds of fault are noted."""
-        if isinstance(holder.get(key), str):
-            text, faults = Channel(kind, self._fix, self._limit).push(holder[key], last=True)
-            edit.set(holder, key, text)
-            edit.faults += [(fault, None) for fault in faults if fault not in self._noted]
-            self._noted.update(faults)
+        if not isinstance(holder.get(key), str):
+            return
+        channel = Channel(kind, self._fix, self._limit)
+        text, faults = channel.push(holder[key], last=True)
+        edit.set(holder, key, text)
+        for fault in faults:
+            if fault not in self._noted:
+                edit.note(fault)
+                self._noted.add(fault)
 
     def close(self, edit: Edit, group: int, prefixes: tuple[str, ...] = ("",), ending: Iterable[Slot] = ()) -> None:
         """Give up what a group's channels hold, or only those whose names start in one of these ways.
 
         The text is appended to the channel's slot if that is among `ending`. Otherwise it is released.
         """
-        if not (holding := self._holding.get(group)):
+        holding = self._holding.get(group)
+        if not holding:
             return
         in_event = {slot.name: slot for slot in ending}
         for name, slot in list(holding.items()):
@@ -144,9 +152,11 @@ class Channels:
             self.close(edit, group)
 
     def _push(self, edit: Edit, slot: Slot, text: str, *, last: bool = False) -> str:
-        if not (channel := self._by_name.get(slot.name)):
+        channel = self._by_name.get(slot.name)
+        if channel is None:
             check_room(self._by_name, "channels")
-            channel = self._by_name[slot.name] = Channel(slot.kind, self._fix, self._limit)
+            channel = Channel(slot.kind, self._fix, self._limit)
+            self._by_name[slot.name] = channel
         text, faults = channel.push(text, last=last, may_pair=edit.may_pair)
         for fault in faults:
             edit.note(fault, slot.name)

@@ -65,11 +65,13 @@ class Edit(msgspec.Struct):
         )
 
     def note(self, kind: str, channel: str | None = None) -> None:
+        """Record a fault for the report."""
         self.faults.append((kind, channel))
 
     def set(self, holder: Json, key: str, value: Any) -> None:
         """Change a field of the event."""
-        self.changed |= key not in holder or holder[key] != value
+        if key not in holder or holder[key] != value:
+            self.changed = True
         holder[key] = value
 
     def supply(self, holder: Json, key: str, value: Any, kind: str = "missing_field") -> None:
@@ -81,14 +83,14 @@ class Edit(msgspec.Struct):
             self.note(kind)
 
     def note_change(self, rule: str, kind: str = "structure") -> None:
-        """A server that breaks a rule often breaks it in every event, so each rule is reported once a stream."""
+        """Mark the event as changed by a rule, and report that once a stream: a server may break it in every event."""
         self.changed = True
         if rule not in self.reported_rules:
             self.reported_rules.add(rule)
             self.note(kind)
 
     def put_right(self, holder: Json, key: str, value: Any) -> None:
-        """As `supply`, for a fault in the stream's structure."""
+        """Make sure that a field has a value. If it had another, that is a fault in the stream's structure."""
         sent = holder.get(key)
         if sent != value or type(sent) is not type(value):
             holder[key] = value
@@ -109,5 +111,6 @@ class Edit(msgspec.Struct):
         self.note("structure")
 
     def drop(self, rule: str) -> None:
+        """Keep the event in hand from going out, since it breaks a rule."""
         self.dropped = True
         self.note_change(rule)

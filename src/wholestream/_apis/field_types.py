@@ -1,8 +1,9 @@
 """Check the type of each field that carries the reply.
 
-Gateways parse a token such as `20` into a number, send arguments as an object, or leave the brackets off a list. The
-SDKs pass such a value on, and then the app crashes or skips it. Here it is read if its meaning is certain, and
-reported. Otherwise the event is refused, since skipping it would lose some of the reply in silence.
+A token such as `20` may come as a number (the case `replies/text-is-a-number`), arguments as an object
+(`test_arguments_that_come_as_an_object_are_read`), or a list without its brackets. The SDKs pass such a value on, and
+then the app crashes or skips it. Here it is read if its meaning is certain, and reported. Otherwise the event is
+refused, since skipping it would lose some of the reply in silence.
 
 Each function returns the field's value, which is empty if the field is absent or null.
 """
@@ -17,9 +18,12 @@ from wholestream._text.printable import quote
 
 
 def text_in(edit: Edit, holder: Json, key: str) -> str:
+    """The text in a field. A number, or a list of strings, becomes the text that it stands for."""
     value = holder.get(key)
-    if type(value) is str or value is None:
-        return value or ""
+    if type(value) is str:
+        return value
+    if value is None:
+        return ""
     if type(value) is int or (type(value) is float and isfinite(value)):
         text = write(value)
     elif type(value) is list and all(type(piece) is str for piece in value):
@@ -33,16 +37,19 @@ def text_in(edit: Edit, holder: Json, key: str) -> str:
 
 
 def arguments_in(edit: Edit, holder: Json, key: str) -> str:
-    """Arguments are JSON text, so any other value is one that was parsed on the way."""
+    """The arguments in a field. They are JSON text, so any other value is one that was parsed on the way."""
     value = holder.get(key)
-    if type(value) is str or value is None:
-        return value or ""
+    if type(value) is str:
+        return value
+    if value is None:
+        return ""
     text = write(value)
     edit.put_right(holder, key, text)
     return text
 
 
 def object_in(edit: Edit, holder: Json, key: str) -> Json:
+    """The object in a field. A list of one object becomes that object."""
     value = holder.get(key)
     if type(value) is dict:
         return value
@@ -55,19 +62,25 @@ def object_in(edit: Edit, holder: Json, key: str) -> Json:
 
 
 def objects_in(edit: Edit, holder: Json, key: str) -> list[Json]:
+    """The list of objects in a field. A lone object becomes a list, and empty entries of another type are left out."""
     value = holder.get(key)
+    if value is None:
+        return []
     if type(value) is list:
-        for entry in value:
+        for entry in value:  # this runs for every event, and is faster than `all`
             if type(entry) is not dict:
                 break
         else:
             return value
-    elif value is None:
-        return []
+
     sent = value if type(value) is list else [value]
-    if not all(type(entry) is dict or entry in (None, "", []) for entry in sent):
-        raise wrong_type(key, value)
-    entries = [entry for entry in sent if type(entry) is dict and entry]
+    entries = []
+    for entry in sent:
+        if entry in (None, "", [], {}):
+            continue
+        if type(entry) is not dict:
+            raise wrong_type(key, value)
+        entries.append(entry)
     edit.put_right(holder, key, entries)
     return entries
 

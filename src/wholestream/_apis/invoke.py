@@ -6,8 +6,11 @@ ENDING = "amazon-bedrock-invocationMetrics"
 
 
 def is_last_event(data: bytes, *, is_first: bool) -> bool:
-    """If a guardrail blocks the prompt, the model is never invoked, and the only event has no metrics."""
+    """Whether an event's data ends the stream."""
     if b"amazon-bedrock-" not in data:
         return False
     event = first_object(data)
-    return ENDING in event or (is_first and event.get("amazon-bedrock-guardrailAction") == "INTERVENED")
+    if ENDING in event:
+        return True
+    # If a guardrail blocks the prompt, the model is never invoked, and the only event has no metrics.
+    return is_first and event.get("amazon-bedrock-guardrailAction") == "INTERVENED"

@@ -12,7 +12,7 @@ PartKind = Literal["answer", "text", "opening", "call", "finish", "other"]
 
 
 class Part(NamedTuple):
-    """One thing that an event adds to the reply. It stands at `holder[key]`."""
+    """One thing that an event adds to the reply, and its place in the event: `holder[key]`."""
 
     kind: PartKind
     group: int  # the choice
@@ -27,22 +27,27 @@ class Part(NamedTuple):
 
     def with_text(self, old: str, new: str) -> "Part":
         """The same part of an event that differs only in the text of its run."""
-        return self._replace(text=new if self.is_streamed else self.text.replace(write(old), write(new)))
+        if self.is_streamed:
+            return self._replace(text=new)
+        return self._replace(text=self.text.replace(write(old), write(new)))
 
 
 def whole_part(kind: PartKind, group: int, holder: Json, key: str, value: Any = None) -> Part:
     """A part that is not streamed text. Two attempts match if `value`, by default the field itself, is the same."""
-    return Part(kind, group, f"{group}.{kind}", write([key, holder.get(key) if value is None else value]), holder, key)
+    if value is None:
+        value = holder.get(key)
+    return Part(kind, group, f"{group}.{kind}", write([key, value]), holder, key)
 
 
 class ResumeRules(ABC):
     """Reads an API's repaired events as parts, and fits a later attempt's events to the first one's."""
 
-    can_replay = True
-    can_rejoin = False  # a background response
+    can_replay = True  # a later attempt may repeat what was delivered, and then go on
+    can_rejoin = False  # the stream of a background response can be joined again
 
     @abstractmethod
-    def parts(self, event: Json) -> list[Part]: ...
+    def parts(self, event: Json) -> list[Part]:
+        """All that an event adds to the reply, in order."""
 
     @abstractmethod
     def runs_tools(self, request: Request) -> bool:
@@ -76,7 +81,8 @@ class PrefillRules(ABC):
     most_bare_tokens: int | None = None  # if the probe's prompt counts more, the server has wrapped it in a template
 
     @abstractmethod
-    def allows(self, request: Request) -> bool: ...
+    def allows(self, request: Request) -> bool:
+        """Whether the reply to this request is one plain text, which the model could continue."""
 
     @abstractmethod
     def probe(self) -> Json:
