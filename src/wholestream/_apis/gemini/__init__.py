@@ -1,9 +1,9 @@
 """Google's own API for Gemini, on Vertex AI too."""
 
 from wholestream._apis.api import Api, Route
-from wholestream._apis.gemini import events, native
+from wholestream._apis.gemini import candidates, native
 from wholestream._apis.gemini.repair import GeminiRules
-from wholestream._apis.gemini.resume import GeminiResumeRules
+from wholestream._apis.gemini.resume_rules import GeminiResumeRules
 from wholestream._apis.gemini.translate import GeminiTranslator
 from wholestream._apis.quirks import GOOGLE
 
@@ -14,11 +14,11 @@ GEMINI = Api(
         Route("(?:/models/([^/:]+))?:generateContent", fields=("contents",)),
     ),
     ending="a finishReason",
-    recognises=events.recognises,
-    is_event=events.is_event,
-    is_idle=events.is_idle,
-    answer_in=events.answer_in,
-    is_reply=events.recognises,
+    recognises=candidates.recognises,
+    is_event=candidates.is_event,
+    is_idle=candidates.is_idle,
+    answer_in=candidates.answer_in,
+    is_reply=candidates.recognises,
     reply_to_events=lambda reply: [reply],
     quirks=GOOGLE,
     rules=GeminiRules,

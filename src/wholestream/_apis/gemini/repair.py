@@ -6,7 +6,14 @@ from wholestream._apis.calls import CallIds, CallRecord, Calls, HalfCall, Progre
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import object_in, objects_in, text_in
-from wholestream._apis.gemini.events import block_reason, candidates_of, finish_reason, parts_of, settings_of, slots_of
+from wholestream._apis.gemini.candidates import (
+    block_reason,
+    candidates_of,
+    finish_reason,
+    parts_of,
+    settings_of,
+    slots_of,
+)
 from wholestream._apis.repairer import Rules
 from wholestream._model import finish_reasons
 from wholestream._model.json import Json, string, write
@@ -53,7 +60,9 @@ class GeminiRules(Rules):
             self._is_blocked = True
 
     def has_ended(self) -> bool:
-        return not self._unfinished and (bool(self._reasons) or self._is_blocked)
+        if self._unfinished:
+            return False
+        return bool(self._reasons) or self._is_blocked
 
     def owes_answer(self) -> bool:
         return bool(self._reasons) and not any(map(finish_reasons.excuses_empty_reply, self._reasons.values()))
@@ -65,13 +74,14 @@ class GeminiRules(Rules):
         return None
 
     def _finish(self, edit: Edit, index: int, reason: str) -> None:
-        if index not in self._reasons or index in self._unfinished:
+        is_repeat = index in self._reasons and index not in self._unfinished
+        if not is_repeat:
             edit.faults += self._calls[index].faults(reason, f"candidates[{index}]")
         self._reasons[index] = reason[:100]
         self._unfinished.discard(index)
 
     def _follow_call(self, edit: Edit, piece: Json, candidate: int) -> None:
-        """A call comes whole, or on Vertex AI in pieces. Only the first has its name."""
+        """Follow a call, which comes whole, or on Vertex AI in pieces. Only the first piece has its name."""
         call = self._continuing.pop(candidate, None)
         has_arguments = bool(piece.get("args") or piece.get("partialArgs"))
         if piece.get("name") or (has_arguments and not call):
@@ -89,15 +99,20 @@ class GeminiRules(Rules):
         self._call_count += 1
         if self._call_count > MOST_OF_A_KIND:
             raise too_many("tool calls")
-        shares_id = bool(piece.get("id")) and not self._call_ids[candidate].claim(piece["id"])  # an id is optional
+        shares_id = False
+        if piece.get("id"):  # Gemini needs none
+            shares_id = not self._call_ids[candidate].claim(piece["id"])
         if shares_id and self._makes_ids:
             edit.supply(piece, "id", made_up_id(piece["id"], self._call_count), "tool_calls")
             shares_id = False
         call = CallRecord(KeptText(self.channels.budget), f"candidates[{candidate}]", can_be_answered=not shares_id)
         call.name_it(string(piece.get("name")))
         given = piece.get("args")
-        if not isinstance(given, dict | None):
-            call.give(given if is_half_json(string(given)) else write(given))
+        if not isinstance(given, dict | None):  # only arguments that are no object can be half or broken
+            if is_half_json(string(given)):
+                call.give(given)
+            else:
+                call.give(write(given))
         self._calls[candidate].begin(call)
         return call
 
@@ -118,7 +133,7 @@ def _has_content(part: Json) -> bool:
 
 
 def _check_types(edit: Edit) -> None:
-    """`_apis/field_types.py` says why."""
+    """Give each field that carries the reply its right type, or refuse the event."""
     for candidate in objects_in(edit, edit.event, "candidates"):
         for part in objects_in(edit, object_in(edit, candidate, "content"), "parts"):
             text_in(edit, part, "text")
@@ -126,9 +141,19 @@ def _check_types(edit: Edit) -> None:
 
 
 def _correct_only_index(edit: Edit, request: Request) -> None:
-    """As in chat, a gateway may count its chunks in `index`, which would make each a candidate of its own."""
-    candidates = edit.event.get("candidates") or []
-    if len(candidates) == 1 and candidates[0].get("index") and request:
-        settings = settings_of(request)
-        if (settings.get("candidateCount") or settings.get("candidate_count") or 1) == 1:
-            edit.put_right(candidates[0], "index", 0)
+    """Give a lone candidate the index 0, if only one was asked for.
+
+    A server that counts its events in `index` would make each a candidate of its own. The case
+    `replies/choice-index-is-not-a-choice` shows that fault in chat.
+    """
+    candidates = edit.event.get("candidates")
+    if not candidates or len(candidates) != 1 or not candidates[0].get("index"):
+        return
+    if request and _asks_for_one(request):
+        edit.put_right(candidates[0], "index", 0)
+
+
+def _asks_for_one(request: Request) -> bool:
+    settings = settings_of(request)
+    count = settings.get("candidateCount") or settings.get("candidate_count")
+    return not count or count == 1

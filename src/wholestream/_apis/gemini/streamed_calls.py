@@ -7,15 +7,17 @@ The first piece has the name. Each later one has `partialArgs`, which are values
 import re
 from typing import Any
 
+from wholestream._apis.choices.native import keep_latest
 from wholestream._model.json import Json, obj, objects, string
 
+# One step of a JSON path: `.name`, `[0]` or `['name']`.
 _STEP = re.compile(r"""\.(?P<name>[^.\[]+)|\[(?P<index>\d{1,9})\]|\[(['"])(?P<quoted>(?:\\.|(?!\3)[^\\])*)\3\]""")
 _ESCAPED = re.compile(r"\\(.)")
 _MOST_STEPS = 200
 _ABOUT_THE_PIECES = ("partialArgs", "willContinue")
 
 
-class _Unplaceable(Exception):
+class _UnplaceableError(Exception):
     """A value is missing, or its path does not fit the arguments so far."""
 
 
@@ -26,24 +28,28 @@ class StreamedCall:
         self._parts: list[Json] = []
 
     def add(self, part: Json) -> bool:
-        """Returns whether that was the last."""
+        """Add a part, and return whether it was the call's last."""
         self._parts.append(part)
         return not obj(part["functionCall"]).get("willContinue")
 
     def joined(self) -> Json | None:
         """The part as it would have come whole, or `None` if its arguments cannot be known."""
-        part: Json = {}
+        whole_part: Json = {}
         call: Json = {}
-        for piece in self._parts:
-            part |= piece
-            call |= {key: value for key, value in obj(piece["functionCall"]).items() if value or key not in call}
-        values = [value for piece in self._parts for value in objects(obj(piece["functionCall"]).get("partialArgs"))]
-        try:
-            arguments = {"args": _arguments_of(values, obj(call.get("args")))} if values else {}
-        except _Unplaceable:
-            return None
-        whole = {key: value for key, value in call.items() if key not in _ABOUT_THE_PIECES}
-        return part | {"functionCall": whole | arguments}
+        values: list[Json] = []
+        for part in self._parts:
+            piece = obj(part["functionCall"])
+            whole_part |= part
+            keep_latest(call, piece)
+            values += objects(piece.get("partialArgs"))
+        for key in _ABOUT_THE_PIECES:
+            call.pop(key, None)
+        if values:
+            try:
+                call["args"] = _arguments_of(values, obj(call.get("args")))
+            except _UnplaceableError:
+                return None
+        return whole_part | {"functionCall": call}
 
 
 def begins_call(part: Json) -> bool:
@@ -65,31 +71,52 @@ def _arguments_of(values: list[Json], given: Json) -> Json:
 
 
 def _value_of(pieces: list[Json]) -> Any:
+    """The value at one path. Only a string comes in several pieces."""
     if any("stringValue" in piece for piece in pieces):
         return "".join(string(piece.get("stringValue")) for piece in pieces)
-    for key in ("numberValue", "boolValue", "nullValue"):
-        if key in pieces[-1]:
-            return None if key == "nullValue" else pieces[-1][key]
-    raise _Unplaceable
+    last = pieces[-1]
+    if "numberValue" in last:
+        return last["numberValue"]
+    if "boolValue" in last:
+        return last["boolValue"]
+    if "nullValue" in last:
+        return None
+    raise _UnplaceableError
 
 
 def _steps_of(path: str) -> list[str | int]:
-    found = list(_STEP.finditer(path))
-    if "$" + "".join(step[0] for step in found) != path or not 0 < len(found) <= _MOST_STEPS:
-        raise _Unplaceable
-    return [
-        int(step["index"]) if step["index"] else step["name"] or _ESCAPED.sub(r"\1", step["quoted"]) for step in found
-    ]
+    """The keys and indexes that a path such as `$.a[0]` follows."""
+    matches = list(_STEP.finditer(path))
+    understood = "$" + "".join(match[0] for match in matches)
+    if understood != path or not 0 < len(matches) <= _MOST_STEPS:
+        raise _UnplaceableError
+    return [_step_of(match) for match in matches]
+
+
+def _step_of(match: re.Match[str]) -> str | int:
+    if match["index"]:
+        return int(match["index"])
+    if match["name"]:
+        return match["name"]
+    return _ESCAPED.sub(r"\1", match["quoted"])
 
 
 def _place(holder: Any, steps: list[str | int], value: Any) -> None:
+    """Put a value at the end of some steps, and make the objects and lists on the way to it."""
     step, *rest = steps
-    inner: Any = value if not rest else [] if type(rest[0]) is int else {}
+    if not rest:
+        inner = value
+    elif type(rest[0]) is int:
+        inner = []
+    else:
+        inner = {}
+
     if type(step) is str and type(holder) is dict:
         holder.setdefault(step, inner)
     elif type(step) is int and type(holder) is list and step <= len(holder):
-        holder += [inner] if step == len(holder) else []
+        if step == len(holder):
+            holder.append(inner)
     else:
-        raise _Unplaceable
+        raise _UnplaceableError
     if rest:
         _place(holder[step], rest, value)

@@ -1,4 +1,4 @@
-"""The shape of Gemini's events. An event and a whole reply look the same."""
+"""Read the candidates in Gemini's events, and their parts. An event and a whole reply look the same."""
 
 from wholestream._apis.api import OTHER_OUTPUT, REASONING
 from wholestream._apis.choices.events import index_of
@@ -8,8 +8,10 @@ from wholestream._model.request import Request
 
 
 def recognises(event: Json) -> bool:
-    has_candidate = any("content" in one or "finishReason" in one for one in objects(event.get("candidates")))
-    return has_candidate or bool(block_reason(event))
+    for candidate in objects(event.get("candidates")):
+        if "content" in candidate or "finishReason" in candidate:
+            return True
+    return bool(block_reason(event))
 
 
 def is_event(event: Json) -> bool:
@@ -17,15 +19,30 @@ def is_event(event: Json) -> bool:
 
 
 def is_idle(event: Json) -> bool:
-    return not any(finish_reason(one) or any(map(says_something, parts_of(one))) for _, one in candidates_of(event))
+    for _, candidate in candidates_of(event):
+        if finish_reason(candidate) or any(map(says_something, parts_of(candidate))):
+            return False
+    return True
 
 
 def answer_in(event: Json) -> str:
-    parts = [part for _, one in candidates_of(event) for part in parts_of(one)]
-    spoken = [part for part in parts if not part.get("thought")]
-    if any(value for part in spoken for key, value in part.items() if key not in ("text", "thoughtSignature")):
-        return OTHER_OUTPUT
-    return "".join(string(part.get("text")) for part in spoken) or (REASONING if len(spoken) < len(parts) else "")
+    answer = ""
+    has_thought = False
+    for _, candidate in candidates_of(event):
+        for part in parts_of(candidate):
+            if part.get("thought"):
+                has_thought = True
+            elif _has_other_output(part):
+                return OTHER_OUTPUT
+            else:
+                answer += string(part.get("text"))
+    if has_thought and not answer:
+        return REASONING
+    return answer
+
+
+def _has_other_output(part: Json) -> bool:
+    return any(value for key, value in part.items() if key not in ("text", "thoughtSignature"))
 
 
 def settings_of(request: Request) -> Json:
@@ -33,7 +50,9 @@ def settings_of(request: Request) -> Json:
 
 
 def candidates_of(event: Json) -> list[tuple[int, Json]]:
-    return [(index_of(one, position), one) for position, one in enumerate(objects(event.get("candidates")))]
+    """Each candidate of an event, after its index."""
+    candidates = objects(event.get("candidates"))
+    return [(index_of(candidate, position), candidate) for position, candidate in enumerate(candidates)]
 
 
 def parts_of(candidate: Json) -> list[Json]:
@@ -59,10 +78,12 @@ def slots_of(candidate: Json, index: int) -> list[Slot]:
 
 
 def _slot(part: Json, index: int) -> Slot:
-    mark = {"thought": True} if part.get("thought") else {}
+    is_thought = part.get("thought")
+    mark = {"thought": True} if is_thought else {}
 
     def wrap(text: str) -> Json:
         return {"candidates": [{"content": {"role": "model", "parts": [{"text": text, **mark}]}, "index": index}]}
 
-    name = f"candidates[{index}].{'thought' if mark else 'text'}"
-    return Slot(part, "text", "reasoning" if mark else "text", index, name, wrap)
+    if is_thought:
+        return Slot(part, "text", "reasoning", index, f"candidates[{index}].thought", wrap)
+    return Slot(part, "text", "text", index, f"candidates[{index}].text", wrap)
