@@ -61,7 +61,7 @@ class CallRecord(msgspec.Struct, eq=False):
             self.progress = Progress.OPEN
 
     def stop(self, progress: Progress) -> None:
-        """Note what the server says of the call's end. Nothing takes back a cut, and a bare stop no finish."""
+        """Note what the server says of the call's end. A cut is final, and a bare stop does not take back a finish."""
         if self.progress is Progress.CUT:
             return
         if self.progress is Progress.FINISHED and progress is Progress.STOPPED:

@@ -1,20 +1,25 @@
 """Give every field of a chat delta that carries the reply its right type. `_apis/field_types.py` says why."""
 
-from wholestream._apis.chat.events import TEXT_FIELDS, USUAL_REASONING_FIELDS
+from wholestream._apis.chat.chunks import TEXT_FIELDS, USUAL_REASONING_FIELDS
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import arguments_in, object_in, objects_in, text_in, wrong_type
 from wholestream._model.json import Json
 
 
 def has_only_text(delta: Json) -> bool:
-    """Whether a delta holds nothing but strings under the usual names. Many servers send every other field as null."""
+    """Whether a delta holds nothing but strings under the usual names. Any other field is null or empty text."""
     for key, value in delta.items():
-        if value is not None and (type(value) is not str or (value and key not in TEXT_FIELDS)):
+        if value is None:
+            continue
+        if type(value) is not str:
+            return False
+        if value and key not in TEXT_FIELDS:
             return False
     return True
 
 
 def check_delta(edit: Edit, delta: Json) -> None:
+    """Put right each field whose meaning is certain, and raise `MalformedError` on any other of a wrong type."""
     _check_content(edit, delta)
     for key in (*USUAL_REASONING_FIELDS, "refusal"):
         if delta.get(key) is not False:  # that says only that there is none
@@ -30,18 +35,19 @@ def check_delta(edit: Edit, delta: Json) -> None:
     text_in(edit, object_in(edit, delta, "audio"), "transcript")
     for detail in objects_in(edit, delta, "reasoning_details"):
         text_in(edit, detail, "text")
-        if type(detail.get("summary")) is not list:  # as a gateway copies it from the Responses API
+        if type(detail.get("summary")) is not list:  # a list is the form of the Responses API, and passes
             text_in(edit, detail, "summary")
 
 
 def _check_content(edit: Edit, delta: Json) -> None:
-    """Mistral and Databricks send a list of parts, which is legal there."""
+    """Check `content`, which is a text, or at Mistral and Databricks a list of parts."""
     content = delta.get("content")
     if type(content) is dict and content.keys() == {"type", "text"} and content["type"] == "text":
         edit.put_right(delta, "content", text_in(edit, content, "text"))
     elif type(content) is list and not any(type(part) is str for part in content):
         for part in objects_in(edit, delta, "content"):
-            if not (text_in(edit, part, "text") or "type" in part or "thinking" in part or "text" in part):
+            text_in(edit, part, "text")
+            if part.keys().isdisjoint(("type", "thinking", "text")):
                 raise wrong_type("content", part)
     else:
         text_in(edit, delta, "content")

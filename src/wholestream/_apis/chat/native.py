@@ -6,9 +6,8 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from wholestream._apis.chat.details import Details
-from wholestream._apis.chat.events import REASONING_FIELDS, TEXTS_OF_A_DETAIL
-from wholestream._apis.chat.tool_results import MessageCursor
+from wholestream._apis.chat.chunks import REASONING_FIELDS, TEXTS_OF_A_DETAIL
+from wholestream._apis.chat.cursors import DetailCursor, MessageCursor
 from wholestream._apis.choices.native import join_chunks, keep_latest
 from wholestream._model.json import Json, is_index, obj, objects, string
 
@@ -21,25 +20,31 @@ def reply_of(events: Iterable[Json]) -> Json:
 
 
 def _join_choice(pieces: list[Json]) -> Json:
-    """A choice with a tool's result has `messages` in place of a `message`, as Mistral's has unstreamed."""
+    """A choice's `message`. With a tool's result, it has `messages` instead, as Mistral's has unstreamed."""
     cursor = MessageCursor()
     by_message: dict[int, list[Json]] = {}
     for piece in pieces:
         cursor.follow(piece["delta"])
-        role = {"role": "tool"} if cursor.answered_id else {}
-        by_message.setdefault(cursor.number, []).append(piece["delta"] | role)
+        delta = piece["delta"]
+        if cursor.answered_id:
+            delta = delta | {"role": "tool"}
+        by_message.setdefault(cursor.number, []).append(delta)
     messages = [_message(deltas) for deltas in by_message.values()]
-    return {"messages": messages} if cursor.number else {"message": messages[0]}
+    if cursor.number:
+        return {"messages": messages}
+    return {"message": messages[0]}
 
 
 def call_of(fields: Json, name: str, arguments: str) -> Json:
     key, field = _place_of_arguments(fields)
-    return {"type": key} | fields | {key: obj(fields.get(key)) | {"name": name, field: arguments}}
+    function = obj(fields.get(key)) | {"name": name, field: arguments}
+    return {"type": key, **fields, key: function}
 
 
 def _place_of_arguments(call: Json) -> tuple[str, str]:
-    is_custom = call.get("custom") is not None and not call.get("function")
-    return ("custom", "input") if is_custom else ("function", "arguments")
+    if call.get("custom") is not None and not call.get("function"):
+        return "custom", "input"
+    return "function", "arguments"
 
 
 def _message(deltas: list[Json]) -> Json:
@@ -59,7 +64,11 @@ def _message(deltas: list[Json]) -> Json:
 
 
 def _join_field(key: str, pieces: list[Any], *, is_label: bool) -> Any:
-    entries = [entry for piece in pieces if isinstance(piece, list) for entry in piece]
+    """The value of one field of a message. A label is a string that each delta repeats, and so is not joined."""
+    entries = []
+    for piece in pieces:
+        if isinstance(piece, list):
+            entries += piece
     if key == "content":
         return _join_content(pieces)
     if key == "tool_calls":
@@ -67,7 +76,7 @@ def _join_field(key: str, pieces: list[Any], *, is_label: bool) -> Any:
     if key == "reasoning_details":
         return _join_details(objects(entries))
     if key == "thinking_blocks":
-        return _join_thinking(objects(entries))
+        return _join_thinking_blocks(objects(entries))
     if key == "function_call":
         return _join_objects(objects(pieces), ("name", "arguments"))
     if key == "audio":
@@ -78,15 +87,20 @@ def _join_field(key: str, pieces: list[Any], *, is_label: bool) -> Any:
         return entries
     if isinstance(pieces[-1], dict):
         return _join_objects(objects(pieces), ())
-    return "".join(map(string, pieces)) if isinstance(pieces[-1], str) and not is_label else pieces[-1]
+    if isinstance(pieces[-1], str) and not is_label:
+        return "".join(map(string, pieces))
+    return pieces[-1]
 
 
 def _join_objects(pieces: list[Json], streamed: Collection[str]) -> Json:
-    """The `streamed` fields are texts that come in pieces. Of the others, the latest value counts."""
+    """Join objects. The `streamed` fields are texts that come in pieces. Of the others, the latest value counts."""
     joined: Json = {}
     for piece in pieces:
         keep_latest(joined, piece)
-    return joined | {key: "".join(string(p.get(key)) for p in pieces) for key in streamed if string(joined.get(key))}
+    for key in streamed:
+        if string(joined.get(key)):
+            joined[key] = "".join(string(piece.get(key)) for piece in pieces)
+    return joined
 
 
 def _by_index(entries: list[Json]) -> list[list[Json]]:
@@ -100,19 +114,33 @@ def _join_content(pieces: list[Any]) -> str | list[Json]:
     """Mistral sends its thinking as parts. The content is a list only if it has a part that is not text."""
     parts: list[Json] = []
     for piece in pieces:
-        parts += objects(piece) if isinstance(piece, list) else [{"type": "text", "text": piece}]
+        if isinstance(piece, list):
+            parts += objects(piece)
+        else:
+            parts.append({"type": "text", "text": piece})
     joined: list[Json] = []
     for kind, group in groupby(parts, lambda part: part.get("type")):
         same = list(group)
         if kind == "text":
             joined.append(_join_objects(same, ("text",)))
         elif kind == "thinking":
-            thoughts = [part.get("thinking") for part in same]
-            as_parts = _join_objects([entry for thought in thoughts for entry in objects(thought)], ("text",))
-            joined.append(_join_objects(same, ("thinking",)) | ({"thinking": [as_parts]} if as_parts else {}))
+            joined.append(_join_thinking_parts(same))
         else:
             joined += same
-    return string(joined[0].get("text")) if [part.get("type") for part in joined] == ["text"] else joined
+    if len(joined) == 1 and joined[0].get("type") == "text":
+        return string(joined[0].get("text"))
+    return joined
+
+
+def _join_thinking_parts(parts: list[Json]) -> Json:
+    """Join parts whose `thinking` is a text, or a list of parts with a text each."""
+    joined = _join_objects(parts, ("thinking",))
+    thoughts: list[Json] = []
+    for part in parts:
+        thoughts += objects(part.get("thinking"))
+    if thought := _join_objects(thoughts, ("text",)):
+        joined["thinking"] = [thought]
+    return joined
 
 
 def _join_call(pieces: list[Json]) -> Json:
@@ -121,26 +149,33 @@ def _join_call(pieces: list[Json]) -> Json:
     key, field = _place_of_arguments(call)
     function = _join_objects([obj(piece.get(key)) for piece in pieces], ("name", field))
     call_id = next((piece["id"] for piece in pieces if piece.get("id")), "")
-    return call | {"id": call_id, "type": call.get("type") or key, key: function | {field: function.get(field) or ""}}
+    if not function.get(field):
+        function[field] = ""
+    call["id"] = call_id
+    if not call.get("type"):
+        call["type"] = key
+    call[key] = function
+    return call
 
 
 def _join_details(entries: list[Json]) -> list[Json]:
-    """Providers stream one entry of `reasoning_details` in pieces, and want it back whole."""
+    """Join the pieces of each entry of `reasoning_details`, since the next request must have it whole."""
     groups: list[list[Json]] = []
-    details = Details()
+    cursor = DetailCursor()
     for entry in entries:
-        if details.begins_another(entry):
+        if cursor.begins_another(entry):
             groups.append([])
         groups[-1].append(entry)
     return [_join_objects(group, TEXTS_OF_A_DETAIL) for group in groups]
 
 
-def _join_thinking(entries: list[Json]) -> list[Json]:
+def _join_thinking_blocks(entries: list[Json]) -> list[Json]:
     """LiteLLM streams each of Anthropic's thinking blocks in pieces. Its signature comes last."""
     groups: list[list[Json]] = []
     for entry in entries:
         last = groups[-1][-1] if groups else {}
-        if not (last.get("type") == entry.get("type") == "thinking" and not last.get("signature")):
+        is_open = last.get("type") == "thinking" and not last.get("signature")
+        if not is_open or entry.get("type") != "thinking":
             groups.append([])
         groups[-1].append(entry)
     return [_join_objects(group, ("thinking",)) for group in groups]
@@ -149,7 +184,8 @@ def _join_thinking(entries: list[Json]) -> list[Json]:
 def _join_audio(pieces: list[Json]) -> Json:
     """Each piece of `data` is base64 with padding of its own, so their texts cannot simply be joined."""
     audio = _join_objects(pieces, ("transcript", "data"))
-    with suppress(ValueError):
-        if audio.get("data"):
-            audio["data"] = b64encode(b"".join(b64decode(string(piece.get("data"))) for piece in pieces)).decode()
+    if audio.get("data"):
+        with suppress(ValueError):
+            sound = b"".join(b64decode(string(piece.get("data"))) for piece in pieces)
+            audio["data"] = b64encode(sound).decode()
     return audio

@@ -3,14 +3,14 @@
 from functools import partial
 
 from wholestream._apis.calls import HalfCall
-from wholestream._apis.chat import runs, slots
-from wholestream._apis.chat.call_rules import CallRules
-from wholestream._apis.chat.events import CHUNK
+from wholestream._apis.chat import slots
+from wholestream._apis.chat.chunk_shape import ChunkShape
+from wholestream._apis.chat.chunks import CHUNK
 from wholestream._apis.chat.field_types import check_delta, has_only_text
-from wholestream._apis.chat.parse_error import Prefixes
-from wholestream._apis.chat.shape import ChunkShape
-from wholestream._apis.chat.skim import skim
-from wholestream._apis.choices.envelope import Envelope
+from wholestream._apis.chat.parse_error import DeliveredPrefixes
+from wholestream._apis.chat.shortcuts import run_of, skim
+from wholestream._apis.chat.tool_calls import CallRules
+from wholestream._apis.choices.chunks import Envelope
 from wholestream._apis.choices.repair import Choices
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import object_in
@@ -31,13 +31,14 @@ class ChatRules(Rules):
         self.channels = self._choices.channels
         self._calls = CallRules(self.channels, self._envelope, fixes="tool_calls" in fix)
         self._streaming: set[int] = set()  # the choices that have sent text in a `delta`
-        self._prefixes = Prefixes() if "parse_error" in fix else None
+        self._prefixes = DeliveredPrefixes() if "parse_error" in fix else None
         self._shape = ChunkShape(self._envelope) if "chunk_shape" in fix else None
         self._may_skim = not (fix or options["token_bytes"])
 
     def repair(self, edit: Edit) -> None:
         for position, choice in enumerate(self._choices.of(edit)):
-            self._repair_choice(edit, choice, self._choices.index_of(edit, choice, position))
+            index = self._choices.index_of(edit, choice, position)
+            self._repair_choice(edit, choice, index)
         self._choices.note_usage(edit.event)
         if self._shape:
             self._shape.repair(edit)
@@ -64,25 +65,32 @@ class ChatRules(Rules):
         self._choices.release_all(edit)
 
     def lack_at_done(self) -> str | None:
-        """A proxy adds `[DONE]` to a stream that was cut. Half of a call's arguments is the one proof of that."""
+        """What the stream lacks if `[DONE]` comes now.
+
+        A proxy may add `[DONE]` to a stream that was cut, as in the case `protocol/end-done-inside-call`. Half of a
+        call's arguments is the one proof of that.
+        """
         if self._calls.stop_midway(finished=self._choices.reasons):
             return "inside a tool call's arguments"
         return self._choices.lack_at_done()
 
     def faults_of_reply(self) -> list[Fault]:
-        """Calls are judged only here, since some servers send more of one after the finish reason."""
-        reasons = self._choices.reasons
-        return [
-            fault for choice in self._choices.begun for fault in self._calls.faults_of(choice, reasons.get(choice, ""))
-        ]
+        """The broken calls. They are judged only now, since more of one may follow the finish reason."""
+        faults = []
+        for choice in self._choices.begun:
+            faults += self._calls.faults_of(choice, self._choices.reasons.get(choice, ""))
+        return faults
 
     def rest_of_reply(self, message: str) -> list[Json]:
         begun = self._choices.begun
-        rest = self._prefixes.rest(message) if self._prefixes and begun <= {0} else None
-        if rest is None:
+        if not self._prefixes or not begun <= {0}:  # the error quotes only one choice
             return []
+        delta = self._prefixes.rest(message)
+        if delta is None:
+            return []
+        if not begun:
+            delta = {"role": "assistant", **delta}
         self._envelope.fields.setdefault("object", CHUNK)
-        delta = rest if begun else {"role": "assistant", **rest}
         return [self._envelope.chunk(0, delta), self._envelope.chunk(0, {}, "stop")]
 
     def _repair_choice(self, edit: Edit, choice: Json, index: int) -> None:
@@ -97,9 +105,12 @@ class ChatRules(Rules):
         has_more = not has_only_text(delta)
         if has_more:
             check_delta(edit, delta)
-        streams = speaks = bool(delta.get("content") or delta.get("reasoning_content") or delta.get("reasoning"))
+        # `streams` says that the delta has a piece of some text or of a call, and `speaks` that it has any output.
+        streams = bool(delta.get("content") or delta.get("reasoning_content") or delta.get("reasoning"))
+        speaks = streams
         if has_more:
-            streams = streams or bool(delta.get("tool_calls")) or slots.has_text(delta)
+            if not streams:
+                streams = bool(delta.get("tool_calls")) or slots.has_text(delta)
             speaks = streams or any(map(delta.get, ("function_call", "audio", "images")))
             self._calls.repair(edit, delta, index)
         if streams:
@@ -113,14 +124,19 @@ class ChatRules(Rules):
         if choice.get("finish_reason"):
             self._calls.finish(edit, choice, index)
         if is_plain and not self._prefixes:
-            edit.run = runs.run_of(choice, self._calls)
-        if self._may_skim and (index or (streams and not is_plain)):  # so the next chunks will fit no template either
-            self.skimmer, self._may_skim = partial(skim, self._choices, self._streaming), False
+            edit.run = run_of(choice, self._calls)
+        if self._may_skim:
+            # After a second choice, or a text that is not plain, the next chunks will fit no template either.
+            defies_templates = index > 0 or (streams and not is_plain)
+            if defies_templates:
+                self.skimmer = partial(skim, self._choices, self._streaming)
+                self._may_skim = False
 
     def _supply_delta(self, edit: Edit, choice: Json, index: int) -> Json:
-        """Azure's filter results have no delta, and an app's `choice.delta.content` crashes on that.
+        """Give a choice the delta that it lacks, since an app's `choice.delta.content` would crash.
 
-        A server that ignores `stream` sends a `message` in its place. One that follows deltas only sums them up.
+        Azure's filter results have none. A server that ignores `stream` sends a `message` in its place. But a `message`
+        that follows deltas only sums them up, and is not read.
         """
         if delta := object_in(edit, choice, "delta"):
             return delta

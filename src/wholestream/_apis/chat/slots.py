@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 
-from wholestream._apis.chat.events import REASONING_FIELDS, TEXT_FIELDS, TEXTS_OF_A_DETAIL
+from wholestream._apis.chat.chunks import REASONING_FIELDS, TEXT_FIELDS, TEXTS_OF_A_DETAIL
 from wholestream._apis.edit import Slot, TextKind
 from wholestream._model.json import Json, copy_fields, is_index, obj, objects
 
 
 def of_choice(choice: Json, index: int) -> Iterator[Slot]:
-    return of(obj(choice["delta"] if "delta" in choice else choice.get("message")), index)
+    """The slots of a chunk's choice, or of an unstreamed reply's."""
+    if "delta" in choice:
+        return of(obj(choice["delta"]), index)
+    return of(obj(choice.get("message")), index)
 
 
 def has_text(delta: Json) -> bool:
@@ -16,6 +19,7 @@ def has_text(delta: Json) -> bool:
 
 
 def of(delta: Json, choice: int) -> Iterator[Slot]:
+    """Every place where a delta holds a string of the reply, even an empty one."""
     for key in REASONING_FIELDS:
         if isinstance(delta.get(key), str):
             yield _field(delta, key, "reasoning", choice)
@@ -54,10 +58,12 @@ def of_answer(delta: Json, choice: int) -> Iterator[Slot]:
 
 
 def call_name(choice: int, index: int) -> str:
+    """The name of the channel that has a call's arguments."""
     return f"choices[{choice}].tool_calls[{index}]"
 
 
 def function_call_name(choice: int) -> str:
+    """The name of the channel that has the arguments of a legacy `function_call`."""
     return f"choices[{choice}].function_call"
 
 

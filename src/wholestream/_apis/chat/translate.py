@@ -5,14 +5,14 @@ from collections import defaultdict
 import msgspec
 
 from wholestream._apis.chat import slots
-from wholestream._apis.chat.events import (
+from wholestream._apis.chat.chunks import (
     STREAMED_IN_CALLS,
     USUAL_REASONING_FIELDS,
     function_of,
     has_only_text_fields,
     reasoning_in,
 )
-from wholestream._apis.chat.tool_results import MessageCursor, begins_result
+from wholestream._apis.chat.cursors import LONGEST_CALL_ID, MessageCursor, begins_result
 from wholestream._apis.choices.translate import ChoicesTranslator
 from wholestream._model.deltas import TEXT_DELTAS, CallNote, ReasoningDelta, TextDelta, ToolCallDelta, Translation
 from wholestream._model.finish_reasons import is_limit_or_filter
@@ -20,8 +20,8 @@ from wholestream._model.json import Json, is_index, obj, objects, string
 
 
 def translator() -> ChoicesTranslator:
-    content = _Content()
-    return ChoicesTranslator(content.deltas_of, content.has_calls)
+    choices = _ChatChoiceTranslator()
+    return ChoicesTranslator(choices.deltas_of, choices.has_calls)
 
 
 class _CallPlaces(msgspec.Struct):
@@ -33,7 +33,7 @@ class _CallPlaces(msgspec.Struct):
     without_arguments: int | None = None  # the latest call, while it has none
 
 
-class _Content:
+class _ChatChoiceTranslator:
     """Gives each choice's reasoning, answer, refusal and tool calls."""
 
     def __init__(self) -> None:
@@ -49,7 +49,8 @@ class _Content:
         # OpenRouter says `tool_calls` where its provider has hit a limit, which would complete a call with only a name.
         if choice.get("native_finish_reason") and is_limit_or_filter(string(choice["native_finish_reason"])):
             place = self._calls[index].without_arguments
-            deltas += [] if place is None else [CallNote("cut", place, index)]
+            if place is not None:
+                deltas.append(CallNote("cut", place, index))
         return deltas
 
     def _deltas_in(self, delta: Json, index: int) -> Translation:
@@ -59,17 +60,21 @@ class _Content:
             if cursor.answered_id:
                 return self._take_result(delta, index, cursor.answered_id)
         deltas: Translation = []
-        content, is_plain = delta.get("content"), has_only_text_fields(delta)
+        content = delta.get("content")
+        is_plain = has_only_text_fields(delta)
         may_reason = not is_plain or delta.get("reasoning_content") or delta.get("reasoning")
-        if may_reason and (reasoning := self._reasoning_once(delta, index)):
-            deltas.append(ReasoningDelta(reasoning, index))
+        if may_reason:
+            reasoning = self._reasoning_once(delta, index)
+            if reasoning:
+                deltas.append(ReasoningDelta(reasoning, index))
         if type(content) is not list and is_plain:
             if content:
                 deltas.append(TextDelta(content, index))
             return deltas
         if content or delta.get("refusal"):
-            texts = ((slot.kind, slot.holder[slot.key]) for slot in slots.of_answer(delta, index))
-            deltas += [TEXT_DELTAS[kind](text, index) for kind, text in texts if text]
+            for slot in slots.of_answer(delta, index):
+                if text := slot.holder[slot.key]:
+                    deltas.append(TEXT_DELTAS[slot.kind](text, index))
         for call in objects(delta.get("tool_calls")):
             deltas += self._translate_call(call, index)
         if function := obj(delta.get("function_call")):
@@ -77,7 +82,7 @@ class _Content:
         return deltas
 
     def _reasoning_once(self, delta: Json, choice: int) -> str:
-        """The field that speaks first is the one that counts. Another may repeat it, at once or at the end."""
+        """A delta's reasoning, from the field that spoke first. Another field may repeat it, at once or at the end."""
         usual = delta.get("reasoning_content") or delta.get("reasoning")
         if usual and self._reasoning_field.setdefault(choice, "reasoning") == "reasoning":
             return string(usual)
@@ -88,7 +93,7 @@ class _Content:
         return ""
 
     def _take_result(self, delta: Json, choice: int, call_id: str) -> Translation:
-        """The result is no part of the answer, and the call that it answers is not the app's to run."""
+        """Withdraw the call that a tool's result answers. The result itself is no part of the answer."""
         calls = self._calls[choice]
         if is_index(delta.get("index")):
             calls.by_sent.clear()
@@ -109,24 +114,30 @@ class _Content:
 
         is_new = call["index"] not in calls.by_sent
         if is_new:
-            previous = next(reversed(calls.has_id), None)
-            if previous is not None:
+            place = 0
+            if calls.has_id:
+                previous = next(reversed(calls.has_id))
                 deltas.append(CallNote("stopped", previous, choice))
-            calls.by_sent[call["index"]] = 0 if previous is None else previous + 1
+                place = previous + 1
+            calls.by_sent[call["index"]] = place
         index = calls.by_sent[call["index"]]
         if arguments.strip():
             calls.without_arguments = None
         elif is_new:
             calls.without_arguments = index
 
-        call_id = "" if calls.has_id.setdefault(index, False) else string(call.get("id"))  # some servers repeat it
+        call_id = ""
+        if not calls.has_id.get(index):  # only the first id counts, as in the case `protocol/shape-call-id-repeated`
+            call_id = string(call.get("id"))
+            calls.has_id[index] = bool(call_id)
         if call_id:
-            calls.has_id[index] = True
-            calls.by_id[call_id[:1000]] = index
-        if is_new and call.get("custom"):
-            deltas.append(CallNote("type", index, choice, "custom"))
-        if is_new and (namespace := string(function.get("namespace") or call.get("namespace"))):
-            deltas.append(CallNote("namespace", index, choice, namespace))
+            calls.by_id[call_id[:LONGEST_CALL_ID]] = index
+
+        if is_new:
+            if call.get("custom"):
+                deltas.append(CallNote("type", index, choice, "custom"))
+            if namespace := string(function.get("namespace") or call.get("namespace")):
+                deltas.append(CallNote("namespace", index, choice, namespace))
         if fields := _fields_of(call, is_new=is_new, takes_id=bool(call_id)):
             deltas.append(CallNote("fields", index, choice, fields))
         if is_new or call_id or name or arguments:
@@ -136,7 +147,9 @@ class _Content:
 
 def _fields_of(piece: Json, *, is_new: bool, takes_id: bool) -> Json:
     """What a piece says of its call beside the name and the arguments, such as a vendor's signature."""
-    fields = {key: value for key, value in piece.items() if value and key != "index" and (takes_id or key != "id")}
+    fields = {key: value for key, value in piece.items() if value and key != "index"}
+    if not takes_id:
+        fields.pop("id", None)
     for key in fields.keys() & {"function", "custom"}:
         fields[key] = {name: value for name, value in fields[key].items() if value and name not in STREAMED_IN_CALLS}
         if not (fields[key] or is_new):

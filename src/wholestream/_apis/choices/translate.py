@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from wholestream._apis.api import Identity
-from wholestream._apis.choices.events import index_of, usage_in
+from wholestream._apis.choices.chunks import index_of, usage_in
 from wholestream._model.deltas import Counts, Finish, Translation
 from wholestream._model.json import Json
 
@@ -19,7 +19,8 @@ class ChoicesTranslator:
         self._counts = Counts("prompt_tokens", "completion_tokens")
         self._deltas_of = deltas_of
         self._has_calls = has_calls
-        self._reasons: dict[int, int] = {}  # the hash of each choice's last reason, which some servers repeat
+        # The hash of each choice's last reason. See `test_a_finish_reason_is_told_once_and_usage_follows`.
+        self._reasons: dict[int, int] = {}
 
     def translate(self, event: Json) -> Translation:
         is_identified = self.identity.id and self.identity.model
@@ -32,7 +33,9 @@ class ChoicesTranslator:
             reason = choice.get("finish_reason")
             if reason and type(reason) is str and self._reasons.get(index) != hash(reason):
                 self._reasons[index] = hash(reason)
-                deltas.append(Finish("tool_calls" if reason == "stop" and self._has_calls(index) else reason, index))
+                if reason == "stop" and self._has_calls(index):
+                    reason = "tool_calls"
+                deltas.append(Finish(reason, index))
         if usage := usage_in(event):
             deltas.append(self._counts.usage_of(usage))
         return deltas

@@ -1,7 +1,7 @@
 """Read the candidates in Gemini's events, and their parts. An event and a whole reply look the same."""
 
 from wholestream._apis.api import OTHER_OUTPUT, REASONING
-from wholestream._apis.choices.events import index_of
+from wholestream._apis.choices.chunks import index_of
 from wholestream._apis.edit import Slot
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request

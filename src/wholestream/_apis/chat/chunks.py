@@ -1,4 +1,4 @@
-"""The shape of chat's chunks and replies."""
+"""Read chat's chunks: which fields hold the answer, the reasoning and the calls."""
 
 from itertools import compress
 
@@ -20,40 +20,50 @@ def recognises(event: Json) -> bool:
 
 
 def answer_in(event: Json) -> str:
-    answer = reasoning = ""
+    answer = ""
+    has_reasoning = False
     for choice in event.get("choices", ()):
         for key, value in choice["delta"].items():
             if not value:
                 continue
-            if key == "content":
-                answer += value if type(value) is str else "".join(map(_answer_in_part, value))
-                reasoning = REASONING  # if its parts have no answer
+            if key == "content" and type(value) is str:
+                answer += value
+            elif key == "content":
+                answer += "".join(map(_answer_in_part, value))
+                has_reasoning = True  # this counts only if the parts have no answer
             elif key in _ANY_REASONING:
-                reasoning = REASONING
+                has_reasoning = True
             elif key in _OTHER_OUTPUT or type(value) is list:
                 return OTHER_OUTPUT
-    return answer or reasoning
+    if has_reasoning and not answer:
+        return REASONING
+    return answer
 
 
 def _answer_in_part(part: Json) -> str:
     if part.get("type") in ("thinking", "reasoning") or "thinking" in part:
         return ""
-    return string(part["text"]) if "text" in part else OTHER_OUTPUT
+    if "text" in part:
+        return string(part["text"])
+    return OTHER_OUTPUT
 
 
 def has_only_text_fields(delta: Json) -> bool:
-    """Many servers send every other field too, as null."""
+    """Whether a delta fills none but the usual fields. The others may be there, as null."""
     return TEXT_FIELDS.issuperset(compress(delta, delta.values()))
 
 
 def is_reply(value: Json) -> bool:
     choices = objects(value.get("choices"))
-    return bool(choices) and all("delta" not in choice and type(choice.get("message")) is dict for choice in choices)
+    if not choices:
+        return False
+    return all("delta" not in choice and type(choice.get("message")) is dict for choice in choices)
 
 
 def reply_to_events(reply: Json) -> list[Json]:
     for choice in objects(reply["choices"]):
-        delta = choice["delta"] = choice.pop("message")
+        delta = choice.pop("message")
+        choice["delta"] = delta
         for index, call in enumerate(objects(delta.get("tool_calls"))):
             call["index"] = index
     return [reply | {"object": CHUNK}]
@@ -65,9 +75,16 @@ def function_of(call: Json) -> Json:
 
 
 def reasoning_in(delta: Json) -> dict[str, str]:
-    """A delta's reasoning, by each field that holds it. Servers often repeat it under several."""
-    texts = {key: delta[key] for key in REASONING_FIELDS if key in delta and delta[key] and type(delta[key]) is str}
+    """A delta's reasoning, by each field that holds it. The case `readers/reasoning-both-names` fills two."""
+    texts = {}
+    for key in REASONING_FIELDS:
+        if key in delta and delta[key] and type(delta[key]) is str:
+            texts[key] = delta[key]
     if details := delta.get("reasoning_details"):
-        pieces = [string(detail.get(key)) for detail in objects(details) for key in TEXTS_OF_A_DETAIL]
-        texts |= {"reasoning_details": "".join(pieces)} if any(pieces) else {}
+        pieces = []
+        for detail in objects(details):
+            for key in TEXTS_OF_A_DETAIL:
+                pieces.append(string(detail.get(key)))
+        if any(pieces):
+            texts["reasoning_details"] = "".join(pieces)
     return texts

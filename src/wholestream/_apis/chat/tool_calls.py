@@ -1,19 +1,103 @@
-"""The rules for the tool calls of a chat stream. `calls.py` numbers them, and `_apis/calls.py` judges them."""
+"""Repair the tool calls of a chat stream. They are judged in `_apis/calls.py`, as every API's are.
+
+A call comes in pieces, and only their `index` says which belong together. But a server may count from 1 (the case
+`protocol/call-index-from-one`), leave the index out (`test_pieces_without_an_index_find_their_call_by_id`), or use one
+for several calls (`test_pieces_under_a_reused_index_follow_the_latest_call`). The SDK's helper, and any loop that keeps
+its calls in a list, then merges two calls or crashes. So `CallNumbers` finds the call of each piece, and `CallRules`
+writes that call's number into the piece.
+"""
 
 from collections import defaultdict
 from collections.abc import Container, Mapping
+from typing import Any
+
+import msgspec
 
 from wholestream._apis.calls import CallRecord, Calls, HalfCall, made_up_id
 from wholestream._apis.channels import Channels
 from wholestream._apis.chat import slots
-from wholestream._apis.chat.calls import CallNumbers, NumberedCall
-from wholestream._apis.chat.events import function_of
-from wholestream._apis.chat.tool_results import begins_result
-from wholestream._apis.choices.envelope import Envelope
+from wholestream._apis.chat.chunks import function_of
+from wholestream._apis.chat.cursors import begins_result
+from wholestream._apis.choices.chunks import Envelope
 from wholestream._apis.edit import Edit
 from wholestream._model import finish_reasons
 from wholestream._model.json import Json, is_index, obj, objects, string
 from wholestream._model.repairs import Fault
+
+
+class NumberedCall(msgspec.Struct, eq=False):
+    """One call so far. Ids and names are kept as hashes, since a server can make them any length."""
+
+    index: int
+    record: CallRecord
+    pieces: int = 0
+    name_hash: int | None = None  # of the latest piece of its name
+    has_id: bool = False
+    id_is_ours: bool = False
+
+
+class CallNumbers:
+    """One choice's calls, numbered from 0 in the order in which they began, whatever the server's indexes are."""
+
+    def __init__(self) -> None:
+        self.all: list[NumberedCall] = []
+        self._by_sent: dict[int, NumberedCall] = {}  # by the server's index, the latest call that used it
+        self._in_message: dict[tuple[int | None, int], NumberedCall] = {}  # by that index (None for any) and an id
+        self._by_id: dict[int, NumberedCall] = {}
+        self._shared: set[int] = set()
+        self._latest: NumberedCall | None = None
+
+    def find(self, sent: Any, call_id: str, name: str) -> NumberedCall | None:
+        """The call that a piece continues, or `None` if it begins one. `sent` is the piece's `index`."""
+        if not is_index(sent):
+            sent = None
+        if call_id:
+            call = self._in_message.get((sent, hash(call_id)))
+            if call:
+                return call
+        if sent is None and name:
+            return None
+        if sent is None:
+            return self._latest
+        call = self._by_sent.get(sent)
+        # A new id alone is no new call, since a server may make one up for every piece. A new call also has a name.
+        if call and name and call_id and call.has_id:
+            return None
+        return call
+
+    def begin_message(self) -> None:
+        """Number the next call 0 again. The earlier ones can still be found by their ids."""
+        self.all = []
+        self._by_sent = {}
+        self._in_message = {}
+        self._shared = set()
+        self._latest = None
+
+    def find_by_id(self, call_id: str) -> NumberedCall | None:
+        return self._by_id.get(hash(call_id))
+
+    def is_shared(self, sent: int) -> bool:
+        """Whether the server has used this index for more than one call."""
+        return sent in self._shared
+
+    def add_piece(self, call: NumberedCall, sent: Any, call_id: str) -> None:
+        if not is_index(sent):
+            sent = None
+        if not call.pieces:
+            self.all.append(call)
+        call.pieces += 1
+        if call_id and not call.has_id:
+            call.has_id = True
+            if not self.find_by_id(call_id):
+                call.record.can_be_answered = True
+            self._in_message[sent, hash(call_id)] = call
+            self._in_message[None, hash(call_id)] = call
+            self._by_id[hash(call_id)] = call
+        if sent is not None:
+            if self._by_sent.get(sent, call) is not call:
+                self._shared.add(sent)
+            self._by_sent[sent] = call
+        self._latest = call
 
 
 class CallRules:
@@ -46,12 +130,12 @@ class CallRules:
             _name_once(edit, function, self._legacy_calls[choice])
 
     def move_on(self, choice: int) -> None:
-        """The choice has gone on with its answer, so a limit would not fall inside a call."""
+        """Note that the choice has gone on with its answer, so a limit would not fall inside a call."""
         if choice in self._calls:
             self._calls[choice].move_on()
 
     def keep_arguments(self, delta: Json, choice: int) -> None:
-        """Call this once the delta's text has been repaired."""
+        """Add a delta's arguments to their calls. Call this once its text has been repaired."""
         for piece in objects(delta.get("tool_calls")):
             arguments = string(obj(piece.get("function")).get("arguments"))
             self._calls[choice].add(self.call_of(piece, choice).record, arguments)
@@ -59,7 +143,7 @@ class CallRules:
             self._calls[choice].add(self._legacy_calls[choice].record, string(function.get("arguments")))
 
     def finish(self, edit: Edit, choice: Json, index: int) -> None:
-        """Call this on a choice that has a finish reason, once its arguments are kept."""
+        """End the calls of a choice that has a finish reason. Call this once its arguments are kept."""
         # OpenRouter says `stop` or `tool_calls` where its provider has hit a limit, or thrown a call away.
         providers = string(choice.get("native_finish_reason"))
         if finish_reasons.is_limit_or_filter(providers) or finish_reasons.is_failed_call(providers):
@@ -68,7 +152,7 @@ class CallRules:
             self._supply_arguments(edit, choice["delta"], index)
 
     def half_call(self, reasons: Mapping[int, str]) -> HalfCall | None:
-        """`reasons` are those of the choices that have finished."""
+        """The call inside which the reply has ended. `reasons` are those of the choices that have finished."""
         for choice, calls in self._calls.items():
             reason = reasons.get(choice, "")
             if not finish_reasons.is_limit_or_filter(reason):
@@ -90,11 +174,11 @@ class CallRules:
         return self._calls[choice].faults(reason)
 
     def _take_result(self, delta: Json, choice: int) -> None:
-        """The server has answered a call itself. Mistral numbers the calls of its next message from 0 again."""
+        """Withdraw a call that the server has answered itself."""
         if call := self._numbers[choice].find_by_id(string(delta["tool_call_id"])):
             self._calls[choice].withdraw(call.record)
         self._calls[choice].move_on()
-        if is_index(delta.get("index")):
+        if is_index(delta.get("index")):  # Mistral numbers the calls of its next message from 0 again
             self._numbers[choice].begin_message()
 
     def _begin(self, choice: int, channel: str) -> CallRecord:
@@ -103,7 +187,7 @@ class CallRules:
         return record
 
     def _supply_arguments(self, edit: Edit, delta: Json, choice: int) -> None:
-        """A call without arguments is legal, but an app's `json.loads` fails on the empty text."""
+        """Give `{}` to each call without arguments. Empty text is legal, but an app's `json.loads` fails on it."""
         in_chunk = {piece["index"]: piece for piece in objects(delta.get("tool_calls"))}
         for call in self._numbers[choice].all:
             if not call.record.takes_json or call.record.text() != "":
@@ -117,10 +201,7 @@ class CallRules:
                 edit.before.append(self._envelope.chunk(choice, {"tool_calls": [piece]}))
 
     def _repair_piece(self, edit: Edit, piece: Json, choice: int) -> None:
-        """Servers leave out a call's index, use one for several calls, or count from 1.
-
-        The SDK's helper, and any loop that keeps its calls in a list, then merges two calls or crashes.
-        """
+        """Give a piece the index of its call, which it may begin."""
         numbers = self._numbers[choice]
         function = function_of(piece)
         sent = piece.get("index")
@@ -142,9 +223,9 @@ class CallRules:
             self._supply_id(edit, piece, call, choice, name)
 
     def _supply_id(self, edit: Edit, piece: Json, call: NumberedCall, choice: int, name: str) -> None:
-        """The app cannot answer a call without an id of its own. A later one would be joined to ours."""
+        """Make up an id for a call that has none of its own, since the app could not answer it."""
         if call.id_is_ours and string(piece.get("id")):
-            edit.set(piece, "id", None)
+            edit.set(piece, "id", None)  # the SDK's helper would join it to ours
         elif not call.record.can_be_answered:
             call.id_is_ours = True
             call.record.can_be_answered = True
@@ -152,11 +233,14 @@ class CallRules:
 
 
 def _name_once(edit: Edit, function: Json, call: NumberedCall) -> None:
-    """Some servers repeat the name in every piece. The SDK's helper, and most loops, would join the copies."""
+    """Take a call's name from a piece, or remove it if it is a repeat.
+
+    The SDK's helper, and most loops, would join the copies in the case `protocol/call-name-repeated`.
+    """
     name = string(function.get("name"))
-    if name and hash(name) == call.name:
+    if name and hash(name) == call.name_hash:
         del function["name"]
         edit.note_change("repeated name")
     elif name:
-        call.name = hash(name)
+        call.name_hash = hash(name)
         call.record.name_it(call.record.name + name)
