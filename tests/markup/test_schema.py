@@ -1,7 +1,7 @@
 import pytest
 
 from wholestream._markup.schema import Schema
-from wholestream._markup.written import Raw
+from wholestream._markup.written import RawValue
 
 REFUSED = object()
 INTEGER = {"type": "integer"}
@@ -40,13 +40,13 @@ def typed(value, schema):
     ],
 )
 def test_a_raw_value_takes_a_type_that_its_schema_allows(text, schema, value):
-    assert repr(typed(Raw(text), schema)) == repr(value)
+    assert repr(typed(RawValue(text), schema)) == repr(value)
 
 
 def test_dsmls_attribute_decides_only_where_the_schema_leaves_a_choice():
     either = {"type": ["string", "integer"]}
-    assert [typed(Raw("1", is_json), either) for is_json in (False, True)] == ["1", 1]
-    assert (typed(Raw("1", True), {}), typed(Raw("1", False), INTEGER)) == (1, 1)
+    assert [typed(RawValue("1", is_json), either) for is_json in (False, True)] == ["1", 1]
+    assert (typed(RawValue("1", True), {}), typed(RawValue("1", False), INTEGER)) == (1, 1)
 
 
 def test_a_value_from_json_is_never_converted():

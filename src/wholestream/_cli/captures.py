@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from wholestream._cli.output import Unable
+from wholestream._cli.output import CommandError
 from wholestream._wires import amazon
 from wholestream._wires.sse import SSE
 from wholestream._wires.wire import Damaged
@@ -29,19 +29,21 @@ def body_of(capture: bytes, name: str) -> tuple[bytes, int]:
     if is_amazons(body := capture[head.end() if head else 0 :]):  # any change to its bytes would break a checksum
         return body, int(head[1]) if head else 200
     if capture.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in capture[:2]:
-        raise Unable(f"{name} is binary, or UTF-16 as PowerShell's `>` saves it, so it holds no events; {_USE_CURL}")
+        raise CommandError(
+            f"{name} is binary, or UTF-16 as PowerShell's `>` saves it, so it holds no events; {_USE_CURL}"
+        )
     for cause, pattern in _MIXED_IN.items():
         if re.search(b"%s(?:%s)" % (_LINE_START, pattern), capture):
-            raise Unable(f"{name} {cause}; {_USE_CURL}")
+            raise CommandError(f"{name} {cause}; {_USE_CURL}")
     position, status = 0, 200
     while head := _HTTP_HEAD.match(capture, position):  # a proxy or a redirect adds one more
         position, status = head.end(), int(head[1])
     blank = _BLANK_LINES.match(capture, position)
     body = capture[blank.end() if blank else position :]
     if not body.removeprefix(codecs.BOM_UTF8).strip():
-        raise Unable(f"{name} is empty" + (f" after its headers (HTTP {status})" if position else ""))
+        raise CommandError(f"{name} is empty" + (f" after its headers (HTTP {status})" if position else ""))
     if body.startswith(b"\x1f\x8b"):
-        raise Unable(f"{name} is compressed with gzip; capture it again with `curl --compressed`")
+        raise CommandError(f"{name} is compressed with gzip; capture it again with `curl --compressed`")
     return _with_blank_line(_without_trailing_spaces(body)), status
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wholestream._apis import APIS
 from wholestream._cli import check, demo, inspect
-from wholestream._cli.output import Unable, print_json
+from wholestream._cli.output import CommandError, print_json
 from wholestream._model.options import FIXES
 from wholestream._text.printable import printable
 
@@ -20,7 +20,7 @@ def main(argv: Sequence[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every character
     try:
         return int(args.run(args))
-    except (Unable, OSError) as error:
+    except (CommandError, OSError) as error:
         print(f"wholestream: {printable(str(error))}", file=sys.stderr)
         if getattr(args, "json", False) and not isinstance(error, BrokenPipeError):
             print_json({"verdict": "unable", "error": str(error)})

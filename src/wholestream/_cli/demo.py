@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from wholestream._cli.output import Unable, shown
+from wholestream._cli.output import CommandError, shown
 from wholestream._client.wrap import wrap
 from wholestream._model.options import Options
 from wholestream._model.repairs import Repair
@@ -90,7 +90,7 @@ def run(args: Namespace) -> int:
     try:
         import openai
     except ImportError:
-        raise Unable("the demo needs the OpenAI SDK: install wholestream with its [openai] extra") from None
+        raise CommandError("the demo needs the OpenAI SDK: install wholestream with its [openai] extra") from None
 
     def new_client() -> "OpenAI":
         http = openai.DefaultHttpxClient(trust_env=False)  # a proxy cannot reach our loopback

@@ -13,7 +13,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._apis.failures import message_of
-from wholestream._cli.output import Unable
+from wholestream._cli.output import CommandError
 from wholestream._model import payload
 from wholestream._text.printable import quote
 
@@ -27,11 +27,11 @@ _HEADER = re.compile(r"([\w-]+): *([!-~][ -~]*)", re.ASCII)
 _SECRET = re.compile("key|auth|token|secret|cookie")  # in a header's name
 
 
-class BadRequest(Unable):
+class BadRequest(CommandError):
     """The server answered 400. The request may do with other parameters."""
 
 
-class _NoRedirects(HTTPRedirectHandler):
+class _RedirectRefuser(HTTPRedirectHandler):
     """A redirect could take the key to another host."""
 
     def redirect_request(self, *args: Any, **named: Any) -> None:
@@ -45,16 +45,18 @@ class Endpoint:
         try:
             url = urlsplit(base_url)
         except ValueError as error:
-            raise Unable(f"--base-url is not a URL: {error}") from None
+            raise CommandError(f"--base-url is not a URL: {error}") from None
         if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc:
-            raise Unable("--base-url must be an http or https URL without a password, such as http://localhost:8080/v1")
+            raise CommandError(
+                "--base-url must be an http or https URL without a password, such as http://localhost:8080/v1"
+            )
         path = url.path.rstrip("/").removesuffix("/chat/completions")
         self._url = url._replace(path=f"{path}/chat/completions").geturl()
         self._host = url.netloc
         self._timeout = timeout
         key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not (key.isascii() and key.isprintable()):
-            raise Unable("OPENAI_API_KEY holds a character that cannot go in an HTTP header")
+            raise CommandError("OPENAI_API_KEY holds a character that cannot go in an HTTP header")
         given = dict(map(_parse_header, headers))
         self._headers = {"content-type": "application/json", "user-agent": "wholestream"}
         self._headers |= ({"authorization": f"Bearer {key}"} if key else {}) | given
@@ -64,7 +66,7 @@ class Endpoint:
         """The body of the reply, with any copy of the key blanked out."""
         try:
             post = Request(self._url, json.dumps(request).encode(), self._headers)
-            with build_opener(_NoRedirects).open(post, timeout=self._timeout) as response:
+            with build_opener(_RedirectRefuser).open(post, timeout=self._timeout) as response:
                 return self._read(response)
         except HTTPError as refusal:
             with refusal:
@@ -73,11 +75,11 @@ class Endpoint:
                 return body
             said = message_of(next(iter(payload.read(body).values), body.decode("utf-8", "replace")))
             hint = f"; {_HINTS[refusal.code]}" if refusal.code in _HINTS else ""
-            kind = BadRequest if refusal.code == 400 else Unable
+            kind = BadRequest if refusal.code == 400 else CommandError
             raise kind(f"{self._host} answered HTTP {refusal.code}: {quote(said.strip())}{hint}") from None
         except (OSError, HTTPException, ValueError) as error:
             cause = self.without_key(str(getattr(error, "reason", error)))
-            raise Unable(f"cannot reach {self._host}: {quote(cause)}") from None
+            raise CommandError(f"cannot reach {self._host}: {quote(cause)}") from None
 
     def without_key(self, text: str) -> str:
         for key in self._keys:
@@ -91,11 +93,11 @@ class Endpoint:
             while chunk := response.read1(65536):
                 body += chunk
                 if len(body) > _MAX_BODY:
-                    raise Unable(f"{self._host} sent more than {_MAX_BODY >> 20} MiB for a short reply")
+                    raise CommandError(f"{self._host} sent more than {_MAX_BODY >> 20} MiB for a short reply")
                 if monotonic() > deadline:
                     raise TimeoutError
         except TimeoutError:
-            raise Unable(f"{self._host} did not finish a reply in {self._timeout:g} s; raise --timeout") from None
+            raise CommandError(f"{self._host} did not finish a reply in {self._timeout:g} s; raise --timeout") from None
         except (OSError, HTTPException):
             pass  # the body shows that it was cut off
         return self.without_key(body.decode("latin-1")).encode("latin-1")
@@ -103,5 +105,5 @@ class Endpoint:
 
 def _parse_header(text: str) -> tuple[str, str]:
     if not (found := _HEADER.fullmatch(text.strip())):
-        raise Unable("--header must be a name, a colon and a value in ASCII, such as 'api-key: KEY'")
+        raise CommandError("--header must be a name, a colon and a value in ASCII, such as 'api-key: KEY'")
     return found[1].lower(), found[2]

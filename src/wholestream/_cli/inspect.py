@@ -9,7 +9,7 @@ from typing import Any
 
 from wholestream._cli.captures import body_of, is_amazons
 from wholestream._cli.examine import Examination, examine
-from wholestream._cli.output import Unable, plural, print_json, shown
+from wholestream._cli.output import CommandError, plural, print_json, shown
 from wholestream._model.reply import Reply
 from wholestream._text.printable import quote
 
@@ -22,10 +22,10 @@ def run(args: Namespace) -> int:
     body, status = body_of(sys.stdin.buffer.read() if args.file == "-" else Path(args.file).read_bytes(), name)
     result = examine(body, api=args.api, fix=args.fix)
     if status >= 300 and "server_error" not in result.counts and "parse_error" not in result.counts:
-        raise Unable(f"{name} is an HTTP {status} response, not a reply: {quote(body.strip())}")
+        raise CommandError(f"{name} is an HTTP {status} response, not a reply: {quote(body.strip())}")
     has_frames = is_amazons(body) or re.search(rb"(?:\A|[\r\n])data:", body)
     if not (result.events or is_amazons(body)) or (result.api == "other" and not has_frames):
-        raise Unable(f"{name} holds no server-sent events and no LLM reply; it starts: {quote(body, 80)}")
+        raise CommandError(f"{name} holds no server-sent events and no LLM reply; it starts: {quote(body, 80)}")
     if args.output:
         args.output.write_bytes(result.repaired)
     verdict = "faulty" if result.faults else "unknown" if result.api == "other" != args.api else "healthy"

@@ -6,7 +6,7 @@ from typing import Any
 from wholestream._text.printable import quote
 
 
-class Unable(Exception):
+class CommandError(Exception):
     """The command could not do its job. The message is one line, and says why."""
 
 

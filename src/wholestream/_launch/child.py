@@ -14,7 +14,7 @@ from wholestream._model.options import resolve
 from wholestream._model.options_file import find_function, with_values
 
 
-class _Named:
+class _LazyFunction:
     """A function that the file names. Its module may import an SDK, which is only half imported when we start."""
 
     def __init__(self, key: str, name: str, folder: str) -> None:
@@ -39,7 +39,7 @@ def start(given: str) -> None:
     """`given` is the value of the command's variable."""
     show_warnings()
     settings = json.loads(given)
-    options = with_values(settings["table"], lambda key, name: _Named(key, name, settings["folder"]))
+    options = with_values(settings["table"], lambda key, name: _LazyFunction(key, name, settings["folder"]))
     if settings["observe"]:
         options["observe"] = True
         options["rules"] = [{**rule, "observe": True} for rule in options.get("rules", ())]

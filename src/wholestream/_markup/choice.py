@@ -7,7 +7,7 @@ from wholestream._model import finish_reasons
 from wholestream._model.deltas import Finish, ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
 
 
-class Choice:
+class ChoiceFinder:
     """Has a finder for its answer and one for its reasoning. Only the one that spoke last holds anything back."""
 
     def __init__(self, new_finder: Callable[[], Finder]) -> None:

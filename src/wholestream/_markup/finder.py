@@ -20,9 +20,9 @@ from wholestream._markup.dialects import (
     TAG_IN_PROSE,
 )
 from wholestream._markup.offer import AllowedCall, Offer
-from wholestream._markup.pairs import Pairs
+from wholestream._markup.pairs import PairsDialect
 from wholestream._markup.quoting import Quoting, is_indented
-from wholestream._markup.scanner import Broken, ReplyReader, Scanner
+from wholestream._markup.scanner import BrokenMarkup, Parser, Scanner
 from wholestream._markup.written import Dialect
 
 _BATCH = 4096  # characters of prose that are read together
@@ -111,14 +111,14 @@ class Finder:
         self.add("")
         return self._leak
 
-    def _read(self) -> ReplyReader[None]:
+    def _read(self) -> Parser[None]:
         yield from self._read_start()
         while not self._leak and (yield from self._pass_prose()):
             yield from self._read_bracket()
         if not self._leak and self._ends_like_markup():
             self._leak = Leak()
 
-    def _read_start(self) -> ReplyReader[None]:
+    def _read_start(self) -> Parser[None]:
         """Only here can JSON alone be a call. White space before a call goes with it."""
         text, start = self._text, self._text.position
         self._stretch = _Stretch(start, self._makes_calls)
@@ -129,14 +129,14 @@ class Finder:
         self._stretch = _Stretch(start + delivered, self._makes_calls and not is_indented(white_space))
         yield from self._read_stretch(self._stretch, white_space[delivered:], (*DIALECTS, BARE_JSON))
 
-    def _pass_prose(self) -> ReplyReader[bool]:
+    def _pass_prose(self) -> Parser[bool]:
         """Returns whether it has come to a bracket, and not to the end."""
         self._stretch = None
         yield from self._text.skip_to(FIRST_CHARACTER)
         self._take_prose()
         return not self._text.is_at_end
 
-    def _read_bracket(self) -> ReplyReader[None]:
+    def _read_bracket(self) -> Parser[None]:
         text = self._text
         follows_quoted_call = self._has_quoted_markup and self._tail.endswith("}")
         follows_call = self._has_earlier_call or follows_quoted_call or bool(ENDING.whole.search(self._tail))
@@ -158,7 +158,7 @@ class Finder:
         elif self._is_thinking:
             yield from self._begin_answer()
 
-    def _begin_answer(self) -> ReplyReader[None]:
+    def _begin_answer(self) -> Parser[None]:
         """A server without a parser for calls may have none for reasoning. What was drafted there does not count."""
         self._text.take_record()
         self._quoting, self._earlier, self._tail = Quoting(), None, "</think>"
@@ -172,12 +172,12 @@ class Finder:
         has_begun = self._earlier is not None or (self._has_quoted_markup and self._quoting.is_open())
         return has_begun and bool(ENDING.whole.search(self._tail))
 
-    def _read_stretch(self, stretch: _Stretch, before: str, dialects: tuple[Dialect, ...]) -> ReplyReader[None]:
+    def _read_stretch(self, stretch: _Stretch, before: str, dialects: tuple[Dialect, ...]) -> Parser[None]:
         text = self._text
         try:
             while (yield from self._read_calls(stretch, dialects)) or (yield from self._read_wrapper(stretch)):
                 yield from text.skip_space()
-        except Broken:
+        except BrokenMarkup:
             stretch.qualifies = False
         if not stretch.is_markup:
             return
@@ -187,18 +187,18 @@ class Finder:
             is_usable = stretch.qualifies and stretch.start >= self._let_go
             self._leak = Leak(before + text.take_record(), stretch.calls if is_usable else None)
 
-    def _read_calls(self, stretch: _Stretch, dialects: tuple[Dialect, ...]) -> ReplyReader[bool]:
+    def _read_calls(self, stretch: _Stretch, dialects: tuple[Dialect, ...]) -> Parser[bool]:
         for dialect in dialects:
             if start := (yield from self._text.take(dialect.start)):
                 break
         else:
             return False
         stretch.is_markup |= dialect is not BARE_JSON  # that one is markup only once it is whole
-        stretch.is_json = not isinstance(dialect, Pairs)
+        stretch.is_json = not isinstance(dialect, PairsDialect)
 
         def note_name(name: str) -> None:
             if not (stretch.is_markup or self._offer.could_mean(name)):
-                raise Broken
+                raise BrokenMarkup
             stretch.qualifies = stretch.qualifies and self._offer.allows(name, stretch.names)
             stretch.names += 1
 
@@ -210,9 +210,9 @@ class Finder:
         stretch.is_markup = True
         return True
 
-    def _read_wrapper(self, stretch: _Stretch) -> ReplyReader[bool]:
-        for token in (OPENER, CLOSER, STOP) if stretch.is_markup else (OPENER,):
-            if (yield from self._text.take(token)):
+    def _read_wrapper(self, stretch: _Stretch) -> Parser[bool]:
+        for symbol in (OPENER, CLOSER, STOP) if stretch.is_markup else (OPENER,):
+            if (yield from self._text.take(symbol)):
                 self._earlier = stretch
                 return True
         return False

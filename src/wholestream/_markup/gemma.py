@@ -4,11 +4,11 @@ import json
 import re
 from typing import NamedTuple
 
-from wholestream._markup.scanner import ReplyReader, Scanner, Token
-from wholestream._markup.written import NoteName, Written, json_in
+from wholestream._markup.scanner import Parser, Scanner, Symbol
+from wholestream._markup.written import NameCallback, WrittenCall, json_in
 
-_QUOTE = Token(r'<\|"\|>')
-_PIECE = Token(
+_QUOTE = Symbol(r'<\|"\|>')
+_PIECE = Symbol(
     rf"(?P<quote>{_QUOTE.pattern})|(?P<mark>[{{}}\[\],:])"
     r"|(?P<key>[^{}\[\],:<\s]{1,128})(?=:)|(?P<word>[\w.+\-]{1,128})(?=[\s,}\]])"
 )
@@ -16,12 +16,12 @@ _DEPTH = {"{": 1, "[": 1, "}": -1, "]": -1}
 _WORDS = {"None": "null", "True": "true", "False": "false"}
 
 
-class Gemma(NamedTuple):
+class GemmaDialect(NamedTuple):
     """A dialect. Its `start` has the group `name`, and ends before a brace."""
 
-    start: Token
+    start: Symbol
 
-    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> ReplyReader[list[Written]]:
+    def read(self, text: Scanner, start: re.Match[str], note_name: NameCallback) -> Parser[list[WrittenCall]]:
         note_name(start["name"])
         mark, pieces, depth = text.mark(), list[str](), 0
         while depth or not pieces:
@@ -33,4 +33,4 @@ class Gemma(NamedTuple):
             else:
                 pieces.append(_WORDS.get(piece[0], piece[0]))
                 depth += _DEPTH.get(piece[0], 0)
-        return [Written(start["name"], json_in(" ".join(pieces)), start[0] + text.since(mark))]
+        return [WrittenCall(start["name"], json_in(" ".join(pieces)), start[0] + text.since(mark))]

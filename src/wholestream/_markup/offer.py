@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from wholestream._markup.schema import Schema
-from wholestream._markup.written import Written
+from wholestream._markup.written import WrittenCall
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
@@ -55,7 +55,7 @@ class Offer:
         asks_for_json = any(formats) or obj(self._request.get("response_format")).get("type", "text") != "text"
         return not asks_for_json and name in self._names
 
-    def call_of(self, written: Written) -> AllowedCall | None:
+    def call_of(self, written: WrittenCall) -> AllowedCall | None:
         """`None` if its arguments do not fit its tool, or if the model may only have copied it."""
         try:
             arguments = Schema(self._schemas[written.name]).typed(written.arguments)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
-ReplyReader = Generator[None, None, _Result]
+Parser = Generator[None, None, _Result]
 
 _LONGEST_CLOSER = 64  # characters
 _NOT_SPACE = re.compile(r"\S")
@@ -14,11 +14,11 @@ _PART_OF_PATTERN = re.compile(r"(?P<syntax>\(\?[:=]|\{\d+,\d+\}|[()|?])|\[(?:\\.
 _GROUP_NAME = re.compile(r"\?P<\w+>")
 
 
-class Broken(Exception):
+class BrokenMarkup(Exception):
     """The text is not what the grammar needs here."""
 
 
-class Token:
+class Symbol:
     """A regular expression that can also tell when a text is the start of a match.
 
     Its repeats must be bounded, and it must end with something that it requires. Then where the text is cut makes no
@@ -29,8 +29,8 @@ class Token:
         self.pattern = pattern
 
     @classmethod
-    def any_of(cls, *tokens: "Token") -> "Token":
-        return cls("|".join(_GROUP_NAME.sub("?:", token.pattern) for token in tokens))
+    def any_of(cls, *symbols: "Symbol") -> "Symbol":
+        return cls("|".join(_GROUP_NAME.sub("?:", symbol.pattern) for symbol in symbols))
 
     @cached_property
     def whole(self) -> re.Pattern[str]:
@@ -72,37 +72,37 @@ class Scanner:
         record, self._record = self._record, []
         return "".join(record)
 
-    # ReplyReader. None of it goes back.
+    # Parser. None of it goes back.
 
-    def peek(self, token: Token) -> ReplyReader[re.Match[str] | None]:
-        while not (found := token.whole.match(self._text, self._at)):
-            if self.is_over or not token.start.match(self._text, self._at):
+    def peek(self, symbol: Symbol) -> Parser[re.Match[str] | None]:
+        while not (found := symbol.whole.match(self._text, self._at)):
+            if self.is_over or not symbol.start.match(self._text, self._at):
                 return None
             yield
         return found
 
-    def take(self, token: Token) -> ReplyReader[re.Match[str] | None]:
-        if found := (yield from self.peek(token)):
+    def take(self, symbol: Symbol) -> Parser[re.Match[str] | None]:
+        if found := (yield from self.peek(symbol)):
             self._read_to(found.end())
         return found
 
-    def need(self, token: Token) -> ReplyReader[re.Match[str]]:
-        """Take a token that must come next, after any white space."""
+    def need(self, symbol: Symbol) -> Parser[re.Match[str]]:
+        """Take a symbol that must come next, after any white space."""
         yield from self.skip_space()
-        if found := (yield from self.take(token)):
+        if found := (yield from self.take(symbol)):
             return found
-        raise Broken
+        raise BrokenMarkup
 
-    def character(self) -> ReplyReader[str]:
+    def character(self) -> Parser[str]:
         while self.is_at_end:
             yield from self._wait()
         self._read_to(self._at + 1)
         return self._record[-1]
 
-    def skip_space(self) -> ReplyReader[None]:
+    def skip_space(self) -> Parser[None]:
         return self.skip_to(_NOT_SPACE)
 
-    def skip_to(self, character: re.Pattern[str]) -> ReplyReader[None]:
+    def skip_to(self, character: re.Pattern[str]) -> Parser[None]:
         """Read up to such a character, or to the end."""
         while not (found := character.search(self._text, self._at)):
             self._read_to(len(self._text))
@@ -111,7 +111,7 @@ class Scanner:
             yield
         self._read_to(found.start())
 
-    def until(self, closer: Token) -> ReplyReader[str]:
+    def until(self, closer: Symbol) -> Parser[str]:
         """Read a raw text, and the closer that must end it."""
         mark = self.mark()
         while not (found := closer.whole.search(self._text, self._at)):
@@ -122,10 +122,10 @@ class Scanner:
         self._read_to(found.end())
         return text
 
-    def _wait(self) -> ReplyReader[None]:
+    def _wait(self) -> Parser[None]:
         if self.is_over:
             self._read_to(len(self._text))
-            raise Broken
+            raise BrokenMarkup
         yield
 
     def _read_to(self, end: int) -> None:

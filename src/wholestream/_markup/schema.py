@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from wholestream._markup.written import Raw
+from wholestream._markup.written import RawValue
 from wholestream._model.json import Json, obj, objects, string
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -44,15 +44,15 @@ class Schema:
         """The arguments with their raw values decoded, or `None` if they do not fit."""
         if len(arguments) == 1 and (key := next(iter(arguments))) in ("arguments", "input"):
             arguments = self._unwrapped(key, arguments[key]) or arguments
-        typed = {key: self._typed(key, value) if type(value) is Raw else value for key, value in arguments.items()}
+        typed = {key: self._typed(key, value) if type(value) is RawValue else value for key, value in arguments.items()}
         return typed if self._fits(typed, self._root) else None
 
     def _unwrapped(self, key: str, value: Any) -> Json:
         """DeepSeek may put all its arguments under one key that the tool does not have."""
-        is_wrapper = type(value) is Raw and not list(self._schemas_of(key, self._root))
+        is_wrapper = type(value) is RawValue and not list(self._schemas_of(key, self._root))
         return obj(_decoded(value.text)) if is_wrapper else {}
 
-    def _typed(self, key: str, raw: Raw) -> Any:
+    def _typed(self, key: str, raw: RawValue) -> Any:
         """The decoded value if the key's schema asks for its type, and otherwise the text."""
         schema = {"anyOf": list(self._schemas_of(key, self._root))}  # for an unknown key, that allows anything
         if raw.is_json is False and self._fits(raw.text, schema):

@@ -5,17 +5,17 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from wholestream._markup.scanner import Broken, ReplyReader, Scanner, Token
+from wholestream._markup.scanner import BrokenMarkup, Parser, Scanner, Symbol
 
 
-class Raw(NamedTuple):
+class RawValue(NamedTuple):
     """A value that was written without quotes, so that only the tool's schema can tell its type."""
 
     text: str
     is_json: bool | None = None  # only DSML says whether it is
 
 
-class Written(NamedTuple):
+class WrittenCall(NamedTuple):
     """One call, which has not been judged yet."""
 
     name: str
@@ -24,18 +24,18 @@ class Written(NamedTuple):
     id: str = ""
 
 
-NoteName = Callable[[str], None]
+NameCallback = Callable[[str], None]
 
 
 class Dialect(Protocol):
     """One way to write calls."""
 
     @property
-    def start(self) -> Token:
+    def start(self) -> Symbol:
         """What a call begins with. It is long enough that prose does not have it by chance."""
 
-    def read(self, text: Scanner, start: re.Match[str], note_name: NoteName) -> ReplyReader[list[Written]]:
-        """Read on from its start. It tells each name as soon as it has it, and raises `Broken`."""
+    def read(self, text: Scanner, start: re.Match[str], note_name: NameCallback) -> Parser[list[WrittenCall]]:
+        """Read on from its start. It tells each name as soon as it has it, and raises `BrokenMarkup`."""
 
 
 def json_in(text: str) -> Any:
@@ -43,4 +43,4 @@ def json_in(text: str) -> Any:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
-        raise Broken from None
+        raise BrokenMarkup from None

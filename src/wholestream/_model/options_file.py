@@ -11,7 +11,7 @@ from wholestream._model.options import DEFAULTS, Options, resolve
 
 _FUNCTIONS = ("on_end", "on_repair", "token_bytes")
 
-Find = Callable[[str, str], object]  # takes a key and its `"module:function"`
+FunctionLoader = Callable[[str, str], object]  # takes a key and its `"module:function"`
 
 
 def load_options(path: str | os.PathLike[str]) -> Options:
@@ -47,7 +47,7 @@ def options_in(table: dict[str, Any], path: str | os.PathLike[str]) -> Options:
     return options
 
 
-def with_values(table: dict[str, Any], find: Find) -> Options:
+def with_values(table: dict[str, Any], find: FunctionLoader) -> Options:
     """Put in what TOML cannot say: functions, and `None`, for which it has `false`."""
     options = dict(table)
     for key, value in table.items():

@@ -6,10 +6,10 @@ from typing import Self
 from wholestream._model.options import is_plain_function
 from wholestream._model.report import Report
 
-Listener = Callable[[Report], object]
+Subscriber = Callable[[Report], object]
 
 # It needs no lock, which a response that the garbage collector ends could not take. Copying it is one step.
-_subscriptions: dict["Subscription", Listener] = {}
+_subscriptions: dict["Subscription", Subscriber] = {}
 
 
 class Subscription:
@@ -37,9 +37,9 @@ def subscribe(function: Callable[[Report], object]) -> Subscription:
     return subscription
 
 
-def subscribers(more: Sequence[Listener]) -> list[Listener]:
+def subscribers(more: Sequence[Subscriber]) -> list[Subscriber]:
     """Those of the process and `more`, each once."""
     if not (_subscriptions or more):
         return []
-    listeners = [*_subscriptions.copy().values(), *more]
-    return [listener for position, listener in enumerate(listeners) if listener not in listeners[:position]]
+    subscribers = [*_subscriptions.copy().values(), *more]
+    return [subscriber for position, subscriber in enumerate(subscribers) if subscriber not in subscribers[:position]]

@@ -15,7 +15,7 @@ from wholestream._engine.output import Output
 from wholestream._engine.repairer import Repairer
 from wholestream._engine.stages.leaked_calls import with_calls
 from wholestream._engine.translator import DeltaMaker, maker_after
-from wholestream._markup.choice import Choice
+from wholestream._markup.choice import ChoiceFinder
 from wholestream._markup.finder import Finder
 from wholestream._markup.offer import Offer
 from wholestream._model.deltas import CallNote, Delta, Usage
@@ -33,7 +33,7 @@ class _Unsettled(NamedTuple):
 
 
 class LeakStage:
-    """Gives each choice's deltas to a `Choice`, and holds the events back for as long as that asks."""
+    """Gives each choice's deltas to a `ChoiceFinder`, and holds the events back for as long as that asks."""
 
     def __init__(self, brief: Brief, repairer: Repairer, output: Output) -> None:
         options = brief.options
@@ -44,7 +44,7 @@ class LeakStage:
         self._output = output
         self._offer = Offer(brief.request)
         self._make_delta: DeltaMaker | None = None  # for `MoreText`
-        self._choices: dict[int, Choice] = {}
+        self._choices: dict[int, ChoiceFinder] = {}
         self._flowing: Finder | None = None  # that which `MoreText` goes to, if nothing waits
         self._waiting: deque[_Unsettled] = deque()
         self._opening: Events = []  # an event that goes out only with the next one of the reply, and those between
@@ -97,9 +97,9 @@ class LeakStage:
             self._make_delta = maker_after(event.deltas)
         return event.deltas
 
-    def _choice(self, index: int) -> Choice:
+    def _choice(self, index: int) -> ChoiceFinder:
         if index not in self._choices:
-            self._choices[index] = Choice(self._new_finder)
+            self._choices[index] = ChoiceFinder(self._new_finder)
         return self._choices[index]
 
     def _new_finder(self) -> Finder:

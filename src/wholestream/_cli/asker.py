@@ -8,7 +8,7 @@ ENOUGH_TOKENS = 200
 _ROOM_TO_REASON = 2000  # tokens
 
 
-class Dialect:
+class Asker:
     """Asks an endpoint, and remembers what it has refused."""
 
     def __init__(self, endpoint: Endpoint, model: str) -> None:
