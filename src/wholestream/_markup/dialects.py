@@ -13,10 +13,14 @@ _SPACE = r"\s{0,16}"
 _NAME = r"(?P<name>[\w.\-]{1,128})"
 _KEY = r"(?P<key>[^<>\n]{1,128})"
 _JSON = r"(?=[{\[])"
-# Hosted APIs leak DeepSeek's marker with other bars, and V4.1 puts a blank after it. Others have a namespace there.
+# Hosted APIs leak DeepSeek's marker with other bars (command-code#909, GenericAgent#804).
+# V4.1 puts a blank after the marker.
 _DSML = r"[｜|‖]{1,2}DSML[｜|‖]{1,2} ?"
+# MiniMax and Seed have a namespace in that place, and Claude may have (claude-code#77061, openclaw#97845).
 _PREFIX = rf"(?:{_DSML}|\w{{1,16}}:)?"
 _WRAPPER = rf"(?:{_PREFIX}(?:tool_?calls?|function_calls)|{_DSML}(?:calls|tool))>"
+
+# A name, and then pairs of a key and a raw value.
 
 QWEN = PairsDialect(  # and Seed, Nemotron and MiMo
     start=Symbol(rf"<function={_NAME}>"),
@@ -44,6 +48,8 @@ GLM = PairsDialect(
     start_of_value=Symbol(rf"{_SPACE}<arg_value>"),
 )
 
+# Arguments in JSON.
+
 HERMES = WholeBodyDialect(Symbol(rf"<tool_call>{_SPACE}{_JSON}"))
 LLAMA = WholeBodyDialect(Symbol(rf"<\|python_tag\|>{_SPACE}{_JSON}"))
 MISTRAL_NEMO = WholeBodyDialect(Symbol(rf"\[TOOL_CALLS\]{_SPACE}{_JSON}"))
@@ -66,9 +72,11 @@ _MESSAGE = r" ?(?:<\|constrain\|> ?)?(?:[a-z]{1,16} ?)?<\|message\|>"
 HARMONY = NamedBodyDialect(Symbol(rf"{_CHANNEL} to=functions\.{_NAME}{_MESSAGE}"))
 HARMONY_TO_FIRST = NamedBodyDialect(Symbol(rf"to=functions\.{_NAME} ?{_CHANNEL}{_MESSAGE}"))
 
+# JSON but for its quotes.
+
 GEMMA = GemmaDialect(Symbol(rf"<\|tool_call>call:{_NAME}(?=\{{)"))
 
-# The first that matches counts.
+# The first that matches counts. `BARE_JSON` is not here, since it is a call only at the start of a text.
 DIALECTS: tuple[Dialect, ...] = (
     QWEN,
     INVOKE,
@@ -94,6 +102,7 @@ CLOSER = Symbol(
 )
 STOP = Symbol("|".join(map(re.escape, (*STOP_TOKENS, "<|observation|>", "<|tool_response>"))))
 
+# What the finder looks for in prose.
 TAG_IN_PROSE = Symbol(r"<(?P<closes>/?)(?P<name>think|pre|code|blockquote)[ >]")
 BEGINNING = Symbol.any_of(OPENER, *(dialect.start for dialect in DIALECTS))
 ENDING = Symbol(rf"(?:{CLOSER.pattern}|{QWEN.end.pattern}|{INVOKE.end.pattern})\Z")

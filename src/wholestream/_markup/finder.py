@@ -4,6 +4,7 @@ The text is prose, with stretches of markup in it. It is read once: where markup
 So a call inside the value of a broken one is not found, which is also the safer reading.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -23,7 +24,7 @@ from wholestream._markup.offer import AllowedCall, Offer
 from wholestream._markup.pairs import PairsDialect
 from wholestream._markup.quoting import Quoting, is_indented
 from wholestream._markup.scanner import BrokenMarkup, Parser, Scanner
-from wholestream._markup.written import Dialect
+from wholestream._markup.written import Dialect, WrittenCall
 
 _BATCH = 4096  # characters of prose that are read together
 _TAIL = 64  # so many characters hold any closing tag
@@ -33,53 +34,69 @@ class Leak(NamedTuple):
     """Markup at the end of a text."""
 
     text: str = ""
-    calls: list[AllowedCall] | None = None  # if it is nothing but calls that may be run, and none of it has been let go
+    # `None` unless the markup is nothing but calls that may be run, and none of it has been delivered as text.
+    calls: list[AllowedCall] | None = None
 
 
 class _Stretch(msgspec.Struct):
     """What may be markup, from some place in the text on."""
 
     start: int
-    qualifies: bool  # so far
+    qualifies: bool  # nothing so far rules out that it becomes calls
     is_quoted: bool = False
     is_markup: bool = False  # a call has begun in it
     is_json: bool = False  # its latest call has a JSON body
-    names: int = 0  # of the calls that have begun
+    calls_begun: int = 0
     calls: list[AllowedCall] = []
 
 
 class Finder:
-    """Takes the pieces of the text, and says how much of it can be delivered."""
+    """Takes the pieces of one text, and says how much of it can be delivered.
+
+    Args:
+        offer: What the request allows.
+        limit: Markup of more characters than this is not read.
+        makes_calls: Whether markup may become calls. Otherwise it is only reported.
+        holds_all: Whether markup waits even if it cannot become calls.
+    """
 
     def __init__(self, offer: Offer, limit: int, *, makes_calls: bool, holds_all: bool) -> None:
-        """With `holds_all`, markup waits even if it cannot become a call. Markup longer than `limit` is not read."""
         self.length = 0
         self.is_blank = True
         self._offer = offer
         self._limit = limit
         self._makes_calls = makes_calls
         self._holds_all = holds_all
+
+        # Where we are in the text.
         self._text = Scanner()
-        self._quoting = Quoting()
-        self._stretch: _Stretch | None = _Stretch(0, makes_calls)  # `None` in prose
-        self._let_go = 0  # so much has been delivered, whatever it is
-        self._batch: list[str] = []
+        self._stretch: _Stretch | None = _Stretch(0, qualifies=makes_calls)  # `None` in prose
+        self._delivered = 0  # so many characters have been let go, whatever they are
+        self._batch: list[str] = []  # prose that the scanner has not been given yet
         self._batch_end = _BATCH
-        self._tail = ""  # of the prose
+
+        # What came before, which decides whether markup that follows can be trusted.
+        self._quoting = Quoting()
+        self._tail = ""  # the end of the prose
         self._earlier: _Stretch | None = None  # the latest that was markup, or had an opener
         self._has_earlier_call = False  # whole or broken; the calls after it may depend on it
         self._has_quoted_markup = False
         self._is_thinking = False  # the text has begun with `<think>`, and has not closed that
+
         self._leak: Leak | None = None
-        self._reading = self._read()
+        self._parser = self._read()
 
     @property
     def settled(self) -> int:
         """The length of the text that need not wait."""
         stretch = self._stretch
-        if not stretch or stretch.is_quoted or stretch.start < self._let_go:
+        if stretch is None or stretch.is_quoted:
             return self.length
-        return stretch.start if stretch.qualifies or self._holds_all else self.length
+        if stretch.start < self._delivered:  # part of it has gone out as text, so the rest may too
+            return self.length
+        if stretch.qualifies or self._holds_all:
+            return stretch.start
+        return self.length
 
     def passes(self, text: str) -> bool:
         """Take a piece if it is plainly more prose, as most are. Any other must go to `add`."""
@@ -90,89 +107,120 @@ class Finder:
         return True
 
     def add(self, text: str) -> None:
+        """Take any piece, and parse as far as the text now allows."""
         self.length += len(text)
-        self.is_blank = self.is_blank and not text.strip()
+        if self.is_blank and text.strip():
+            self.is_blank = False
         self._text.add("".join(self._batch) + text)
-        self._batch, self._batch_end = [], self.length + _BATCH
-        next(self._reading, None)
-        if not self._stretch:
+        self._batch = []
+        self._batch_end = self.length + _BATCH
+
+        next(self._parser, None)
+        if self._stretch is None:
             self._take_prose()
         elif self.length - self._stretch.start > self._limit:
-            self._reading.close()
-            self._text = Scanner()
-            self.let_go()
+            self._give_up()
 
     def let_go(self) -> None:
-        """What has come so far is delivered as it is."""
-        self._let_go = self.length
+        """Note that the text so far is delivered as it is, so that none of it can become a call."""
+        self._delivered = self.length
 
     def finish(self) -> Leak | None:
+        """The markup that the text ended with, if any."""
         self._text.is_over = True
         self.add("")
         return self._leak
 
+    def _give_up(self) -> None:
+        self._parser.close()
+        self._text = Scanner()  # the old one has a record of all the markup
+        self.let_go()
+
+    # The parser. It yields whenever it needs another piece, and `add` makes it go on.
+
     def _read(self) -> Parser[None]:
         yield from self._read_start()
-        while not self._leak and (yield from self._pass_prose()):
+        while self._leak is None:
+            yield from self._pass_prose()
+            if self._text.is_at_end:
+                break
             yield from self._read_bracket()
-        if not self._leak and self._ends_like_markup():
+        if self._leak is None and self._ends_like_markup():
             self._leak = Leak()
 
     def _read_start(self) -> Parser[None]:
-        """Only here can JSON alone be a call. White space before a call goes with it."""
-        text, start = self._text, self._text.position
-        self._stretch = _Stretch(start, self._makes_calls)
-        yield from text.skip_space()
-        white_space = text.take_record()
+        """Read the start of the answer, which is the only place where JSON alone can be a call."""
+        start = self._text.position
+        # White space before a call goes with it, so that must wait too.
+        self._stretch = _Stretch(start, qualifies=self._makes_calls)
+        yield from self._text.skip_space()
+        white_space = self._text.take_record()
         self._quoting.add(white_space)
-        delivered = max(self._let_go - start, 0)
-        self._stretch = _Stretch(start + delivered, self._makes_calls and not is_indented(white_space))
+
+        delivered = max(self._delivered - start, 0)
+        qualifies = self._makes_calls and not is_indented(white_space)
+        self._stretch = _Stretch(start + delivered, qualifies=qualifies)
         yield from self._read_stretch(self._stretch, white_space[delivered:], (*DIALECTS, BARE_JSON))
 
-    def _pass_prose(self) -> Parser[bool]:
-        """Returns whether it has come to a bracket, and not to the end."""
+    def _pass_prose(self) -> Parser[None]:
+        """Read up to the next `<` or `[`, or to the end."""
         self._stretch = None
         yield from self._text.skip_to(FIRST_CHARACTER)
         self._take_prose()
-        return not self._text.is_at_end
 
     def _read_bracket(self) -> Parser[None]:
-        text = self._text
-        follows_quoted_call = self._has_quoted_markup and self._tail.endswith("}")
-        follows_call = self._has_earlier_call or follows_quoted_call or bool(ENDING.whole.search(self._tail))
-        stretch = self._stretch = _Stretch(text.position, self._makes_calls and not follows_call)
-        stretch.is_quoted = self._quoting.is_open()
-        begins = yield from text.peek(BEGINNING)
-        if begins and not stretch.is_quoted:
+        """Read what a `<` or `[` in prose begins: markup, a tag of another kind, or nothing."""
+        qualifies = self._makes_calls and not self._follows_call()
+        stretch = _Stretch(self._text.position, qualifies=qualifies, is_quoted=self._quoting.is_open())
+        self._stretch = stretch
+
+        begins_markup = yield from self._text.peek(BEGINNING)
+        if begins_markup and not stretch.is_quoted:
             self._earlier = stretch
             yield from self._read_stretch(stretch, "", DIALECTS)
             return
-        self._has_quoted_markup |= bool(begins)
+        if begins_markup:
+            self._has_quoted_markup = True
         stretch.is_quoted = True  # it is no call, so nothing waits while we see what it is
-        if not (tag := (yield from text.take(TAG_IN_PROSE))):
-            yield from text.character()
-        elif tag["name"] != "think":
-            self._quoting.note_tag(closes=bool(tag["closes"]))
-        elif not tag["closes"]:
-            self._is_thinking |= not self._tail
-        elif self._is_thinking:
+        yield from self._read_tag_in_prose()
+
+    def _follows_call(self) -> bool:
+        """Whether a call has stayed text before this place. A later one may depend on it, so must not run alone."""
+        if self._has_earlier_call:
+            return True
+        if self._has_quoted_markup and self._tail.endswith("}"):
+            return True
+        return self._tail_closes_call()
+
+    def _read_tag_in_prose(self) -> Parser[None]:
+        tag = yield from self._text.take(TAG_IN_PROSE)
+        if tag is None:
+            yield from self._text.character()
+            return
+        closes = bool(tag["closes"])
+        if tag["name"] != "think":
+            self._quoting.note_tag(closes=closes)
+        elif closes and self._is_thinking:
             yield from self._begin_answer()
+        elif not closes and not self._tail:
+            self._is_thinking = True
 
     def _begin_answer(self) -> Parser[None]:
-        """A server without a parser for calls may have none for reasoning. What was drafted there does not count."""
+        """Start afresh after `</think>`, since what the model drafted before that does not count.
+
+        A server without a parser for calls may have none for reasoning, which then stands in the text too.
+        """
         self._text.take_record()
-        self._quoting, self._earlier, self._tail = Quoting(), None, "</think>"
-        self._is_thinking = self._has_earlier_call = self._has_quoted_markup = False
-        return self._read_start()
+        self._quoting = Quoting()
+        self._tail = "</think>"
+        self._earlier = None
+        self._has_earlier_call = False
+        self._has_quoted_markup = False
+        self._is_thinking = False
+        yield from self._read_start()
 
-    def _ends_like_markup(self) -> bool:
-        """Whether markup that broke off, or was quoted, seems to go on to the end. It can only be reported."""
-        if self._earlier and self._earlier.is_json and self._tail.endswith(("}", "]")):
-            return True
-        has_begun = self._earlier is not None or (self._has_quoted_markup and self._quoting.is_open())
-        return has_begun and bool(ENDING.whole.search(self._tail))
-
-    def _read_stretch(self, stretch: _Stretch, before: str, dialects: tuple[Dialect, ...]) -> Parser[None]:
+    def _read_stretch(self, stretch: _Stretch, white_space: str, dialects: tuple[Dialect, ...]) -> Parser[None]:
+        """Read as much markup as follows. If the text ends there, it is the leak, with the white space before it."""
         text = self._text
         try:
             while (yield from self._read_calls(stretch, dialects)) or (yield from self._read_wrapper(stretch)):
@@ -181,43 +229,77 @@ class Finder:
             stretch.qualifies = False
         if not stretch.is_markup:
             return
-        self._earlier, self._has_earlier_call = stretch, True
+
+        self._earlier = stretch
+        self._has_earlier_call = True
         yield from text.skip_space()
-        if text.is_at_end:
-            is_usable = stretch.qualifies and stretch.start >= self._let_go
-            self._leak = Leak(before + text.take_record(), stretch.calls if is_usable else None)
+        if not text.is_at_end:
+            return
+        markup = white_space + text.take_record()
+        if stretch.qualifies and stretch.start >= self._delivered:
+            self._leak = Leak(markup, stretch.calls)
+        else:
+            self._leak = Leak(markup)
 
     def _read_calls(self, stretch: _Stretch, dialects: tuple[Dialect, ...]) -> Parser[bool]:
+        """Read a call, or a list of them, in the first dialect that begins here. Return whether any does."""
         for dialect in dialects:
-            if start := (yield from self._text.take(dialect.start)):
+            start = yield from self._text.take(dialect.start)
+            if start:
                 break
         else:
             return False
-        stretch.is_markup |= dialect is not BARE_JSON  # that one is markup only once it is whole
+        if dialect is not BARE_JSON:  # that one is markup only once it is whole
+            stretch.is_markup = True
         stretch.is_json = not isinstance(dialect, PairsDialect)
 
-        def note_name(name: str) -> None:
-            if not (stretch.is_markup or self._offer.could_mean(name)):
-                raise BrokenMarkup
-            stretch.qualifies = stretch.qualifies and self._offer.allows(name, stretch.names)
-            stretch.names += 1
-
-        for written in (yield from dialect.read(self._text, start, note_name)):
-            if stretch.qualifies and (call := self._offer.call_of(written)):
-                stretch.calls.append(call)
-            else:
-                stretch.qualifies = False
+        written_calls = yield from dialect.read(self._text, start, partial(self._note_name, stretch))
         stretch.is_markup = True
+        for written in written_calls:
+            self._note_call(stretch, written)
         return True
 
     def _read_wrapper(self, stretch: _Stretch) -> Parser[bool]:
-        for symbol in (OPENER, CLOSER, STOP) if stretch.is_markup else (OPENER,):
+        """Read a tag that stands before, between or after calls. Return whether there is one."""
+        wrappers = (OPENER, CLOSER, STOP) if stretch.is_markup else (OPENER,)
+        for symbol in wrappers:
             if (yield from self._text.take(symbol)):
                 self._earlier = stretch
                 return True
         return False
 
+    # What the parser learns.
+
+    def _note_name(self, stretch: _Stretch, name: str) -> None:
+        """Judge a call by its name at once, so that one which cannot be run does not wait for its arguments."""
+        if not stretch.is_markup and not self._offer.could_mean(name):
+            raise BrokenMarkup
+        if stretch.qualifies:
+            stretch.qualifies = self._offer.allows(name, stretch.calls_begun)
+        stretch.calls_begun += 1
+
+    def _note_call(self, stretch: _Stretch, written: WrittenCall) -> None:
+        if not stretch.qualifies:
+            return
+        call = self._offer.call_of(written)
+        if call is None:
+            stretch.qualifies = False
+        else:
+            stretch.calls.append(call)
+
     def _take_prose(self) -> None:
         prose = self._text.take_record()
         self._quoting.add(prose)
         self._tail = (self._tail + prose).rstrip()[-_TAIL:]
+
+    def _ends_like_markup(self) -> bool:
+        """Whether markup that broke off, or was quoted, seems to go on to the end. That can only be reported."""
+        if self._earlier is None:
+            is_in_open_quote = self._has_quoted_markup and self._quoting.is_open()
+            return is_in_open_quote and self._tail_closes_call()
+        if self._earlier.is_json and self._tail.endswith(("}", "]")):
+            return True
+        return self._tail_closes_call()
+
+    def _tail_closes_call(self) -> bool:
+        return ENDING.whole.search(self._tail) is not None

@@ -12,25 +12,39 @@ _PIECE = Symbol(
     rf"(?P<quote>{_QUOTE.pattern})|(?P<mark>[{{}}\[\],:])"
     r"|(?P<key>[^{}\[\],:<\s]{1,128})(?=:)|(?P<word>[\w.+\-]{1,128})(?=[\s,}\]])"
 )
-_DEPTH = {"{": 1, "[": 1, "}": -1, "]": -1}
 _WORDS = {"None": "null", "True": "true", "False": "false"}
 
 
 class GemmaDialect(NamedTuple):
-    """A dialect. Its `start` has the group `name`, and ends before a brace."""
+    """A dialect for this parser. Its `start` has the group `name`, and ends before a brace."""
 
     start: Symbol
 
     def read(self, text: Scanner, start: re.Match[str], note_name: NameCallback) -> Parser[list[WrittenCall]]:
         note_name(start["name"])
-        mark, pieces, depth = text.mark(), list[str](), 0
-        while depth or not pieces:
-            piece = yield from text.need(_PIECE)
-            if piece["quote"]:
-                pieces.append(json.dumps((yield from text.until(_QUOTE))))
-            elif piece["key"]:
-                pieces.append(json.dumps(piece["key"]))
-            else:
-                pieces.append(_WORDS.get(piece[0], piece[0]))
-                depth += _DEPTH.get(piece[0], 0)
-        return [WrittenCall(start["name"], json_in(" ".join(pieces)), start[0] + text.since(mark))]
+        mark = text.mark()
+        arguments = yield from _read_as_json(text)
+        source = start[0] + text.since(mark)
+        return [WrittenCall(start["name"], json_in(arguments), source)]
+
+
+def _read_as_json(text: Scanner) -> Parser[str]:
+    """Read an object up to its closing brace, and return the same in JSON."""
+    pieces = []
+    depth = 0
+    while True:
+        piece = yield from text.need(_PIECE)
+        if piece["quote"]:
+            string = yield from text.until(_QUOTE)
+            pieces.append(json.dumps(string))
+        elif piece["key"]:
+            pieces.append(json.dumps(piece["key"]))
+        else:
+            pieces.append(_WORDS.get(piece[0], piece[0]))
+
+        if piece["mark"] in ("{", "["):
+            depth += 1
+        elif piece["mark"] in ("}", "]"):
+            depth -= 1
+        if depth == 0:
+            return " ".join(pieces)

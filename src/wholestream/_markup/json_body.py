@@ -1,4 +1,7 @@
-"""The parser for calls with a JSON body. Its brackets tell where a body ends, since a string may hold any tag."""
+"""The parser for calls with a JSON body. Its brackets tell where a body ends, since a string may hold any tag.
+
+A parser that looks for the closing tag instead cuts such a string short (vllm#48353).
+"""
 
 import re
 from typing import Any, NamedTuple
@@ -15,7 +18,8 @@ _KEY = Symbol(r'"(?P<key>name|arguments|parameters|id|type)"\s{0,16}:')
 _LABEL = Symbol(r'"(?P<label>[^"\\\n]{0,128})"')
 _START_OF_ARGUMENTS = Symbol(r'(?=[{"])')
 _BRACKET_OR_QUOTE = Symbol(r'[{}\[\]"]')
-_NOT_BETWEEN_STRINGS = re.compile(r"[^\s\d,:.+\-Etruefalsn]")  # numbers, `true`, `false` and `null` are
+# Between its strings and brackets, JSON has only white space, separators, numbers, `true`, `false` and `null`.
+_NOT_BETWEEN_STRINGS = re.compile(r"[^\s\d,:.+\-Etruefalsn]")
 _QUOTE_OR_ESCAPE = re.compile(r'["\\]')
 
 
@@ -32,7 +36,8 @@ class NamedBodyDialect(NamedTuple):
         source = start[0] + text.since(mark)
         if self.end:
             yield from text.need(self.end)
-        return [WrittenCall(start["name"], arguments, source, start.groupdict().get("id") or "")]
+        call_id = start.groupdict().get("id")
+        return [WrittenCall(start["name"], arguments, source, call_id or "")]
 
 
 class WholeBodyDialect(NamedTuple):
@@ -42,62 +47,88 @@ class WholeBodyDialect(NamedTuple):
     needs_arguments: bool = False  # where nothing else says that the object is a call
 
     def read(self, text: Scanner, start: re.Match[str], note_name: NameCallback) -> Parser[list[WrittenCall]]:
-        if not (yield from text.take(_LIST)):
-            return [(yield from self._read_call(text, note_name))]
-        calls = [(yield from self._read_call(text, note_name))]
-        while (yield from text.need(_COMMA_OR_END_OF_LIST))[0] == ",":
-            calls.append((yield from self._read_call(text, note_name)))
-        return calls
+        is_list = yield from text.take(_LIST)
+        calls = []
+        while True:
+            call = yield from self._read_call(text, note_name)
+            calls.append(call)
+            if not is_list:
+                return calls
+            separator = yield from text.need(_COMMA_OR_END_OF_LIST)
+            if separator[0] == "]":
+                return calls
 
     def _read_call(self, text: Scanner, note_name: NameCallback) -> Parser[WrittenCall]:
-        """It goes member by member, so that an answer in JSON is given up at its first key."""
-        mark, members = text.mark(), dict[str, Any]()
+        """Read one object member by member, so that an answer in JSON is given up at its first key."""
+        mark = text.mark()
+        members: dict[str, Any] = {}
         separator = yield from text.need(OBJECT)
         while separator[0] != "}":
-            key = (yield from text.need(_KEY))["key"].replace("parameters", "arguments")  # Llama's word
+            key = yield from _read_key(text)
             if key in members:
                 raise BrokenMarkup
-            members[key] = (yield from read_object(text)) if key == "arguments" else (yield from _read_label(text))
+            if key == "arguments":
+                members[key] = yield from read_object(text)
+            else:
+                members[key] = yield from _read_label(text)
             if key == "name":
                 note_name(members[key])
             separator = yield from text.need(_COMMA_OR_END_OF_OBJECT)
-        if "name" not in members or (self.needs_arguments and "arguments" not in members):
+
+        if "name" not in members:
+            raise BrokenMarkup
+        if self.needs_arguments and "arguments" not in members:
             raise BrokenMarkup
         return WrittenCall(members["name"], members.get("arguments", {}), text.since(mark), members.get("id", ""))
 
 
 def read_object(text: Scanner) -> Parser[dict[str, Any]]:
-    """Models that have seen OpenAI's form write the object inside a string."""
+    """Read a call's arguments: a JSON object, or a string that holds one."""
     yield from text.need(_START_OF_ARGUMENTS)
     mark = text.mark()
     yield from _pass_value(text)
     value = json_in(text.since(mark))
-    value = json_in(value) if type(value) is str else value
+    if type(value) is str:  # models that have seen OpenAI's form write it so
+        value = json_in(value)
     if type(value) is not dict:
         raise BrokenMarkup
     return value
 
 
+def _read_key(text: Scanner) -> Parser[str]:
+    found = yield from text.need(_KEY)
+    if found["key"] == "parameters":  # Llama's word
+        return "arguments"
+    return found["key"]
+
+
 def _read_label(text: Scanner) -> Parser[str]:
-    return (yield from text.need(_LABEL))["label"]
+    """Read a short string without escapes, such as a name or an id."""
+    found = yield from text.need(_LABEL)
+    return found["label"]
 
 
 def _pass_value(text: Scanner) -> Parser[None]:
+    """Read to the end of a JSON object or string, without decoding it."""
     depth = 0
     while True:
         yield from text.skip_to(_NOT_BETWEEN_STRINGS)
-        character = (yield from text.need(_BRACKET_OR_QUOTE))[0]
-        if character == '"':
+        found = yield from text.need(_BRACKET_OR_QUOTE)
+        if found[0] == '"':
             yield from _pass_string(text)
+        elif found[0] in "{[":
+            depth += 1
         else:
-            depth += 1 if character in "{[" else -1
-        if not depth:
+            depth -= 1
+        if depth == 0:
             return
 
 
 def _pass_string(text: Scanner) -> Parser[None]:
+    """Read to the end of a JSON string, whose opening quote has been read."""
     while True:
         yield from text.skip_to(_QUOTE_OR_ESCAPE)
-        if (yield from text.character()) == '"':
+        character = yield from text.character()
+        if character == '"':
             return
-        yield from text.character()
+        yield from text.character()  # the one that the backslash escapes

@@ -19,6 +19,7 @@ MOST_CALLS = 256  # each is looked for in the whole request
 DEEPEST = 100  # levels in a call's arguments; how many Python can write depends on its version and on the caller
 
 _APPS_OWN_ROLES = ("system", "developer", "assistant")
+_CHOICES_OF_ANY_TOOL = (None, "auto", "required", "any")
 _ESCAPE = re.compile(r"\\+(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])?")
 _PUNCTUATION = re.compile(r"\W+")
 
@@ -32,7 +33,7 @@ class AllowedCall(NamedTuple):
 
 
 class Offer:
-    """Reads each part of the request only when markup needs it."""
+    """Judges calls by a request. Each part of the request is read only when some markup needs it."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -41,74 +42,109 @@ class Offer:
     def has_tools(self) -> bool:
         return "tools" in self._request and "messages" in self._request
 
+    @property
+    def turn(self) -> int:
+        """How many messages the conversation has so far."""
+        return len(objects(self._request.get("messages")))
+
     def allows(self, name: str, earlier_calls: int) -> bool:
-        choice = obj(self._request.get("tool_choice"))
-        only_one = self._request.get("parallel_tool_calls") is False or choice.get("disable_parallel_tool_use")
-        return name in self._schemas and earlier_calls < (1 if only_one else MOST_CALLS)
+        """Whether the model may call this tool, after so many other calls."""
+        return name in self._schemas and earlier_calls < self._most_calls
 
     def could_mean(self, name: str) -> bool:
         """Whether JSON with this name and no markup is a call, and not the answer. Without a request, it may be."""
         if not self._request:
             return True
-        formats = [self._request.get(key) for key in ("format", "output_format")]
-        formats.append(obj(self._request.get("output_config")).get("format"))
-        asks_for_json = any(formats) or obj(self._request.get("response_format")).get("type", "text") != "text"
-        return not asks_for_json and name in self._names
+        return not self._asks_for_json and name in self._names
 
     def call_of(self, written: WrittenCall) -> AllowedCall | None:
-        """`None` if its arguments do not fit its tool, or if the model may only have copied it."""
-        try:
-            arguments = Schema(self._schemas[written.name]).typed(written.arguments)
-            json.dumps(arguments, allow_nan=False)
-        except (RecursionError, ValueError):
-            return None
+        """The call to run, or `None` if its arguments do not fit its tool, or the model may only have copied it."""
+        arguments = self._typed_arguments(written)
         if arguments is None or _depth_of(arguments) > DEEPEST:
             return None
         if _letters_of(written.source) in self._foreign_letters:
             return None
-        return AllowedCall(written.name, arguments, "" if written.id in self._strings else written.id)
+        if written.id in self._strings:
+            return AllowedCall(written.name, arguments, id="")
+        return AllowedCall(written.name, arguments, written.id)
+
+    def _typed_arguments(self, written: WrittenCall) -> Json | None:
+        try:
+            arguments = Schema(self._schemas[written.name]).typed(written.arguments)
+            json.dumps(arguments, allow_nan=False)  # they must go out as strict JSON
+        except (RecursionError, ValueError):
+            return None
+        return arguments
 
     @property
-    def turn(self) -> int:
-        return len(objects(self._request.get("messages")))
+    def _most_calls(self) -> int:
+        if self._request.get("parallel_tool_calls") is False:
+            return 1
+        if obj(self._request.get("tool_choice")).get("disable_parallel_tool_use"):
+            return 1
+        return MOST_CALLS
+
+    @property
+    def _asks_for_json(self) -> bool:
+        request = self._request
+        if request.get("format") or request.get("output_format"):
+            return True
+        if obj(request.get("output_config")).get("format"):
+            return True
+        return bool(obj(request.get("response_format")).get("type", "text") != "text")
 
     @cached_property
     def _names(self) -> set[str]:
+        """The names of all tools, whatever `tool_choice` says."""
         return set(_names_in([self._request.get("tools"), self._request.get("toolConfig")]))
 
     @cached_property
     def _schemas(self) -> dict[str, Json]:
-        """Of the functions that `tool_choice` allows. A tool of another kind has no schema to go by."""
-        schemas = {}
-        for tool in objects(self._request.get("tools")):
-            if function := obj(tool.get("function")):
-                schemas[string(function.get("name"))] = obj(function.get("parameters"))
-            elif "input_schema" in tool:
-                schemas[string(tool.get("name"))] = obj(tool["input_schema"])
+        """The schemas of the functions that `tool_choice` allows, by name."""
+        schemas = _schemas_of(objects(self._request.get("tools")))
         choice = self._request.get("tool_choice")
-        if (obj(choice).get("type") or choice) in (None, "auto", "required", "any"):
+        kind = obj(choice).get("type")
+        if not kind:  # chat has the bare word, where Messages has an object
+            kind = choice
+        if kind in _CHOICES_OF_ANY_TOOL:
             return schemas
         return {name: schemas[name] for name in _names_in(choice) if name in schemas}
 
     @cached_property
     def _foreign_letters(self) -> str:
-        """Of what users and tools have said."""
-        messages = objects(self._request.get("messages"))
-        foreign = [message.get("content") for message in messages if message.get("role") not in _APPS_OWN_ROLES]
-        return " ".join(map(_letters_of, _strings_in(foreign)))
+        """The letters of what users and tools have said. A call that stands there may have been planted."""
+        contents = []
+        for message in objects(self._request.get("messages")):
+            if message.get("role") not in _APPS_OWN_ROLES:
+                contents.append(message.get("content"))
+        return " ".join(_letters_of(text) for text in _strings_in(contents))
 
     @cached_property
     def _strings(self) -> set[str]:
+        """Every string in the conversation, and so every id that is taken."""
         return set(_strings_in(self._request.get("messages")))
+
+
+def _schemas_of(tools: list[Json]) -> dict[str, Json]:
+    """The schemas of the functions, by name. A tool of another kind has no schema to go by."""
+    schemas = {}
+    for tool in tools:
+        function = obj(tool.get("function"))
+        if function:
+            schemas[string(function.get("name"))] = obj(function.get("parameters"))
+        elif "input_schema" in tool:
+            schemas[string(tool.get("name"))] = obj(tool["input_schema"])
+    return schemas
 
 
 def _names_in(value: Any) -> Iterator[str]:
     """The names of the tools, however deep an API puts them."""
-    if name := string(obj(value).get("name")):
+    name = string(obj(value).get("name"))
+    if name:
         yield name
-    else:
-        for inner in _values_in(value):
-            yield from _names_in(inner)
+        return
+    for inner in _values_in(value):
+        yield from _names_in(inner)
 
 
 def _strings_in(value: Any) -> Iterator[str]:
@@ -122,21 +158,36 @@ def _strings_in(value: Any) -> Iterator[str]:
 
 
 def _depth_of(arguments: Json) -> int:
-    depth, level = 0, list[Any]([arguments])
+    depth = 0
+    level: list[Any] = [arguments]
     while level:
         depth += 1
-        level = [value for holder in level for value in _values_in(holder) if type(value) in (dict, list)]
+        next_level: list[Any] = []
+        for holder in level:
+            next_level.extend(value for value in _values_in(holder) if type(value) in (dict, list))
+        level = next_level
     return depth
 
 
 def _values_in(holder: Any) -> Iterable[Any]:
-    """Those of an object or a list. Anything else holds none."""
+    """The values in an object or a list. Anything else holds none."""
     if type(holder) is dict:
         return holder.values()
-    return holder if type(holder) is list else ()
+    if type(holder) is list:
+        return holder
+    return ()
 
 
 def _letters_of(text: str) -> str:
-    """A copy is still one if it is laid out anew, or if a tool's result has it inside a JSON string or a web page."""
-    unescaped = _ESCAPE.sub(lambda escape: chr(int(escape["code"], 16)) if escape["code"] else "", text)
-    return _PUNCTUATION.sub("", html.unescape(unescaped))
+    """A text without its punctuation, white space and escapes.
+
+    A copy is still one if it is laid out anew, or if a tool's result has it inside a JSON string or a web page.
+    """
+    unescaped = html.unescape(_ESCAPE.sub(_unescape, text))
+    return _PUNCTUATION.sub("", unescaped)
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    if escape["code"]:
+        return chr(int(escape["code"], 16))
+    return ""

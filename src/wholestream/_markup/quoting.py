@@ -11,19 +11,21 @@ _END_OF_LINE = re.compile(r"[ \t\r]*(?:\n|\Z)")
 _PARTS_OF_MARKS = "`~> \t\r\n-*+.0123456789"
 _LONGEST_MARK = 4096  # characters
 _FENCE = 3  # so many backticks or tildes
+_INDENT = 4  # columns
 
 
 def is_indented(white_space: str) -> bool:
-    """Whether what follows it is a block of code."""
-    return len(white_space.rpartition("\n")[2].expandtabs(4)) >= 4
+    """Whether the text after this white space is an indented block of code."""
+    _, _, indent = white_space.rpartition("\n")
+    return len(indent.expandtabs(_INDENT)) >= _INDENT
 
 
 class Quoting:
-    """Knows of code fences, inline code, indented code, block quotations and quotation marks."""
+    """Follows a text's code fences, inline code, indented code, block quotations and quotation marks."""
 
     def __init__(self) -> None:
         self._unread = "\n"  # a mark that more text may lengthen
-        self._code = ""  # the run that opened it
+        self._code = ""  # the backticks or tildes that opened the code that we are in
         self._code_began_on_this_line = False
         self._in_quotation = False
         self._is_indented = False
@@ -40,42 +42,67 @@ class Quoting:
         self._unread = text[end:]
 
     def is_open(self) -> bool:
-        """Whether what comes next is quoted. That must begin with no mark."""
+        """Whether what comes next is quoted. Ask only if it begins with no mark, since a run of marks ends here."""
         self._read(self._unread)
         self._unread = ""
-        is_code = bool(self._code or self._open_tags) or self._is_indented
-        return is_code or self._in_quotation or self._in_quotation_marks
+        if self._code or self._open_tags or self._is_indented:
+            return True
+        return self._in_quotation or self._in_quotation_marks
 
     def note_tag(self, *, closes: bool) -> None:
-        """One of HTML's for code or a quotation."""
-        if not self._code:
-            self._open_tags = max(self._open_tags + (-1 if closes else 1), 0)
+        """Count an HTML tag that opens or closes code or a quotation."""
+        if self._code:
+            return
+        if not closes:
+            self._open_tags += 1
+        elif self._open_tags:
+            self._open_tags -= 1
 
     def _read(self, text: str) -> None:
-        text = self._last + text
+        text = self._last + text  # whether a quotation mark opens depends on the character before it
         self._last = text[-1]
         for mark in _MARK.finditer(text, 1):
             if mark["run"]:
-                self._take_run(mark["run"], ends_line=bool(_END_OF_LINE.match(text, mark.end())))
+                ends_line = _END_OF_LINE.match(text, mark.end()) is not None
+                self._take_run(mark["run"], ends_line=ends_line)
             elif mark["indent"] is not None:
-                self._begin_line(mark, is_blank=not mark["quotation"] and text.startswith(("\n", "\r\n"), mark.end()))
+                is_blank = not mark["quotation"] and text.startswith(("\n", "\r\n"), mark.end())
+                self._begin_line(mark, is_blank=is_blank)
             elif not self._code:
-                self._in_quotation_marks = bool(mark["opens"]) and not self._in_quotation_marks
+                self._take_quotation_mark(may_open=bool(mark["opens"]))
 
     def _take_run(self, run: str, *, ends_line: bool) -> None:
+        """Take a run of backticks or tildes, which opens code or may close it."""
         if not self._code:
-            self._code, self._code_began_on_this_line = run, True
-        elif len(self._code) < _FENCE:
-            self._code = "" if run == self._code else self._code
-        elif run.startswith(self._code) and (ends_line or self._code_began_on_this_line):
+            self._code = run
+            self._code_began_on_this_line = True
+        elif self._closes_code(run, ends_line=ends_line):
             self._code = ""
 
+    def _closes_code(self, run: str, *, ends_line: bool) -> bool:
+        if len(self._code) < _FENCE:
+            return run == self._code
+        if not run.startswith(self._code):
+            return False
+        return ends_line or self._code_began_on_this_line
+
+    def _take_quotation_mark(self, *, may_open: bool) -> None:
+        if self._in_quotation_marks:
+            self._in_quotation_marks = False
+        elif may_open:
+            self._in_quotation_marks = True
+
     def _begin_line(self, mark: re.Match[str], *, is_blank: bool) -> None:
-        """Inline code and a quotation go on to the end of their paragraph."""
         self._code_began_on_this_line = False
         self._is_indented = is_indented(mark["indent"])
         if is_blank:
-            self._in_quotation = self._in_quotation_marks = False
-            self._code = self._code if len(self._code) >= _FENCE else ""
+            self._end_paragraph()
         elif mark["quotation"] and not self._code:
             self._in_quotation = True
+
+    def _end_paragraph(self) -> None:
+        """Inline code and a quotation go no further than their paragraph. A fence does."""
+        self._in_quotation = False
+        self._in_quotation_marks = False
+        if len(self._code) < _FENCE:
+            self._code = ""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
-Parser = Generator[None, None, _Result]
+Parser = Generator[None, None, _Result]  # its caller gets the result with `yield from`
 
 _LONGEST_CLOSER = 64  # characters
 _NOT_SPACE = re.compile(r"\S")
@@ -19,7 +19,7 @@ class BrokenMarkup(Exception):
 
 
 class Symbol:
-    """A regular expression that can also tell when a text is the start of a match.
+    """A tag or other piece of markup, as a regular expression that can also tell when a text is the start of one.
 
     Its repeats must be bounded, and it must end with something that it requires. Then where the text is cut makes no
     difference, and little has to be read again. It may use classes, groups, `|`, `?`, `{m,n}` and `(?=`.
@@ -38,9 +38,15 @@ class Symbol:
 
     @cached_property
     def start(self) -> re.Pattern[str]:
-        """The same pattern, in which the end of the text will do in place of any character."""
+        """A pattern that also matches a symbol which is cut off: the end of the text will do for any character."""
         plain = _GROUP_NAME.sub("?:", self.pattern)
-        return re.compile(_PART_OF_PATTERN.sub(lambda part: part["syntax"] or rf"(?:{part[0]}|\Z)", plain))
+        return re.compile(_PART_OF_PATTERN.sub(_or_end_of_text, plain))
+
+
+def _or_end_of_text(part: re.Match[str]) -> str:
+    if part["syntax"]:
+        return part[0]
+    return rf"(?:{part[0]}|\Z)"
 
 
 class Scanner:
@@ -50,11 +56,12 @@ class Scanner:
         self.is_over = False  # no more text will come
         self.position = 0  # how many characters have been read
         self._text = ""
-        self._at = 0
+        self._at = 0  # where in `_text` the unread part begins
         self._record: list[str] = []
 
     def add(self, text: str) -> None:
-        self._text, self._at = self._text[self._at :] + text, 0
+        self._text = self._text[self._at :] + text
+        self._at = 0
 
     @property
     def is_at_end(self) -> bool:
@@ -63,18 +70,22 @@ class Scanner:
     # The record.
 
     def mark(self) -> int:
+        """The present place in the record, for `since`. It holds until the record is taken."""
         return len(self._record)
 
     def since(self, mark: int) -> str:
         return "".join(self._record[mark:])
 
     def take_record(self) -> str:
-        record, self._record = self._record, []
-        return "".join(record)
+        """Return what has been read since the last call, and forget it."""
+        record = "".join(self._record)
+        self._record = []
+        return record
 
-    # Parser. None of it goes back.
+    # The steps that parsers are made of. Each waits for as much text as it needs, and none goes back.
 
     def peek(self, symbol: Symbol) -> Parser[re.Match[str] | None]:
+        """The symbol if it comes next, which stays unread."""
         while not (found := symbol.whole.match(self._text, self._at)):
             if self.is_over or not symbol.start.match(self._text, self._at):
                 return None
@@ -82,18 +93,22 @@ class Scanner:
         return found
 
     def take(self, symbol: Symbol) -> Parser[re.Match[str] | None]:
-        if found := (yield from self.peek(symbol)):
+        """Read the symbol if it comes next."""
+        found = yield from self.peek(symbol)
+        if found:
             self._read_to(found.end())
         return found
 
     def need(self, symbol: Symbol) -> Parser[re.Match[str]]:
         """Take a symbol that must come next, after any white space."""
         yield from self.skip_space()
-        if found := (yield from self.take(symbol)):
-            return found
-        raise BrokenMarkup
+        found = yield from self.take(symbol)
+        if found is None:
+            raise BrokenMarkup
+        return found
 
     def character(self) -> Parser[str]:
+        """Read one character, which must come."""
         while self.is_at_end:
             yield from self._wait()
         self._read_to(self._at + 1)
@@ -112,10 +127,10 @@ class Scanner:
         self._read_to(found.start())
 
     def until(self, closer: Symbol) -> Parser[str]:
-        """Read a raw text, and the closer that must end it."""
+        """Read a raw text and the closer that must end it, and return the text."""
         mark = self.mark()
         while not (found := closer.whole.search(self._text, self._at)):
-            self._read_to(len(self._text) - _LONGEST_CLOSER)
+            self._read_to(len(self._text) - _LONGEST_CLOSER)  # the rest may be the start of the closer
             yield from self._wait()
         self._read_to(found.start())
         text = self.since(mark)
@@ -123,6 +138,7 @@ class Scanner:
         return text
 
     def _wait(self) -> Parser[None]:
+        """Wait for more text, which must come."""
         if self.is_over:
             self._read_to(len(self._text))
             raise BrokenMarkup

@@ -31,7 +31,8 @@ _OTHER_NAMES = {
 _WORDS = {"True": True, "False": False, "None": None, "TRUE": True, "FALSE": False}  # `none` may well be a string
 _STRING = r"""(?P<quote>['"])(?:(?!(?P=quote))[^\\\n]|\\[\\'"nrtxuU])*+(?P=quote)"""
 _PYTHON = re.compile(rf"(?:{_STRING}|[-\d][\d.e+-]*+(?!\w)|True|False|None|[][{{}}:,\s])*")
-_OF_NO_TYPE = object()
+_OF_NO_TYPE = object()  # only a schema that allows every type allows this
+_WRAPPER_KEYS = ("arguments", "input")
 
 
 class Schema:
@@ -42,15 +43,22 @@ class Schema:
 
     def typed(self, arguments: Json) -> Json | None:
         """The arguments with their raw values decoded, or `None` if they do not fit."""
-        if len(arguments) == 1 and (key := next(iter(arguments))) in ("arguments", "input"):
-            arguments = self._unwrapped(key, arguments[key]) or arguments
-        typed = {key: self._typed(key, value) if type(value) is RawValue else value for key, value in arguments.items()}
+        typed = {}
+        for key, value in self._unwrapped(arguments).items():
+            typed[key] = self._typed(key, value) if type(value) is RawValue else value
         return typed if self._fits(typed, self._root) else None
 
-    def _unwrapped(self, key: str, value: Any) -> Json:
-        """DeepSeek may put all its arguments under one key that the tool does not have."""
-        is_wrapper = type(value) is RawValue and not list(self._schemas_of(key, self._root))
-        return obj(_decoded(value.text)) if is_wrapper else {}
+    def _unwrapped(self, arguments: Json) -> Json:
+        """The true arguments, which DeepSeek may put under one key that the tool does not have."""
+        if len(arguments) != 1:
+            return arguments
+        [(key, value)] = arguments.items()
+        if key not in _WRAPPER_KEYS or type(value) is not RawValue:
+            return arguments
+        if list(self._schemas_of(key, self._root)):
+            return arguments
+        inner = obj(_decoded(value.text))
+        return inner if inner else arguments
 
     def _typed(self, key: str, raw: RawValue) -> Any:
         """The decoded value if the key's schema asks for its type, and otherwise the text."""
@@ -59,45 +67,65 @@ class Schema:
             return raw.text
         value = _decoded(raw.text)
         allows_any_type = self._fits(_OF_NO_TYPE, schema)
-        must_stay_text = not raw.is_json and (type(value) is str or allows_any_type)
-        return value if self._fits(value, schema) and not must_stay_text else raw.text
+        if not self._fits(value, schema):
+            return raw.text
+        if raw.is_json:
+            return value
+        # Only the schema says to decode it. So a string keeps its quotes, and a value of no stated type stays text.
+        if type(value) is str or allows_any_type:
+            return raw.text
+        return value
 
     def _schemas_of(self, key: str, schema: Json) -> Iterator[Json]:
-        if key in obj(schema.get("properties")):
-            yield obj(schema["properties"][key])
-        elif more := obj(schema.get("additionalProperties")):
-            yield more
+        """Every schema that an object's schema has for the value of this key."""
+        properties = obj(schema.get("properties"))
+        additional = obj(schema.get("additionalProperties"))
+        if key in properties:
+            yield obj(properties[key])
+        elif additional:
+            yield additional
         for other in self._required_by(schema) + _alternatives_in(schema):
             yield from self._schemas_of(key, other)
 
     def _fits(self, value: Any, schema: Json) -> bool:
         if value is None and schema.get("nullable") is True:
             return True
+        if not _has_type(value, schema):
+            return False
+        if not all(self._fits(value, other) for other in self._required_by(schema)):
+            return False
         alternatives = _alternatives_in(schema)
-        return (
-            _has_type(value, schema)
-            and all(self._fits(value, other) for other in self._required_by(schema))
-            and (not alternatives or any(self._fits(value, other) for other in alternatives))
-            and self._members_fit(value, schema)
-        )
-
-    def _members_fit(self, value: Any, schema: Json) -> bool:
+        if alternatives and not any(self._fits(value, other) for other in alternatives):
+            return False
         if type(value) is list:
-            return not obj(schema.get("items")) or all(self._fits(item, schema["items"]) for item in value)
-        if type(value) is not dict:
+            return self._items_fit(value, schema)
+        if type(value) is dict:
+            return self._members_fit(value, schema)
+        return True
+
+    def _items_fit(self, items: list[Any], schema: Json) -> bool:
+        item_schema = obj(schema.get("items"))
+        if not item_schema:
             return True
-        properties, required = obj(schema.get("properties")), schema.get("required")
-        if type(required) is list and not all(string(key) in value for key in required):
+        return all(self._fits(item, item_schema) for item in items)
+
+    def _members_fit(self, members: Json, schema: Json) -> bool:
+        required = schema.get("required")
+        if type(required) is list and not all(string(key) in members for key in required):
             return False
+        properties = obj(schema.get("properties"))
         is_closed = schema.get("additionalProperties") is False and not schema.get("patternProperties")
-        if is_closed and value.keys() - properties.keys():
+        unknown_keys = members.keys() - properties.keys()
+        if is_closed and unknown_keys:
             return False
-        return all(self._fits(value[key], obj(properties[key])) for key in value.keys() & properties.keys())
+        known_keys = members.keys() & properties.keys()
+        return all(self._fits(members[key], obj(properties[key])) for key in known_keys)
 
     def _required_by(self, schema: Json) -> list[Json]:
         """The other schemas that a value must fit too."""
         others = objects(schema.get("allOf"))
-        if (reference := string(schema.get("$ref"))).startswith("#"):
+        reference = string(schema.get("$ref"))
+        if reference.startswith("#"):
             target = self._root
             for step in reference.split("/")[1:]:
                 target = obj(target.get(step))
@@ -110,17 +138,40 @@ def _alternatives_in(schema: Json) -> list[Json]:
 
 
 def _has_type(value: Any, schema: Json) -> bool:
-    stated, members = schema.get("type"), [schema["const"]] if "const" in schema else schema.get("enum")
+    stated = schema.get("type")
     if not stated:
-        return type(members) is not list or type(value) in map(type, members)
-    names = [string(name).lower() for name in (stated if type(stated) is list else [stated])]
-    allowed = [_TYPES.get(_OTHER_NAMES.get(name, name)) for name in names]
-    kind = int if type(value) is float and value.is_integer() else type(value)
-    return any(types is None or kind in types for types in allowed)
+        return _has_type_of_a_member(value, schema)
+    if type(stated) is list:
+        return any(_has_named_type(value, name) for name in stated)
+    return _has_named_type(value, stated)
+
+
+def _has_type_of_a_member(value: Any, schema: Json) -> bool:
+    """Whether a value has a type that `const` or `enum` shows. A schema without either allows every type."""
+    if "const" in schema:
+        return type(value) is type(schema["const"])
+    members = schema.get("enum")
+    if type(members) is not list:
+        return True
+    return any(type(value) is type(member) for member in members)
+
+
+def _has_named_type(value: Any, name: Any) -> bool:
+    """Whether a value has the type of this name. A name that we do not know allows every type."""
+    name = string(name).lower()
+    types = _TYPES.get(_OTHER_NAMES.get(name, name))
+    if types is None:
+        return True
+    if type(value) is float and value.is_integer():  # to JSON Schema, 1.0 is an integer
+        return int in types
+    return type(value) in types
 
 
 def _decoded(text: str) -> Any:
-    """Qwen's templates write `True` and `None`, and Seed's write containers as Python does. Other text stays."""
+    """The value that a raw text spells, or else the text itself.
+
+    Beside JSON, Qwen's templates write `True` and `None`, and Seed's write containers as Python does.
+    """
     bare = text.strip()
     if bare in _WORDS:
         return _WORDS[bare]

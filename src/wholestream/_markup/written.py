@@ -24,7 +24,7 @@ class WrittenCall(NamedTuple):
     id: str = ""
 
 
-NameCallback = Callable[[str], None]
+NameCallback = Callable[[str], None]  # takes a call's name, and may raise `BrokenMarkup` to stop the parser
 
 
 class Dialect(Protocol):
@@ -35,11 +35,15 @@ class Dialect(Protocol):
         """What a call begins with. It is long enough that prose does not have it by chance."""
 
     def read(self, text: Scanner, start: re.Match[str], note_name: NameCallback) -> Parser[list[WrittenCall]]:
-        """Read on from its start. It tells each name as soon as it has it, and raises `BrokenMarkup`."""
+        """Read the calls that follow `start`, and give each name to `note_name` as soon as it is known.
+
+        Raises:
+            BrokenMarkup: The text does not go on in this dialect.
+        """
 
 
 def json_in(text: str) -> Any:
-    """It takes raw line breaks in strings, as models write them."""
+    """Decode JSON that may have raw line breaks in its strings, as models write them."""
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
