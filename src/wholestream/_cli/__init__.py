@@ -1,4 +1,8 @@
-"""The `wholestream` command."""
+"""The `wholestream` command.
+
+`commands.py` parses the arguments, and calls `run` in `demo.py`, `inspect.py` or `check.py`. The last two read bodies
+through the engine with `examine.py`. `wholestream run` has a package of its own, `_launch`.
+"""
 
 import sys
 from collections.abc import Sequence

@@ -10,6 +10,7 @@ from wholestream._wires.wire import Damaged
 
 _BLANK_LINES = re.compile(rb"(?:[ \t]*[\r\n])*+")
 _HTTP_HEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/[\d.]+ (\d{3}).*?(?:\r*\n\r*\n|\r\r|\Z)", re.DOTALL)
+_GZIP = b"\x1f\x8b"
 _USE_CURL = "capture it again with `curl -sS -o FILE`"
 _LINE_START = rb"(?:\A|[\r\n])(?:\xef\xbb\xbf)?"
 # Each tool writes its own lines in the middle of the server's, so taking them out again would be a guess.
@@ -25,9 +26,45 @@ _MIXED_IN = {
 
 def body_of(capture: bytes, name: str) -> tuple[bytes, int]:
     """The body without what curl or an editor put around it, and the HTTP status."""
+    binary = _amazons_body_in(capture)
+    if binary:
+        return binary
+    _refuse_if_changed(capture, name)
+
+    position = 0
+    status = 200
+    while head := _HTTP_HEAD.match(capture, position):  # a proxy or a redirect adds one more
+        position = head.end()
+        status = int(head[1])
+    has_head = position > 0
+    blank_lines = _BLANK_LINES.match(capture, position)
+    if blank_lines:
+        position = blank_lines.end()
+    body = capture[position:]
+
+    if not body.removeprefix(codecs.BOM_UTF8).strip():
+        if has_head:
+            raise CommandError(f"{name} is empty after its headers (HTTP {status})")
+        raise CommandError(f"{name} is empty")
+    if body.startswith(_GZIP):
+        raise CommandError(f"{name} is compressed with gzip; capture it again with `curl --compressed`")
+    return _with_blank_line(_without_trailing_spaces(body)), status
+
+
+def _amazons_body_in(capture: bytes) -> tuple[bytes, int] | None:
+    """Amazon's event stream and its status. It is not tidied, since any change to its bytes would break a checksum."""
+    body = capture
+    status = 200
     head = _HTTP_HEAD.match(capture)
-    if is_amazons(body := capture[head.end() if head else 0 :]):  # any change to its bytes would break a checksum
-        return body, int(head[1]) if head else 200
+    if head:
+        body = capture[head.end() :]
+        status = int(head[1])
+    if is_amazons(body):
+        return body, status
+    return None
+
+
+def _refuse_if_changed(capture: bytes, name: str) -> None:
     if capture.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in capture[:2]:
         raise CommandError(
             f"{name} is binary, or UTF-16 as PowerShell's `>` saves it, so it holds no events; {_USE_CURL}"
@@ -35,19 +72,10 @@ def body_of(capture: bytes, name: str) -> tuple[bytes, int]:
     for cause, pattern in _MIXED_IN.items():
         if re.search(b"%s(?:%s)" % (_LINE_START, pattern), capture):
             raise CommandError(f"{name} {cause}; {_USE_CURL}")
-    position, status = 0, 200
-    while head := _HTTP_HEAD.match(capture, position):  # a proxy or a redirect adds one more
-        position, status = head.end(), int(head[1])
-    blank = _BLANK_LINES.match(capture, position)
-    body = capture[blank.end() if blank else position :]
-    if not body.removeprefix(codecs.BOM_UTF8).strip():
-        raise CommandError(f"{name} is empty" + (f" after its headers (HTTP {status})" if position else ""))
-    if body.startswith(b"\x1f\x8b"):
-        raise CommandError(f"{name} is compressed with gzip; capture it again with `curl --compressed`")
-    return _with_blank_line(_without_trailing_spaces(body)), status
 
 
 def is_amazons(body: bytes) -> bool:
+    """Whether a body is in Amazon's binary event stream."""
     try:
         return amazon.wire_of(body) is not None
     except Damaged:
@@ -55,20 +83,27 @@ def is_amazons(body: bytes) -> bool:
 
 
 def _without_trailing_spaces(body: bytes) -> bytes:
-    """A terminal pads its lines. Spaces after JSON do no harm, so a line of data keeps them."""
+    """Take off the padding that a terminal adds. Spaces after JSON do no harm, so a line of data keeps them."""
     lines = []
     for line in body.splitlines(keepends=True):
-        text = line.rstrip(b"\r\n")
-        lines.append(line if text.startswith(b"data:") else text.rstrip(b" \t") + line[len(text) :])
+        if line.startswith(b"data:"):
+            lines.append(line)
+        else:
+            text = line.rstrip(b"\r\n")
+            line_break = line[len(text) :]
+            lines.append(text.rstrip(b" \t") + line_break)
     return b"".join(lines)
 
 
 def _with_blank_line(body: bytes) -> bytes:
-    """An editor or a shell drops the line breaks at the end of a file. An event that is itself cut stays so."""
+    """Put back the final line breaks, which an editor or a shell drops. An event that is itself cut stays so."""
     text = body.rstrip(b"\r\n")
-    last = text.splitlines()[-1]
-    if not last.startswith(b"data:") or len(body[len(text) :].splitlines()) > 1:
+    last_line = text.splitlines()[-1]
+    final_breaks = body[len(text) :].splitlines()
+    if not last_line.startswith(b"data:") or len(final_breaks) > 1:
         return body
-    if SSE.read(last.removeprefix(b"data:").strip()).unreadable:
+    data = last_line.removeprefix(b"data:").strip()
+    if SSE.read(data).unreadable:
         return body
-    return text + (b"\r\n" if b"\r\n" in body else b"\n") * 2
+    line_break = b"\r\n" if b"\r\n" in body else b"\n"
+    return text + line_break + line_break

@@ -13,6 +13,9 @@ from wholestream._cli.output import CommandError, print_json
 from wholestream._model.options import FIXES
 from wholestream._text.printable import printable
 
+_UNABLE = 2
+_INTERRUPTED = 130  # as a shell reports Ctrl-C
+
 
 def main(argv: Sequence[str]) -> int:
     args = _parser().parse_args(argv)
@@ -24,9 +27,9 @@ def main(argv: Sequence[str]) -> int:
         print(f"wholestream: {printable(str(error))}", file=sys.stderr)
         if getattr(args, "json", False) and not isinstance(error, BrokenPipeError):
             print_json({"verdict": "unable", "error": str(error)})
-        return 2
+        return _UNABLE
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -67,6 +70,7 @@ def _version() -> str:
 
 
 def _seconds(text: str) -> float:
-    if not 0 < float(text) < 1e6:
+    seconds = float(text)
+    if not 0 < seconds < 1e6:
         raise argparse.ArgumentTypeError("must be a number of seconds above 0")
-    return float(text)
+    return seconds

@@ -7,28 +7,41 @@ from wholestream._text.carry import REPLACEMENT
 from wholestream._text.special_tokens import STOP_TOKENS
 
 
-def faults_between(streamed: Reply, whole: Reply) -> Iterator[str]:
-    for ours, theirs in zip(texts_of(streamed), texts_of(whole), strict=True):
-        if (REPLACEMENT in ours) != (REPLACEMENT in theirs):
-            yield "replacement_in_one_mode"
-        elif REPLACEMENT in ours:
+def faults_between(streamed: Reply, whole: Reply, *, is_greedy: bool) -> Iterator[str]:
+    """The kinds of fault that the two replies show. `is_greedy` says that they were asked for at temperature 0."""
+    for streamed_text, whole_text in zip(texts_of(streamed), texts_of(whole), strict=True):
+        if REPLACEMENT in streamed_text and REPLACEMENT in whole_text:
             yield "server_replacement"
-        if ours.endswith(STOP_TOKENS) or theirs.endswith(STOP_TOKENS):
+        elif REPLACEMENT in streamed_text or REPLACEMENT in whole_text:
+            yield "replacement_in_one_mode"
+
+        if streamed_text.endswith(STOP_TOKENS) or whole_text.endswith(STOP_TOKENS):
             yield "special_tokens"
-        if "".join(ours.split()) == "".join(theirs.split()):
-            if len(ours.split()) < len(theirs.split()):
+
+        streamed_words = streamed_text.split()
+        whole_words = whole_text.split()
+        if "".join(streamed_words) == "".join(whole_words):
+            if len(streamed_words) < len(whole_words):
                 yield "stripped_whitespace"
-        elif theirs.startswith(ours) and _stopped_at_same_limit(streamed, whole):
+        # Two sampled replies may well stop at different places.
+        elif is_greedy and whole_text.startswith(streamed_text) and _differ_at_token_limit(streamed, whole):
             yield "dropped_text"
 
 
 def texts_of(reply: Reply) -> list[str]:
-    """Servers trim the two modes differently, and a token limit may fall inside a character. Neither is a fault."""
-    cut = REPLACEMENT if reply.finish_reason == "length" else ""
-    return [text.strip().rstrip(cut).strip() for text in (reply.reasoning, reply.text)]
+    """A reply's reasoning and answer, without what may differ at their ends on a healthy server.
+
+    Servers trim the two modes differently, and a token limit may fall inside a character.
+    """
+    texts = [reply.reasoning.strip(), reply.text.strip()]
+    if reply.finish_reason == "length":
+        return [text.rstrip(REPLACEMENT).strip() for text in texts]
+    return texts
 
 
-def _stopped_at_same_limit(streamed: Reply, whole: Reply) -> bool:
-    """Text that only moved between the reasoning and the answer is not missing."""
-    differ = (streamed.reasoning + streamed.text).strip() != (whole.reasoning + whole.text).strip()
-    return streamed.finish_reason == whole.finish_reason == "length" and differ
+def _differ_at_token_limit(streamed: Reply, whole: Reply) -> bool:
+    """Whether both replies were cut by the token limit, and yet do not hold the same text."""
+    if streamed.finish_reason != "length" or whole.finish_reason != "length":
+        return False
+    # Text that only moved between the reasoning and the answer is not missing.
+    return (streamed.reasoning + streamed.text).strip() != (whole.reasoning + whole.text).strip()

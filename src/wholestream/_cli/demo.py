@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from wholestream._cli.output import CommandError, shown
 from wholestream._client.wrap import wrap
@@ -20,24 +20,42 @@ _TOOLS: Any = [{"type": "function", "function": {"name": "find_ferry", "paramete
 
 
 def _read_in_loop(client: "OpenAI") -> str:
-    """The loop that every app has."""
-    text = calls = ""
+    """Read a reply with the loop that every app has, and describe what came of it."""
+    text = ""
+    calls = ""
     try:
         with client.chat.completions.create(model="m", messages=[], tools=_TOOLS, temperature=0, stream=True) as stream:
             for chunk in stream:
                 delta = chunk.choices[0].delta
-                text += delta.content or ""
-                for function in (call.function for call in delta.tool_calls or () if call.function):
-                    calls += f", and a call of {function.name} with " if function.name else ""
-                    calls += function.arguments or ""
+                if delta.content:
+                    text += delta.content
+                if delta.tool_calls:
+                    calls += _describe_calls(delta.tool_calls)
         text.encode()  # as the next request would
     except Exception as error:
-        return f"{shown(text)}, then {type(error).__name__}: {quote(str(error).partition('. ')[0], 200)}"
+        first_sentence, _, _ = str(error).partition(". ")
+        return f"{shown(text)}, then {type(error).__name__}: {quote(first_sentence, 200)}"
     return shown(text) + calls
 
 
+def _describe_calls(pieces: list[Any]) -> str:
+    """What one chunk's pieces of tool calls add to the description of a reply."""
+    description = ""
+    for piece in pieces:
+        if not piece.function:
+            continue
+        if piece.function.name:
+            description += f", and a call of {piece.function.name} with "
+        if piece.function.arguments:
+            description += piece.function.arguments
+    return description
+
+
 def _read_with_helper(client: "OpenAI") -> str:
-    chat: Any = client.chat if hasattr(client.chat.completions, "stream") else client.beta.chat  # as in openai 1
+    """Read a reply with the SDK's `.stream()` helper, and describe what came of it."""
+    chat: Any = client.chat
+    if not hasattr(chat.completions, "stream"):  # openai 1 has it only in beta
+        chat = cast(Any, client.beta).chat
     with chat.completions.stream(model="m", messages=[]) as stream:
         message = stream.get_final_completion().choices[0].message
     return f"{shown(message.content)}, with the role {shown(message.role)}"
@@ -105,10 +123,24 @@ def run(args: Namespace) -> int:
 
 def _show(scene: _Scene, stock: "OpenAI", wrapped: "OpenAI") -> None:
     repairs: list[Repair] = []
-    wrap(wrapped, **Options(on_repair=repairs.append) | (scene.options or Options()))
+    options = Options(on_repair=repairs.append)
+    if scene.options:
+        options.update(scene.options)
+    wrap(wrapped, **options)
     # The stock SDK and the wrapped one each get the faulty reply. Only a third request gets a whole one.
     with FakeServer(scene.reply, scene.reply, _WHOLE).listen() as url:
-        stock.base_url = wrapped.base_url = url
-        print(f"\n{scene.title}\n  stock:    {scene.read(stock)}\n  wrapped:  {scene.read(wrapped)}")
+        stock.base_url = url
+        wrapped.base_url = url
+        with_stock = scene.read(stock)
+        with_wrapped = scene.read(wrapped)
+    print(f"\n{scene.title}")
+    print(f"  stock:    {with_stock}")
+    print(f"  wrapped:  {with_wrapped}")
+    print(f"  repairs:  {_describe_repairs(repairs)}")
+
+
+def _describe_repairs(repairs: list[Repair]) -> str:
+    if not repairs:
+        return "none"
     counts = Counter(repair.kind for repair in repairs)
-    print(f"  repairs:  {', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'}")
+    return ", ".join(f"{count} {kind}" for kind, count in counts.items())

@@ -14,21 +14,30 @@ from wholestream._model.reply import Reply
 from wholestream._text.printable import quote
 
 _SHOWN_OF_A_KIND = 5
+_LONGEST_TEXT = 2000  # characters that are shown
+_DATA_LINE = re.compile(rb"(?:\A|[\r\n])data:")
 _EXIT_STATUSES = {"healthy": 0, "faulty": 1, "unknown": 2}
 
 
 def run(args: Namespace) -> int:
-    name = "standard input" if args.file == "-" else args.file
-    body, status = body_of(sys.stdin.buffer.read() if args.file == "-" else Path(args.file).read_bytes(), name)
+    if args.file == "-":
+        name = "standard input"
+        capture = sys.stdin.buffer.read()
+    else:
+        name = args.file
+        capture = Path(args.file).read_bytes()
+    body, status = body_of(capture, name)
     result = examine(body, api=args.api, fix=args.fix)
-    if status >= 300 and "server_error" not in result.counts and "parse_error" not in result.counts:
+
+    states_an_error = "server_error" in result.counts or "parse_error" in result.counts
+    if status >= 300 and not states_an_error:
         raise CommandError(f"{name} is an HTTP {status} response, not a reply: {quote(body.strip())}")
-    has_frames = is_amazons(body) or re.search(rb"(?:\A|[\r\n])data:", body)
-    if not (result.events or is_amazons(body)) or (result.api == "other" and not has_frames):
+    if not _is_stream_or_reply(body, result):
         raise CommandError(f"{name} holds no server-sent events and no LLM reply; it starts: {quote(body, 80)}")
+
     if args.output:
         args.output.write_bytes(result.repaired)
-    verdict = "faulty" if result.faults else "unknown" if result.api == "other" != args.api else "healthy"
+    verdict = _verdict_of(result, args.api)
     if args.json:
         print_json(_as_json(result, verdict))
     else:
@@ -36,59 +45,108 @@ def run(args: Namespace) -> int:
     return _EXIT_STATUSES[verdict]
 
 
+def _is_stream_or_reply(body: bytes, result: Examination) -> bool:
+    if is_amazons(body):
+        return True
+    if not result.events:
+        return False
+    return result.api != "other" or _DATA_LINE.search(body) is not None
+
+
+def _verdict_of(result: Examination, named_api: str | None) -> str:
+    if result.faults:
+        return "faulty"
+    # With `--api other`, the user has asked about nothing but the framing and the UTF-8.
+    if result.api == "other" and named_api != "other":
+        return "unknown"
+    return "healthy"
+
+
 def _as_json(result: Examination, verdict: str) -> dict[str, Any]:
+    replies = [] if result.api == "other" else result.replies
     return {
         "verdict": verdict,
         "api": result.api,
         "streamed": result.streamed,
         "events": result.events,
-        "replies": [_fields(reply) for reply in result.replies if result.api != "other"],
+        "replies": [_reply_as_json(reply) for reply in replies],
         "counts": result.counts,
         "faults": [asdict(fault) for fault in result.faults],
         "warnings": [asdict(warning) for warning in result.warnings],
     }
 
 
-def _fields(reply: Reply) -> dict[str, Any]:
+def _reply_as_json(reply: Reply) -> dict[str, Any]:
     calls = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
-    texts = {"reasoning": reply.reasoning, "text": reply.text, "refusal": reply.refusal}
-    return texts | {"tool_calls": calls, "finish_reason": reply.finish_reason}
+    return {
+        "reasoning": reply.reasoning,
+        "text": reply.text,
+        "refusal": reply.refusal,
+        "tool_calls": calls,
+        "finish_reason": reply.finish_reason,
+    }
 
 
 def _print(result: Examination, verdict: str) -> None:
-    if result.api == "other":
-        print(f"{plural(result.events, 'event')} of no known LLM API; only their framing and UTF-8 were checked")
-    else:
-        print(f"{result.api or 'unknown API'}, {plural(result.events, 'event') if result.streamed else 'not streamed'}")
-        for choice, reply in enumerate(result.replies):
-            _print_reply(reply, f"choice {choice} " if len(result.replies) > 1 else "")
-
-    for kind, count in result.counts.items():
-        faults = [fault for fault in result.faults if fault.kind == kind][:_SHOWN_OF_A_KIND]
-        print(f"\n{kind}: {'repaired' if faults[0].repaired else 'not repaired'}")
-        for fault in faults:
-            print(f"  event {fault.event}{f', {fault.channel}' if fault.channel else ''}: {fault.bytes}")
-            if fault.message:
-                print(f"  {fault.message}")
-        if count > len(faults):
-            print(f"  and {count - len(faults)} more")
-        print(f"  Next: {faults[0].advice}")
-
+    _print_replies(result)
+    for kind in result.counts:
+        _print_faults(result, kind)
     for warning in result.warnings:
-        print(f"\n{warning.kind}: a warning\n  event {warning.event}: {warning.bytes}\n  Next: {warning.advice}")
+        print(f"\n{warning.kind}: a warning")
+        print(f"  event {warning.event}: {warning.bytes}")
+        print(f"  Next: {warning.advice}")
+    print(f"\n{_conclusion(result, verdict)}")
 
-    total = result.counts.total()
-    repaired = sum(result.counts[kind] for kind in {fault.kind for fault in result.faults if fault.repaired})
-    if verdict == "unknown":
-        print("\nUnknown: wholestream cannot read this format, so it cannot tell whether the reply is whole.")
-    else:
-        print(f"\nFaulty: {plural(total, 'fault')}, {repaired} repaired." if total else "\nHealthy: no faults.")
+
+def _print_replies(result: Examination) -> None:
+    events = plural(result.events, "event")
+    if result.api == "other":
+        print(f"{events} of no known LLM API; only their framing and UTF-8 were checked")
+        return
+    api = result.api if result.api else "unknown API"
+    form = events if result.streamed else "not streamed"
+    print(f"{api}, {form}")
+    for choice, reply in enumerate(result.replies):
+        label = f"choice {choice} " if len(result.replies) > 1 else ""
+        _print_reply(reply, label)
 
 
 def _print_reply(reply: Reply, label: str) -> None:
-    for name, text in (("reasoning", reply.reasoning), ("text", reply.text), ("refusal", reply.refusal)):
-        if text or name == "text":
-            print(f"  {label}{name}: {shown(text, 2000)}")
+    if reply.reasoning:
+        print(f"  {label}reasoning: {shown(reply.reasoning, _LONGEST_TEXT)}")
+    print(f"  {label}text: {shown(reply.text, _LONGEST_TEXT)}")
+    if reply.refusal:
+        print(f"  {label}refusal: {shown(reply.refusal, _LONGEST_TEXT)}")
     for call in reply.tool_calls:
-        print(f"  {label}tool call: {quote(call.name)}({quote(call.arguments, 2000)})")
-    print(f"  {label}finish reason: {quote(reply.finish_reason or 'none')}")
+        print(f"  {label}tool call: {quote(call.name)}({quote(call.arguments, _LONGEST_TEXT)})")
+    reason = quote(reply.finish_reason) if reply.finish_reason else "none"
+    print(f"  {label}finish reason: {reason}")
+
+
+def _print_faults(result: Examination, kind: str) -> None:
+    faults = [fault for fault in result.faults if fault.kind == kind]
+    examples = faults[:_SHOWN_OF_A_KIND]
+    outcome = "repaired" if faults[0].repaired else "not repaired"
+    print(f"\n{kind}: {outcome}")
+    for fault in examples:
+        place = f"event {fault.event}"
+        if fault.channel:
+            place += f", {fault.channel}"
+        print(f"  {place}: {fault.bytes}")
+        if fault.message:
+            print(f"  {fault.message}")
+    not_shown = result.counts[kind] - len(examples)
+    if not_shown > 0:
+        print(f"  and {not_shown} more")
+    print(f"  Next: {faults[0].advice}")
+
+
+def _conclusion(result: Examination, verdict: str) -> str:
+    if verdict == "unknown":
+        return "Unknown: wholestream cannot read this format, so it cannot tell whether the reply is whole."
+    total = result.counts.total()
+    if not total:
+        return "Healthy: no faults."
+    repaired_kinds = {fault.kind for fault in result.faults if fault.repaired}
+    repaired = sum(result.counts[kind] for kind in repaired_kinds)
+    return f"Faulty: {plural(total, 'fault')}, {repaired} repaired."

@@ -15,8 +15,11 @@ def print_json(verdict: dict[str, Any]) -> None:
 
 
 def shown(text: str, limit: int = 200) -> str:
+    """A text in quotation marks, shortened and safe to print."""
     return f'"{quote(text, limit)}"'
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}s"
