@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -15,28 +14,38 @@ from wholestream._model.options_file import find_function, with_values
 
 
 class _LazyFunction:
-    """A function that the file names. Its module may import an SDK, which is only half imported when we start."""
+    """A function that the options file names, and that is imported when it is first needed.
+
+    Its module may import an SDK, which is only half imported when we start.
+    """
 
     def __init__(self, key: str, name: str, folder: str) -> None:
-        self._place = key, name, folder
+        self._key = key
+        self._name = name
+        self._folder = folder
 
     @cached_property
     def _function(self) -> Any:
-        return find_function(*self._place)
+        return find_function(self._key, self._name, self._folder)
 
     def __call__(self, argument: object) -> Any:
-        is_too_late = sys.is_finalizing() and "_function" not in vars(self)  # to import anything
-        return None if is_too_late else self._function(argument)
+        is_imported = "_function" in vars(self)
+        if sys.is_finalizing() and not is_imported:  # it is too late to import anything
+            return None
+        return self._function(argument)
 
     def __eq__(self, other: object) -> bool:
-        """The app may have loaded the same file, and its subscribers should still hear each response once."""
-        with suppress(ValueError, TypeError):
-            return other is self or bool(self._function == other)
-        return False
+        """Equal the function itself, so that it hears each response once even if the app loads the same file."""
+        if other is self:
+            return True
+        try:
+            return bool(self._function == other)
+        except (ValueError, TypeError):
+            return False
 
 
 def start(given: str) -> None:
-    """`given` is the value of the command's variable."""
+    """Protect this process. `given` is the JSON that the command has put in `WHOLESTREAM_RUN`."""
     show_warnings()
     settings = json.loads(given)
     options = with_values(settings["table"], lambda key, name: _LazyFunction(key, name, settings["folder"]))

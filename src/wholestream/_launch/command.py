@@ -1,4 +1,4 @@
-"""The command itself. Whatever it imports delays the program."""
+"""The `wholestream run` command itself. Whatever it imports delays the program."""
 
 import argparse
 import json
@@ -10,30 +10,28 @@ from wholestream._launch import VARIABLE
 from wholestream._launch.isolation import isolating_flag
 
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
-_UNABLE, _NOT_EXECUTABLE, _NOT_FOUND = 2, 126, 127  # the last two are a shell's
+_UNABLE = 2
+# A shell exits with these two.
+_NOT_EXECUTABLE = 126
+_NOT_FOUND = 127
 
 
 def run(argv: list[str]) -> int:
-    """It returns only if the program could not be started."""
+    """Become the program. An exit status is returned only if that fails, or on Windows, where we wait for it."""
     args = _parse(argv)
     try:
-        table = _checked_table(args.config) if args.config is not None else {}
+        settings = _settings(args)
     except (ValueError, OSError) as error:
         return _complain(str(error), _UNABLE)
-    if flag := isolating_flag(args.command):
+    flag = isolating_flag(args.command)
+    if flag:
         print(f"wholestream: WARNING: a Python that is started with {flag} is not protected", file=sys.stderr)
-    settings = {
-        "table": table,
-        "observe": args.observe,
-        "verbose": args.verbose or args.observe,
-        "folder": os.path.dirname(os.path.abspath(args.config or "_")),
-    }
-    path = os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")]))
     try:
-        return _become(args.command, os.environ | {VARIABLE: json.dumps(settings), "PYTHONPATH": path})
+        return _become(args.command, _variables(settings))
     except (OSError, ValueError) as error:
         status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-        return _complain(f"cannot run {args.command[0]!r}: {getattr(error, 'strerror', error)}", status)
+        cause = getattr(error, "strerror", error)
+        return _complain(f"cannot run {args.command[0]!r}: {cause}", status)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -55,8 +53,27 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     return args
 
 
+def _settings(args: argparse.Namespace) -> dict[str, object]:
+    """What `child.start` needs. `folder` is where it looks for the functions that the options file names."""
+    if args.config is None:
+        table = {}
+        folder = os.getcwd()
+    else:
+        table = _checked_table(args.config)
+        folder = os.path.dirname(os.path.abspath(args.config))
+    return {"table": table, "observe": args.observe, "verbose": args.verbose or args.observe, "folder": folder}
+
+
+def _variables(settings: dict[str, object]) -> dict[str, str]:
+    """The program's environment."""
+    path = _STARTUP
+    if os.environ.get("PYTHONPATH"):
+        path += os.pathsep + os.environ["PYTHONPATH"]
+    return os.environ | {VARIABLE: json.dumps(settings), "PYTHONPATH": path}
+
+
 def _checked_table(path: str) -> dict[str, object]:
-    """The program gets what was checked, so a worker that starts later does not depend on the file."""
+    """Read and check an options file. The program gets its table, so a later worker does not depend on the file."""
     from wholestream._model.options_file import options_in, read_table
 
     table = read_table(path)
@@ -71,6 +88,7 @@ def _become(command: list[str], variables: dict[str, str]) -> int:
         with subprocess.Popen(command, env=variables) as program:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console tells the program too
         return program.returncode
+    # A signal that is ignored stays so across `exec`, and the program should start as it would from a shell.
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     return os.execvpe(command[0], command, variables)

@@ -1,14 +1,14 @@
 """Python runs this when it starts, since `wholestream run` has put this folder on its path.
 
-It may be any Python 3, with or without wholestream. Importing wholestream and its import hook takes longer than a short
-program runs, so this only waits for the first import that could lead to a model.
+That Python may be any version 3, with or without wholestream. Importing wholestream and its import hook takes longer
+than a short program runs, so this only waits for the first import that could lead to a model.
 """
 
 import os
 import sys
 from _thread import RLock
 
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from typing import Any
 
@@ -29,10 +29,14 @@ class _Waiter:
         if self._has_started or name not in _FIRST_SIGNS:
             return None
         others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        return spec and self._starting_first(spec)
+        for finder in others:
+            spec = finder.find_spec(name, path, target)
+            if spec:
+                return self._starting_first(spec)
+        return None
 
     def _starting_first(self, spec: "Any") -> "Any":
+        """Make a module's loader start wholestream before it runs the module."""
         if not hasattr(spec.loader, "exec_module"):
             return spec
         execute = spec.loader.exec_module
@@ -60,6 +64,7 @@ class _Waiter:
 
 
 def _run_the_one_that_this_hides() -> None:
+    """Run the `sitecustomize` that Python would have run without us, if there is one."""
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
     ours = sys.modules.pop("sitecustomize")
     try:
@@ -72,15 +77,21 @@ def _run_the_one_that_this_hides() -> None:
 
 
 def _put_us_first(variables: "Any") -> None:
-    """Python runs only the first `sitecustomize`. Ours runs the next one too, but OpenTelemetry's does not."""
-    if "WHOLESTREAM_RUN" in variables:
-        others = [folder for folder in variables.get("PYTHONPATH", "").split(os.pathsep) if folder not in ("", _HERE)]
-        variables["PYTHONPATH"] = os.pathsep.join([_HERE, *others])
+    """Move our folder to the front of `PYTHONPATH` in an environment.
+
+    Python runs only the first `sitecustomize`. Ours runs the next one too, but OpenTelemetry's does not.
+    """
+    if "WHOLESTREAM_RUN" not in variables:
+        return
+    folders = variables.get("PYTHONPATH", "").split(os.pathsep)
+    others = [folder for folder in folders if folder not in ("", _HERE)]
+    variables["PYTHONPATH"] = os.pathsep.join([_HERE, *others])
 
 
 def _stay_first_across_exec() -> None:
-    """A launcher such as `opentelemetry-instrument` puts its own folder first, and then becomes the program."""
-    execv, execve = os.execv, os.execve
+    """Patch `os.exec*`, since `opentelemetry-instrument` puts its own folder first, and then becomes the program."""
+    execv = os.execv
+    execve = os.execve
 
     def execv_with_us_first(path: "Any", argv: "Any") -> "Any":
         _put_us_first(os.environ)
