@@ -1,4 +1,4 @@
-"""One vocabulary for every API."""
+"""The deltas: what the events of every API add to a reply, in one vocabulary."""
 
 from typing import Any, Literal, final
 
@@ -89,9 +89,16 @@ class RawEvent(msgspec.Struct, frozen=True):
 class CallNote(msgspec.Struct, frozen=True):
     """What a translator knows about a tool call beyond its deltas. It goes to the reply, never to the app.
 
-    A call is `finished` or `cut` if the server says so, and `stopped` if it only sends no more of it.
-    One that is `withdrawn` leaves the reply, and the next call takes its index. Its `fields` are for its native form.
-    If its arguments are `stated` whole, and differ from its deltas, they are not known.
+    Attributes:
+        what: The kind of note.
+            `type`, `namespace`: `value` is that attribute of the call.
+            `fields`: `value` has fields for the call's native form.
+            `stated`: `value` is the whole arguments. If they differ from the deltas, the arguments are not known.
+            `finished`, `cut`: the server says so of the call.
+            `stopped`: the server only sends no more of the call.
+            `withdrawn`: the call leaves the reply, and the next one takes its index.
+        index: The call's position in the choice's `tool_calls`.
+        choice: The choice that the call belongs to.
     """
 
     what: Literal["type", "namespace", "fields", "stated", "stopped", "finished", "cut", "withdrawn"]
@@ -112,7 +119,10 @@ TEXT_DELTAS: dict[str, type[TextDelta | ReasoningDelta | RefusalDelta]] = {
 
 
 class Counts(msgspec.Struct):
-    """Turns an API's usage objects into `Usage`. Some gateways end with counts of zero, which erase nothing."""
+    """Turns an API's usage objects into `Usage`.
+
+    A gateway may end with counts of zero, which erase nothing (the case `replies/usage-in-another-place.sse`).
+    """
 
     _input_key: str
     _output_key: str
@@ -120,7 +130,10 @@ class Counts(msgspec.Struct):
     _output: int = 0
 
     def usage_of(self, raw: dict[str, Any]) -> Usage:
-        sent, received = raw.get(self._input_key), raw.get(self._output_key)
-        self._input = sent if sent and type(sent) is int else self._input
-        self._output = received if received and type(received) is int else self._output
+        input_tokens = raw.get(self._input_key)
+        if input_tokens and type(input_tokens) is int:
+            self._input = input_tokens
+        output_tokens = raw.get(self._output_key)
+        if output_tokens and type(output_tokens) is int:
+            self._output = output_tokens
         return Usage(self._input, self._output, raw)

@@ -22,7 +22,10 @@ def obj(value: Any) -> Json:
 
 
 def objects(value: Any) -> list[Json]:
-    return [item for item in value if type(item) is dict] if value and type(value) is list else []
+    """The objects in a list."""
+    if not value or type(value) is not list:
+        return []
+    return [item for item in value if type(item) is dict]
 
 
 def string(value: Any) -> str:
@@ -48,9 +51,17 @@ def copy_fields(source: Json, *keys: str) -> Json:
 def write(value: Any) -> str:
     """JSON on one line, even for readers that split lines as `str.splitlines` does."""
     text = _encode(value)
-    return text if text.isascii() else _LINE_SEPARATOR.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    if text.isascii():
+        return text
+    return _LINE_SEPARATOR.sub(_escape, text)
+
+
+def _escape(character: re.Match[str]) -> str:
+    return f"\\u{ord(character[0]):04x}"
 
 
 def has_line_separator(data: bytes) -> bool:
     """Whether data holds a raw character at which `str.splitlines` would cut a line. `write` escapes them."""
-    return not data.isascii() and any(character.encode() in data for character in LINE_SEPARATORS)
+    if data.isascii():
+        return False
+    return any(character.encode() in data for character in LINE_SEPARATORS)

@@ -11,7 +11,7 @@ MOST_OF_A_KIND = 16_384
 
 
 def check_room(collection: Sized, what: str) -> None:
-    """Call this before adding to a collection that grows with the stream."""
+    """Raise if a collection that grows with the stream is full. Call this before adding to it."""
     if len(collection) >= MOST_OF_A_KIND:
         raise too_many(what)
 
@@ -30,6 +30,7 @@ class Budget(msgspec.Struct, gc=False):
         return self.left < 0
 
     def spend(self, size: int) -> bool:
+        """Take so many bytes off the budget, and return whether it had them."""
         self.left -= size
         return self.left >= 0
 
@@ -38,21 +39,22 @@ class KeptText(msgspec.Struct, eq=False, gc=False):
     """A text that a check will need, kept for as long as the budget lasts."""
 
     _budget: Budget
-    _bytes: bytearray | None = bytearray()
+    _bytes: bytearray | None = bytearray()  # `None` once the text has outgrown the budget
 
     @classmethod
     def unlimited(cls) -> "KeptText":
-        """For a text that is in memory anyway."""
+        """An empty text without a limit, for what is in memory anyway."""
         return cls(Budget(sys.maxsize))
 
     def add(self, text: str) -> None:
-        if text and self._bytes is not None:
-            data = text.encode("utf-8", "replace")
-            self._budget.left -= len(data)
-            if self._budget.left >= 0:
-                self._bytes.extend(data)
-            else:
-                self._bytes = None
+        if not text or self._bytes is None:
+            return
+        data = text.encode("utf-8", "replace")
+        self._budget.left -= len(data)  # not `spend`, since this runs for every token
+        if self._budget.left >= 0:
+            self._bytes.extend(data)
+        else:
+            self._bytes = None
 
     def another(self) -> "KeptText":
         """An empty text on the same budget."""

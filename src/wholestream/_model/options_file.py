@@ -38,6 +38,7 @@ def read_table(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def options_in(table: dict[str, Any], path: str | os.PathLike[str]) -> Options:
+    """The checked options in the table that was read from `path`."""
     folder = os.path.dirname(os.path.abspath(path))
     try:
         options = with_values(table, lambda key, name: find_function(key, name, folder))
@@ -51,20 +52,29 @@ def with_values(table: dict[str, Any], find: FunctionLoader) -> Options:
     """Put in what TOML cannot say: functions, and `None`, for which it has `false`."""
     options = dict(table)
     for key, value in table.items():
-        if value is False and DEFAULTS.get(key, False) is None:
+        is_none_by_default = DEFAULTS.get(key, False) is None
+        if value is False and is_none_by_default:
             options[key] = None
         elif key in _FUNCTIONS:
             options[key] = find(key, value)
         elif key == "subscribe" and type(value) is list:
             options[key] = [find(key, name) for name in value]
         elif key == "rules" and type(value) is list:
-            options[key] = [with_values(rule, find) if type(rule) is dict else rule for rule in value]
+            options[key] = [_rule_with_values(rule, find) for rule in value]
     return cast(Options, options)
 
 
+def _rule_with_values(rule: object, find: FunctionLoader) -> object:
+    if type(rule) is not dict:
+        return rule  # `resolve` says what is wrong with it
+    return with_values(rule, find)
+
+
 def find_function(key: str, name: object, folder: str) -> Any:
-    module, _, attributes = name.partition(":") if isinstance(name, str) else ("", "", "")
-    if not (module and attributes):
+    """Import the function that an option names, from Python's path or else from `folder`."""
+    text = name if isinstance(name, str) else ""
+    module, _, attributes = text.partition(":")
+    if not module or not attributes:
         raise ValueError(f'{key} must name a function as "module:function", not {name!r}')
     is_added = folder not in sys.path
     if is_added:

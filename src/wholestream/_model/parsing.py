@@ -17,7 +17,7 @@ _CLOSERS = {"{": "}", "[": "]"}
 
 
 def parse(text: str) -> Any:
-    """It takes raw control characters in strings, as models write them. It raises `ValueError`."""
+    """Parse JSON, or raise `ValueError`. A string may have raw control characters, as models write them."""
     try:
         return with_sound_strings(json.loads(text, strict=False))
     except RecursionError:
@@ -25,7 +25,7 @@ def parse(text: str) -> Any:
 
 
 def parse_start(text: str) -> Any:
-    """What has arrived so far. It never raises on the start of a text that `parse` takes."""
+    """Parse as much JSON as has arrived. This never raises on the start of a text that `parse` takes."""
     try:
         return jiter.from_json(text.encode("utf-8", "replace"), partial_mode="trailing-strings")
     except ValueError:  # jiter is stricter than `parse`
@@ -37,27 +37,42 @@ def parse_start(text: str) -> Any:
 
 
 def with_sound_strings(value: Any) -> Any:
+    """A copy of a JSON value in which every string is well formed."""
     return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
 
 
 def _completions(text: str) -> tuple[str, str]:
     """The text with all that is open closed, and the same without its last member, which may be unfinished."""
     closers: list[str] = []
-    whole, before_last, rest = text, 0, 0
+    whole = text
+    end_of_members = 0  # of those that are certainly finished
+    end_of_tokens = 0
     for token in _TOKEN.finditer(text):
-        rest = token.end()
+        end_of_tokens = token.end()
         if token["cut"] is not None:
-            whole = text[: token.start()] + _FIRST_HALF.sub(r"\1", token["string"]) + '"'
+            string = _FIRST_HALF.sub(r"\1", token["string"])
+            whole = text[: token.start()] + string + '"'
         elif token[0] in _CLOSERS:
             closers.append(_CLOSERS[token[0]])
-            before_last = token.end()
+            end_of_members = token.end()
         elif token[0] == ",":
-            before_last = token.start()
+            end_of_members = token.start()
         elif closers and token[0] == closers[-1]:
             closers.pop()
-            before_last = token.end()
-    ending, last_word = "".join(reversed(closers)), text[rest:].strip()
-    may_go_on = _START_OF_NUMBER.fullmatch(last_word) or any(word.startswith(last_word) for word in _WORDS)
-    if not may_go_on or (rest and not closers):
-        return whole, text
-    return whole + ending, text[:before_last] + ending or "{}"
+            end_of_members = token.end()
+
+    last_word = text[end_of_tokens:].strip()
+    is_closed = end_of_tokens > 0 and not closers
+    if is_closed or not _could_begin_a_value(last_word):
+        return whole, text  # to drop anything here would hide that the text is not JSON
+    ending = "".join(reversed(closers))
+    without_last = text[:end_of_members] + ending
+    if not without_last:
+        without_last = "{}"
+    return whole + ending, without_last
+
+
+def _could_begin_a_value(word: str) -> bool:
+    if _START_OF_NUMBER.fullmatch(word):
+        return True
+    return any(known.startswith(word) for known in _WORDS)

@@ -53,25 +53,34 @@ def read(data: bytes, glue: Glue = WHITE_SPACE) -> Payload:
         value = _read_strictly(data)  # msgspec refuses every string that is ill formed
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return _read_flawed(data, glue)
-    is_plain = data.isascii() and BACKSLASH not in data
-    return Payload([value], len(data), True, not is_plain and may_hold_replacement(data))
+    # Nearly every event is plain, so it is worth saving the call. Arguments by position are faster too.
+    if data.isascii() and BACKSLASH not in data:
+        return Payload([value], len(data), True)
+    return Payload([value], len(data), True, may_hold_replacement(data))
 
 
 def first_object(data: bytes | None) -> dict[str, Any]:
     """The first value in some data if that is a JSON object, and otherwise an empty one."""
-    values = read(data).values if data else []
-    return values[0] if values and type(values[0]) is dict else {}
+    if not data:
+        return {}
+    values = read(data).values
+    if values and type(values[0]) is dict:
+        return values[0]
+    return {}
 
 
 def may_hold_replacement(data: bytes) -> bool:
+    """Whether data has U+FFFD, or what looks like its escape."""
     if not data.isascii() and data.find(_REPLACEMENT) >= 0:
         return True
     return BACKSLASH in data and _ESCAPED_REPLACEMENT.search(data) is not None
 
 
 def _read_flawed(data: bytes, glue: Glue) -> Payload:
-    payload = Payload([], len(data), invalid=not is_utf8(data), leading_half=bool(_LEADING_LOW_HALF.search(data)))
-    payload.ill_formed = payload.invalid or bool(_SURROGATE_ESCAPE.search(data))
+    payload = Payload([], len(data))
+    payload.invalid = not is_utf8(data)
+    payload.leading_half = _LEADING_LOW_HALF.search(data) is not None
+    payload.ill_formed = payload.invalid or _SURROGATE_ESCAPE.search(data) is not None
     payload.suspect = payload.ill_formed or may_hold_replacement(data)
     text = data.decode("utf-8", "surrogateescape")
     try:
@@ -83,10 +92,12 @@ def _read_flawed(data: bytes, glue: Glue) -> Payload:
 
 
 def _split(text: str, values: list[Any], glue: Glue) -> str:
+    """Add each value in the text to `values`, and return the rest that cannot be read."""
     position = 0
     while True:
         between = glue.between_values.match(text, position)
-        position = between.end() if between else position
+        if between:
+            position = between.end()
         if text.startswith(DONE, position):
             values.append(DONE)
             return ""

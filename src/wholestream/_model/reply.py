@@ -16,6 +16,8 @@ from wholestream._model.json import Json, obj, objects
 from wholestream._model.parsing import parse, parse_start, with_sound_strings
 from wholestream._model.transcript import Excerpt
 
+_FREE_TEXT_CALLS = ("custom", "custom_tool_call")  # the type in chat, and in Responses
+
 
 class StreamError(Exception):
     """A stream failed.
@@ -76,12 +78,13 @@ class ToolCall:
         Raises:
             BrokenCallError: The arguments are not JSON, or the call is not complete and `partial` is false.
         """
-        if not (self.complete or partial):
+        if not self.complete and not partial:
             raise _unfinished(self)
+        text = self.arguments if self.arguments.strip() else "{}"
         try:
-            return (parse_start if partial else parse)(self.arguments if self.arguments.strip() else "{}")
+            return parse_start(text) if partial else parse(text)
         except ValueError as error:
-            if self.type in ("custom", "custom_tool_call"):
+            if self.type in _FREE_TEXT_CALLS:
                 raise BrokenCallError(
                     f"tool call {self.name!r} takes free text, not JSON; use its arguments"
                 ) from error
@@ -92,7 +95,7 @@ class ToolCall:
 
 
 def _check(call: ToolCall) -> None:
-    """One call that is unfinished, or not JSON, breaks every later request that has it in its history."""
+    """Raise for a call that is unfinished or not JSON, which would break every request that has it in its history."""
     if not call.complete:
         raise _unfinished(call)
     if call.type == "function":
@@ -107,14 +110,15 @@ def _unfinished(call: ToolCall) -> BrokenCallError:
 
 
 def _chat_form_of(call: ToolCall) -> Json:
-    if call.type not in ("function", "custom", "custom_tool_call"):
+    is_custom = call.type in _FREE_TEXT_CALLS
+    if call.type != "function" and not is_custom:
         error = BrokenCallError(
             f"tool call {call.id!r} is a {call.type}, which a chat message cannot hold; use to_history()"
         )
         error.retryable = False
         raise error
     _check(call)
-    return plain_call(call.id, call.name, call.arguments, call.native, is_custom=call.type != "function")
+    return plain_call(call.id, call.name, call.arguments, call.native, is_custom=is_custom)
 
 
 @dataclass(frozen=True)
@@ -144,7 +148,7 @@ class Reply:
     _origin: InitVar[tuple[Excerpt, int] | None] = None
 
     def __post_init__(self, _origin: tuple[Excerpt, int] | None) -> None:
-        vars(self)["_origin"] = _origin
+        vars(self)["_origin"] = _origin  # the class is frozen
 
     @cached_property
     def native(self) -> dict[str, Any]:
@@ -160,10 +164,11 @@ class Reply:
         Raises:
             ValueError: The text is not JSON.
         """
-        answer = self._excerpt.final_answer() if self._excerpt else None
-        text = self.text if answer is None else answer
+        text = self._final_answer()
+        if partial and not text.strip():
+            return {}
         try:
-            return parse_start(text if text.strip() else "{}") if partial else parse(text)
+            return parse_start(text) if partial else parse(text)
         except ValueError as error:
             raise ValueError(f"the reply's text is incomplete or invalid JSON: {error}") from error
 
@@ -180,13 +185,13 @@ class Reply:
             BrokenCallError: A tool call is not complete, or its arguments are not JSON.
         """
         with self._blamed():
-            history = self._excerpt.history() if self._excerpt else None
-            if history is None:
-                history = self._chat_history(reasoning)
+            history = self._history(reasoning)
             for call in self.tool_calls:
                 _check(call)
         history = list(with_sound_strings(history))
-        return self._excerpt.api.as_sent(history) if self._excerpt else history
+        if self._excerpt is None:
+            return history
+        return self._excerpt.api.as_sent(history)
 
     def to_message(self) -> Any:
         """The assistant's message in chat form: a dict for the next request's `messages`.
@@ -204,8 +209,27 @@ class Reply:
 
     @property
     def _excerpt(self) -> Excerpt | None:
+        """The events that this reply was read from. One that the app has made itself has none."""
         origin: tuple[Excerpt, int] | None = vars(self).get("_origin")
-        return origin[0] if origin else None
+        if origin is None:
+            return None
+        excerpt, _ = origin
+        return excerpt
+
+    def _final_answer(self) -> str:
+        if self._excerpt is not None:
+            answer = self._excerpt.final_answer()
+            if answer is not None:
+                return answer
+        return self.text
+
+    def _history(self, reasoning: bool | None) -> list[Json]:
+        """The history in the API's own form if it has one, and otherwise in chat form."""
+        if self._excerpt is not None:
+            history = self._excerpt.history()
+            if history is not None:
+                return history
+        return self._chat_history(reasoning)
 
     def _chat_history(self, reasoning: bool | None) -> list[Json]:
         choice = self._chat_choice()
@@ -216,17 +240,19 @@ class Reply:
         return [own_message(self._plain_message(sent), native_calls, sent, self.reasoning, reasoning)]
 
     def _plain_message(self, sent: Json) -> Json:
-        return plain_message(self.text, self.refusal, [_chat_form_of(call) for call in self.tool_calls], sent)
+        calls = [_chat_form_of(call) for call in self.tool_calls]
+        return plain_message(self.text, self.refusal, calls, sent)
 
     def _chat_choice(self) -> Json:
         """This choice as the server sent it, if the reply was read from chat."""
-        if not self._excerpt or self._excerpt.api.history_of:
+        if self._excerpt is None or self._excerpt.api.history_of:
             return {}
         _, index = vars(self)["_origin"]
         return self._excerpt.chat_choice(index)
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
+        """Attach this reply to a `BrokenCallError` that is raised inside."""
         try:
             yield
         except BrokenCallError as error:

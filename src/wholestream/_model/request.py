@@ -15,10 +15,12 @@ _split_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Request(Mapping[str, Any]):
-    """A request's method, and the fields of its JSON body. It has no fields if the body is anything else."""
+    """A request's method, and the fields of its JSON body. It has no fields if the body is anything else.
+
+    A stream of bare bytes has no known request, and so no method either.
+    """
 
     def __init__(self, method: str = "", body: bytes = b"") -> None:
-        """A stream of bare bytes has no known request, and so no method."""
         self.method = method
         self._body = body
         self._undecoded: dict[str, msgspec.Raw] | None = None
@@ -32,7 +34,8 @@ class Request(Mapping[str, Any]):
             try:
                 self._decoded[name] = msgspec.json.decode(field)
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):  # such as half of a UTF-16 pair
-                self._decoded[name] = next(iter(payload.read(bytes(field)).values), None)
+                values = payload.read(bytes(field)).values
+                self._decoded[name] = values[0] if values else None
         return self._decoded[name]
 
     def __getitem__(self, name: str) -> Any:

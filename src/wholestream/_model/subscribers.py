@@ -8,7 +8,7 @@ from wholestream._model.report import Report
 
 Subscriber = Callable[[Report], object]
 
-# It needs no lock, which a response that the garbage collector ends could not take. Copying it is one step.
+# There is no lock, which a response that the garbage collector ends could not take. Copying a dict is one step.
 _subscriptions: dict["Subscription", Subscriber] = {}
 
 
@@ -16,7 +16,7 @@ class Subscription:
     """What `subscribe` returns. Leaving it as a context manager calls `undo`."""
 
     def undo(self) -> None:
-        """The function hears no more."""
+        """Stop calling the function."""
         _subscriptions.pop(self, None)
 
     def __enter__(self) -> Self:
@@ -33,13 +33,17 @@ def subscribe(function: Callable[[Report], object]) -> Subscription:
     """
     if not is_plain_function(function):
         raise TypeError(f"subscribe() needs a plain (not async) callable that takes a Report, not {function!r}")
-    _subscriptions[subscription := Subscription()] = function
+    subscription = Subscription()
+    _subscriptions[subscription] = function
     return subscription
 
 
 def subscribers(more: Sequence[Subscriber]) -> list[Subscriber]:
-    """Those of the process and `more`, each once."""
-    if not (_subscriptions or more):
+    """The subscribers of the process, and then those in `more`, each once."""
+    if not _subscriptions and not more:
         return []
-    subscribers = [*_subscriptions.copy().values(), *more]
-    return [subscriber for position, subscriber in enumerate(subscribers) if subscriber not in subscribers[:position]]
+    unique: list[Subscriber] = []  # not a set, since a callable need not be hashable
+    for subscriber in [*_subscriptions.copy().values(), *more]:
+        if subscriber not in unique:
+            unique.append(subscriber)
+    return unique

@@ -42,7 +42,8 @@ class Transcript(msgspec.Struct, eq=False):
 
     entries: list[bytes | _LongEvent] = []
     _run: Run | None = None  # of the last event
-    chat_choices: dict[tuple[int, int], dict[int, Json]] = {}  # those of the latest excerpt that was asked, by choice
+    # The choices of the latest excerpt that was asked for one: by the excerpt's two lengths, and then by index.
+    chat_choices: dict[tuple[int, int], dict[int, Json]] = {}
 
     def add(self, event: Event) -> None:
         self.entries.append(event.data)
@@ -52,12 +53,18 @@ class Transcript(msgspec.Struct, eq=False):
         """A function that adds text to the last event's run."""
         last = self.entries[-1]
         if type(last) is not _LongEvent:
-            last = self.entries[-1] = _LongEvent(last, self._run.text if self._run else "", StringIO())
+            text = self._run.text if self._run else ""
+            last = _LongEvent(last, text, StringIO())
+            self.entries[-1] = last
         return last.more.write
 
     def so_far(self, api: Joiner) -> "Excerpt":
-        last = self.entries[-1] if self.entries else None
-        return Excerpt(api, self, len(self.entries), last.more.tell() if isinstance(last, _LongEvent) else 0)
+        more_in_last = 0
+        if self.entries:
+            last = self.entries[-1]
+            if isinstance(last, _LongEvent):
+                more_in_last = last.more.tell()
+        return Excerpt(api, self, len(self.entries), more_in_last)
 
 
 class Excerpt(NamedTuple):
@@ -65,38 +72,46 @@ class Excerpt(NamedTuple):
 
     api: Joiner
     transcript: Transcript
-    length: int
-    more_in_last: int
+    length: int  # how many entries the transcript had
+    more_in_last: int  # how many characters had been added to the last of them
 
     def reply(self) -> Json:
         return self.api.reply_of(self._events())
 
     def chat_choice(self, index: int) -> Json:
-        """It must not be changed. All choices are joined at once, so the others are kept too."""
-        moment = self.length, self.more_in_last
-        if not (choices := self.transcript.chat_choices.get(moment)):
+        """One choice of a chat reply, which the caller must not change. All are joined at once, so all are kept."""
+        moment = (self.length, self.more_in_last)
+        choices = self.transcript.chat_choices.get(moment)
+        if not choices:
             choices = {choice["index"]: choice for choice in objects(self.reply().get("choices"))}
             self.transcript.chat_choices = {moment: choices}
         return choices.get(index, {})
 
     def history(self) -> list[Json] | None:
-        return self.api.history_of(self._events()) if self.api.history_of else None
+        """What goes back in the next request, or `None` if the API takes that in chat form."""
+        if self.api.history_of is None:
+            return None
+        return self.api.history_of(self._events())
 
     def final_answer(self) -> str | None:
         """The text without the model's remarks on its way there, if it has made any."""
-        return self.api.final_answer_of(self._events()) if self.api.final_answer_of else None
+        if self.api.final_answer_of is None:
+            return None
+        return self.api.final_answer_of(self._events())
 
     def _events(self) -> Iterator[Json]:
         for number, entry in enumerate(islice(self.transcript.entries, self.length), 1):
             if isinstance(entry, _LongEvent):
-                more = entry.more.getvalue()[: self.more_in_last if number == self.length else None]
+                more = entry.more.getvalue()
+                if number == self.length:  # this one may have grown since
+                    more = more[: self.more_in_last]
                 yield _replaced(json.loads(entry.data), entry.text, entry.text + more)
             else:
                 yield json.loads(entry)
 
 
 def _replaced(value: Any, old: str, new: str) -> Any:
-    """The fast path has made sure that no other field of the event equals its text."""
+    """An event with its text replaced. The fast path has made sure that no other field equals that text."""
     if isinstance(value, dict):
         return {key: _replaced(item, old, new) for key, item in value.items()}
     if isinstance(value, list):
