@@ -37,6 +37,7 @@ class Protection:
         self.reporter = reporter
         self.whole_reply_of = whole_reply_of
         self.has_started = False  # someone reads the body
+        self.is_first_response = True  # it is still the one that is read
         self.is_tapped = False  # that is an iterator, which takes the events themselves and not their bytes
         self.is_wrap_alls = False  # the options are `wrap_all`'s, so an iterator may add its own
         self.decode: Decode | None = None  # for an observer, whose reads are still compressed
@@ -98,6 +99,11 @@ class Protection:
         self._allows_restarts = True
         self._on_restart = on_restart
         return isinstance(self.delivery, Resumer)
+
+    def keep_read(self, read: object) -> None:
+        """A capture has only the first response. An observer keeps the reads itself, once it has decoded them."""
+        if type(read) is bytes and self.is_first_response and not self.brief.options["observe"]:
+            self.reporter.keep_read(read)
 
     def abandon(self) -> None:
         """Call this before the open response is closed, so that its reader does not take that for a cut to mend."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._client.executor import AsyncExecutor, Executor, Source
 from wholestream._client.protection import Protection
-from wholestream._delivery.commands import READ, End, Steps
+from wholestream._delivery.commands import End, Give, Steps
 from wholestream._engine import errors
 from wholestream._model.events import Events
 
@@ -27,9 +27,10 @@ class Pump:
         self._has_run = True
         protection = self.protection
         write = protection.start()
-        steps = protection.delivery.run()
-        read = self.executor.read
-        is_captured = _is_captured(protection)
+        delivery = protection.delivery
+        steps = delivery.run()
+        wants_bytes = not protection.is_tapped
+        is_watched = _is_watched(protection)
         result = None
         try:
             while True:
@@ -38,16 +39,22 @@ class Pump:
                 except StopIteration as stop:
                     end: End = stop.value
                     break
-                if command is READ:
-                    result = read()
-                    if is_captured and type(result) is bytes:
-                        protection.reporter.keep_read(result)
-                elif type(command) is list:
+                if type(command) is list:
+                    if wants_bytes and len(command) == 1 and command[0].raw:  # as for most reads
+                        yield command[0].raw
+                    elif command and (piece := write(command)):
+                        yield piece
+                    if is_watched:
+                        delivery.start_read()
+                    result = self.executor.read()
+                    if is_watched:
+                        protection.keep_read(result)
+                elif isinstance(command, Give):
                     result = None
-                    if piece := write(command):
+                    if piece := write(command.events):
                         yield piece
                 else:
-                    is_captured = False  # a capture has only the first response
+                    protection.is_first_response = False
                     result = self.executor.do(command)
         finally:
             steps.close()
@@ -75,7 +82,8 @@ class AsyncPump:
         self._is_closed = False
         self._steps: Steps | None = None
         self._write: Callable[[Events], Any] = list
-        self._is_captured = False
+        self._is_watched = False
+        self._must_read = False  # before the next command
         self._error: Exception | None = None  # to raise after the last piece
 
     def __aiter__(self) -> Self:
@@ -107,25 +115,32 @@ class AsyncPump:
         if self._steps is None:
             self._write = self.protection.start()
             self._steps = self.protection.delivery.run()
-            self._is_captured = _is_captured(self.protection)
+            self._is_watched = _is_watched(self.protection)
         result = None
         while True:
+            if self._must_read:
+                if self._is_watched:
+                    self.protection.delivery.start_read()
+                result = await self.executor.read()
+                if self._is_watched:
+                    self.protection.keep_read(result)
             try:
                 command = self._steps.send(result)
             except StopIteration as stop:
                 end: End = stop.value
                 break
-            if command is READ:
-                result = await self.executor.read()
-                if self._is_captured and type(result) is bytes:
-                    self.protection.reporter.keep_read(result)
-            elif type(command) is list:
-                result = None
-                if piece := self._write(command):
-                    return piece
+            result = None
+            self._must_read = type(command) is list
+            if type(command) is list:
+                piece = self._write(command)
+            elif isinstance(command, Give):
+                piece = self._write(command.events)
             else:
-                self._is_captured = False  # a capture has only the first response
+                self.protection.is_first_response = False
                 result = await self.executor.do(command)
+                continue
+            if piece:
+                return piece
         await self._end(end.error)
         return self._write(end.events)
 
@@ -139,7 +154,7 @@ class AsyncPump:
         await self.aclose()
 
 
-def _is_captured(protection: Protection) -> bool:
-    """An observer keeps the reads itself, once it has decoded them."""
+def _is_watched(protection: Protection) -> bool:
+    """Whether an option needs to know of each read."""
     options = protection.brief.options
-    return bool(options["capture"]) and not options["observe"]
+    return bool(options["stall_timeout"] or options["capture"])

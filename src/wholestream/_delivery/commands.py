@@ -1,6 +1,7 @@
 """What a delivery asks its pump to do. It yields one command at a time, and is sent the result.
 
-A list of events is a command too: it goes to the app. A delivery yields one after each read, even if it is empty.
+The commonest command is a plain list of events, which may be empty. It means: give these to the app, and then read from
+the open response. The result is bytes, `None` at the end of the body, or the exception that the read has raised.
 """
 
 from collections.abc import Generator, Mapping
@@ -10,8 +11,10 @@ from wholestream._model.events import Events
 from wholestream._model.json import Json
 
 
-class Read:
-    """Read from the open response. The result is bytes, `None` at the end, or the exception that was raised."""
+class Give(NamedTuple):
+    """Give some events to the app, and read nothing."""
+
+    events: Events
 
 
 class Close:
@@ -45,9 +48,8 @@ class End(NamedTuple):
     error: Exception | None = None
 
 
-READ = Read()
 CLOSE = Close()
-Command = Read | Close | Wait | Send | Events
+Command = Events | Give | Close | Wait | Send
 Steps = Generator[Command, Any, End]
 
 
@@ -55,6 +57,9 @@ class Delivery(Protocol):
     """Brings one reply to the app."""
 
     def run(self) -> Steps: ...
+
+    def start_read(self) -> None:
+        """A read is about to start. This is called only with `stall_timeout`, which must not count the app's time."""
 
     def write(self, events: Events) -> bytes:
         """The events as the app's SDK must get them."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from wholestream._delivery.commands import READ, Delivery, End, Steps
+from wholestream._delivery.commands import Delivery, End, Steps
 from wholestream._model.events import Event, Events, MoreText, unread
 from wholestream._model.reporter import Reporter
 from wholestream._wires.sse import SSE
@@ -20,20 +20,21 @@ class Observer:
         self._decode = decode
         self._steps: Steps | None = watched.run()  # `None` once it has ended
         self._is_blind = reporter.is_off  # or the body could not be decoded, which the app will find out by itself
-        self._is_waiting = False  # the watched delivery has asked for a read
         self._has_passed_fault = False  # in the latest read
 
     def run(self) -> Steps:
-        while True:
-            self._safely(self._let_it_ask)  # now, so that a slow app does not look like a stall
-            read = yield READ
+        self._safely(self._show, None)  # a generator must be started with `None`
+        read = yield []
+        while type(read) is bytes:
             self._has_passed_fault = False
-            if type(read) is not bytes:
-                self._safely(self._show, read)
-                self._has_passed_fault = False
-                return End([], read)
             self._safely(self._show_decoded, read)
-            yield unread(read)
+            read = yield unread(read)
+        self._safely(self._show, read)
+        self._has_passed_fault = False
+        return End([], read)
+
+    def start_read(self) -> None:
+        self._watched.start_read()
 
     def write(self, events: Events) -> bytes:
         return SSE.write(events)
@@ -58,16 +59,9 @@ class Observer:
             self._reporter.keep_read(piece)
             self._show(piece)
 
-    def _let_it_ask(self) -> None:
-        if self._steps and not self._is_waiting:
-            next(self._steps)
-            self._is_waiting = True
-
     def _show(self, read: bytes | Exception | None) -> None:
-        self._let_it_ask()
         if not self._steps:
             return
-        self._is_waiting = False
         try:
             events = self._steps.send(read)
         except StopIteration as end:

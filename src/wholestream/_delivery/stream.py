@@ -1,6 +1,6 @@
 """Deliver a stream with no second attempt: each step of the engine is reported and goes to the app at once."""
 
-from wholestream._delivery.commands import READ, End, Steps
+from wholestream._delivery.commands import End, Steps
 from wholestream._engine.detect import Brief
 from wholestream._engine.drops import is_drop, outcome_of
 from wholestream._engine.engine import Engine
@@ -21,11 +21,9 @@ class StreamDelivery:
 
     def run(self, first_read: bytes | None = None) -> Steps:
         """`first_read` is the start of the body, if someone else has already read that."""
-        is_timed = self.engine.brief.options["stall_timeout"]
         read = first_read
         if read is None:
-            self.engine.start_read()
-            read = yield READ
+            read = yield []
         while type(read) is bytes:
             engine = self.engine
             events, failure = engine.feed(read)
@@ -33,16 +31,16 @@ class StreamDelivery:
                 events = self._hand_over(events, failure)
             if engine.is_stopped:
                 return End(events, self._error)
-            yield events
-            if is_timed:
-                engine.start_read()
-            read = yield READ
+            read = yield events
 
         if not isinstance(read, Exception):
             return End(self._hand_over(*self.engine.finish()), self._error)
         events = self._hand_over(*self.engine.abort(read))
         is_harmless = is_drop(read) and not self._reporter.error  # the reply was whole before the connection was lost
         return End(events, None if is_harmless else read)
+
+    def start_read(self) -> None:
+        self.engine.start_read()
 
     def start_over(self, restart: Event) -> None:
         """The source begins the reply again. What the engine holds is discarded, and `restart` goes out first."""

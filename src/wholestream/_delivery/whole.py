@@ -3,7 +3,7 @@
 from codecs import BOM_UTF8
 
 from wholestream._apis.api import Api
-from wholestream._delivery.commands import READ, End, Steps
+from wholestream._delivery.commands import End, Steps
 from wholestream._delivery.stream import StreamDelivery
 from wholestream._engine import errors
 from wholestream._engine.detect import Brief
@@ -30,14 +30,13 @@ class WholeDelivery:
 
     def run(self) -> Steps:
         body = bytearray()
-        while type(read := (yield READ)) is bytes:
+        while type(read := (yield [])) is bytes:
             body += read
             if not _may_be_json(body) and self._brief.guess:
                 self._stream = StreamDelivery(self._brief, self._reporter)
                 return (yield from self._stream.run(bytes(body)))
             if not _may_be_json(body) or len(body) > self._brief.options["max_event_bytes"]:
                 return (yield from self._pass_on(bytes(body)))
-            yield []
         if isinstance(read, Exception):
             return self._fail(unread(bytes(body)), read)
         return self._finish(self._repaired or repair_whole_reply(bytes(body), self._brief, self._api))
@@ -51,6 +50,10 @@ class WholeDelivery:
         self._repaired = repair_whole_reply(body, self._brief, self._api)
         return len(self._repaired.body)
 
+    def start_read(self) -> None:
+        if self._stream:
+            self._stream.start_read()
+
     def write(self, events: Events) -> bytes:
         return self._stream.write(events) if self._stream else SSE.write(events)
 
@@ -61,9 +64,9 @@ class WholeDelivery:
             self._reporter.end(is_whole=self._has_finished)
 
     def _pass_on(self, start: bytes) -> Steps:
-        yield unread(start)
-        while type(read := (yield READ)) is bytes:
-            yield unread(read)
+        read = yield unread(start)
+        while type(read) is bytes:
+            read = yield unread(read)
         if isinstance(read, Exception):
             return self._fail([], read)
         return self._finish(RepairedReply(b"", []))

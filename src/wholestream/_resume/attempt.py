@@ -64,7 +64,7 @@ class Attempt:
         return self._rejoin.point if self._rejoin else None
 
     def take(self, read: bytes | Exception | None) -> Events:
-        """Take what a `Read` has given."""
+        """Take the result of a read."""
         engine = self.engine
         if isinstance(read, bytes):
             events, self.failure = engine.feed(read)

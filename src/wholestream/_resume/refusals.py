@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from wholestream._apis.failures import is_passing_status
-from wholestream._delivery.commands import CLOSE, READ, Command, Head, Send
+from wholestream._delivery.commands import CLOSE, Command, Head, Send
 from wholestream._engine.drops import is_drop, is_failure_to_connect
 
 _LARGEST_BODY = 1 << 20  # bytes
@@ -63,7 +63,7 @@ def fetch(send: Send) -> Generator[Command, Any, bytes]:
 
 def _read_all() -> Generator[Command, Any, bytes | Exception]:
     body = bytearray()
-    while len(body) <= _LARGEST_BODY and (chunk := (yield READ)) is not None:
+    while len(body) <= _LARGEST_BODY and (chunk := (yield [])) is not None:
         if isinstance(chunk, Exception):
             return chunk
         body += chunk

@@ -28,7 +28,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wholestream._delivery.commands import CLOSE, READ, Command, End, Steps, Wait
+from wholestream._delivery.commands import CLOSE, Command, End, Give, Steps, Wait
 from wholestream._delivery.stream import end_report, is_spared, report, report_failure
 from wholestream._engine.detect import Brief
 from wholestream._engine.drops import is_drop, outcome_of
@@ -69,6 +69,9 @@ class Resumer:
         except GiveUp as why:
             return self._give_up(str(why))
 
+    def start_read(self) -> None:
+        self._attempts.latest.engine.start_read()
+
     def write(self, events: Events) -> bytes:
         return self.engine.wire.write(events)
 
@@ -84,29 +87,25 @@ class Resumer:
         attempts = self._attempts
         attempt = attempts.latest
         engine = attempt.engine
-        is_timed = self._options["stall_timeout"]
+        events: Events = []
         while True:
-            if is_timed:
-                engine.start_read()
-            read = yield READ
+            read = yield events
             events = attempt.take(read)
             if attempts.failure or attempt.failure:
                 events = attempts.note_step(events)
             if engine.has_faults:
                 report(self._reporter, events)
             if not attempt.has_ended:
-                yield events
                 continue
 
             # Only the first response is read past its `[DONE]`, where the SDK can bound the wait for its end.
             if is_first_response and type(read) is bytes and not (attempt.failure or engine.is_stopped):
-                yield events
                 continue
             yield CLOSE
             if not attempt.failure:
                 attempts.is_unmended = False
                 return events
-            yield events
+            yield Give(events)
             return []
 
     def _try_again(self) -> Generator[Command, Any, Events]:
