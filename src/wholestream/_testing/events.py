@@ -4,10 +4,8 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from wholestream._apis import cohere, converse, interactions
 from wholestream._apis.api import Cut
-from wholestream._apis.cohere import events as cohere
-from wholestream._apis.converse import events as converse
-from wholestream._apis.interactions import events as interactions
 from wholestream._apis.messages import events as messages
 from wholestream._apis.responses import events as responses
 from wholestream._model.json import Json
