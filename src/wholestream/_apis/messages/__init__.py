@@ -14,7 +14,13 @@ MESSAGES = Api(
     routes=(
         Route("/messages", fields=("messages", "max_tokens")),
         Route("(?:/models/([^/:]+))?:(?:streamRawPredict|rawPredict)", fields=("messages", "max_tokens")),  # Vertex AI
-        Route("/model/(.+)/invoke-with-response-stream", ("anthropic_version",), CHUNKS, "always", is_shared=True),
+        Route(
+            "/model/(.+)/invoke-with-response-stream",
+            fields=("anthropic_version",),
+            wire=CHUNKS,
+            streams="always",
+            is_shared=True,
+        ),
         Route("/model/(.+)/invoke", fields=("anthropic_version",), streams="never", is_shared=True),
     ),
     ending="message_stop or a stop reason",

@@ -11,38 +11,44 @@ from wholestream._model.limits import check_room
 TOOL = "tool"  # stands for every type of block but text and thinking
 
 
-class Block(msgspec.Struct):
-    """One block so far."""
+class ContentBlock(msgspec.Struct):
+    """What the rules know of one block so far."""
 
     index: int
     family: str  # `text`, `thinking` or `TOOL`: which deltas it takes
-    start: int | None  # a hash of its start event, until any other event for it comes
+    start_hash: int | None  # a hash of its start event, until any other event for it comes
     call: CallRecord | None = None  # if the app must run it
-    removed: bool = False  # the server has marked it `incomplete`, which takes it out of the message
+    is_removed: bool = False  # the server has marked it `incomplete`, which takes it out of the message
 
 
-class Blocks(msgspec.Struct):
+class BlockTable(msgspec.Struct):
     """Finds the block that an event means, whatever index the server gave it."""
 
-    all: list[Block] = []
+    all: list[ContentBlock] = []
     _count: int = 0  # without those that were removed
-    _by_sent: dict[tuple[int | None, str | None], Block] = {}  # the latest, by sent index and family
+    _by_sent: dict[tuple[int | None, str | None], ContentBlock] = {}  # by the server's index and family; `None` is any
 
-    def add(self, sent: Any, family: str, start: int = 0) -> Block:
+    def add(self, sent: Any, family: str, start_hash: int = 0) -> ContentBlock:
+        """Begin a block. `sent` is the index that the server gave it, which may be wrong or missing."""
         check_room(self.all, "content blocks")
-        block = Block(self._count, family, start)
+        block = ContentBlock(self._count, family, start_hash)
         self.all.append(block)
         self._count += 1
-        self._by_sent[None, family] = self._by_sent[None, None] = block
+        self._by_sent[None, family] = block
+        self._by_sent[None, None] = block
         if is_index(sent):
-            self._by_sent[sent, family] = self._by_sent[sent, None] = block
+            self._by_sent[sent, family] = block
+            self._by_sent[sent, None] = block
         return block
 
-    def find(self, sent: Any, family: str | None = None) -> Block | None:
+    def find(self, sent: Any, family: str | None = None) -> ContentBlock | None:
         """The latest block with this index and family. Either may be unknown."""
-        block = self._by_sent.get((sent if is_index(sent) else None, family))
-        return block if block and not block.removed else None
+        index = sent if is_index(sent) else None
+        block = self._by_sent.get((index, family))
+        if block is None or block.is_removed:
+            return None
+        return block
 
-    def remove(self, block: Block) -> None:
-        block.removed = True
+    def remove(self, block: ContentBlock) -> None:
+        block.is_removed = True
         self._count -= 1

@@ -12,20 +12,17 @@ class MessagesCallWriter(CallWriter):
     """Each call gets a block. A text block that held only markup goes, since the next request could not have it."""
 
     def with_calls(self, events: list[Json], choice: int, calls: Sequence[AllowedCall]) -> list[Json]:
-        of_blocks = [event for event in events if event.get("type") in BLOCK_EVENTS]
-        count = max(map(index_of, of_blocks)) + 1
-        if self._is_blank_text([event for event in of_blocks if index_of(event) == count - 1]):
-            count -= 1
-        added = [event for index, call in enumerate(calls, count) for event in _block(index, call)]
-
+        block_events = [event for event in events if event.get("type") in BLOCK_EVENTS]
+        kept_blocks = self._count_kept_blocks(block_events)
         rewritten = []
         for event in events:
             if event.get("type") == "message_delta" and event["delta"].get("stop_reason"):
                 event["delta"] |= {"stop_reason": "tool_use", "stop_sequence": None}
-            if event.get("type") not in BLOCK_EVENTS or (index_of(event) < count and not _is_emptied(event)):
+            if _is_kept(event, kept_blocks):
                 rewritten.append(event)
-            if event is of_blocks[-1]:
-                rewritten += added
+            if event is block_events[-1]:
+                for index, call in enumerate(calls, start=kept_blocks):
+                    rewritten.extend(_call_to_events(index, call))
         return rewritten
 
     def opens_text(self, event: Json) -> bool:
@@ -35,19 +32,34 @@ class MessagesCallWriter(CallWriter):
     def signs_reasoning(self, event: Json) -> bool:
         return bool(obj(event.get("delta") or event.get("content_block")).get("signature"))
 
-    def _is_blank_text(self, block: list[Json]) -> bool:
-        return self.opens_text(block[0]) and not "".join(map(_text_of, block)).strip()
+    def _count_kept_blocks(self, block_events: list[Json]) -> int:
+        """Every block stays, but for a last one that is a blank text."""
+        last = max(index_of(event) for event in block_events)
+        of_last = [event for event in block_events if index_of(event) == last]
+        if not self.opens_text(of_last[0]):
+            return last + 1
+        text = "".join(_text_of(event) for event in of_last)
+        return last + 1 if text.strip() else last
+
+
+def _is_kept(event: Json, kept_blocks: int) -> bool:
+    if event.get("type") not in BLOCK_EVENTS:
+        return True
+    return index_of(event) < kept_blocks and not _is_emptied(event)
+
+
+def _is_emptied(event: Json) -> bool:
+    """Whether a delta has no text left, now that the markup has been taken out of it."""
+    if event["type"] != "content_block_delta" or not slots_of(event):
+        return False
+    return not _text_of(event)
 
 
 def _text_of(event: Json) -> str:
     return "".join(slot.holder[slot.key] for slot in slots_of(event))
 
 
-def _is_emptied(event: Json) -> bool:
-    return event["type"] == "content_block_delta" and bool(slots_of(event)) and not _text_of(event)
-
-
-def _block(index: int, call: AllowedCall) -> Iterator[Json]:
+def _call_to_events(index: int, call: AllowedCall) -> Iterator[Json]:
     start = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
     delta = {"type": "input_json_delta", "partial_json": write(call.arguments)}
     yield {"type": "content_block_start", "index": index, "content_block": start}

@@ -1,6 +1,7 @@
 """The shape of Messages events."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from wholestream._apis.api import OTHER_OUTPUT, REASONING, Cut, in_one_piece
 from wholestream._apis.edit import Slot, TextKind
@@ -8,11 +9,9 @@ from wholestream._model.json import Json, is_index, obj, objects, string, write
 
 MESSAGE_EVENTS = ("message_start", "message_delta", "message_stop")
 BLOCK_EVENTS = ("content_block_delta", "content_block_start", "content_block_stop")
-TEXTS: dict[str, tuple[TextKind, str]] = {  # by field: its kind, and the type of the delta that has it
-    "text": ("text", "text_delta"),
-    "thinking": ("reasoning", "thinking_delta"),
-    "partial_json": ("arguments", "input_json_delta"),
-}
+# A text stands under one of three keys, in a block or in a delta.
+TEXT_KINDS: dict[str, TextKind] = {"text": "text", "thinking": "reasoning", "partial_json": "arguments"}
+DELTA_TYPES = {"text": "text_delta", "thinking": "thinking_delta", "partial_json": "input_json_delta"}
 PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")  # in the usage
 _EVENTS = BLOCK_EVENTS + MESSAGE_EVENTS
 
@@ -39,17 +38,23 @@ def only_ends(event: Json) -> bool:
 def answer_in(event: Json) -> str:
     kind = event.get("type")
     if kind == "content_block_delta":
-        return REASONING if event["delta"].get("thinking") else string(event["delta"].get("text"))
+        delta = event["delta"]
+        return REASONING if delta.get("thinking") else string(delta.get("text"))
     if kind == "content_block_start":
         return _answer_in_block(event["content_block"])
-    content = kind == "message_start" and event["message"].get("content")
-    return "".join(map(_answer_in_block, objects(content))) if content else ""  # a repeated start is not checked
+    if kind == "message_start":
+        blocks = objects(event["message"].get("content"))  # the types in a repeated start have not been checked
+        return "".join(map(_answer_in_block, blocks))
+    return ""
 
 
 def _answer_in_block(block: Json) -> str:
-    if block.get("type") == "text":
+    kind = block.get("type")
+    if kind == "text":
         return string(block.get("text"))
-    return "" if block.get("type") in ("thinking", "redacted_thinking", "fallback") else OTHER_OUTPUT
+    if kind in ("thinking", "redacted_thinking", "fallback"):
+        return ""
+    return OTHER_OUTPUT
 
 
 def is_reply(value: Json) -> bool:
@@ -74,32 +79,45 @@ def slots_of(event: Json) -> list[Slot]:
     if event.get("type") not in BLOCK_EVENTS:
         return []
     holder = obj(event.get("delta") or event.get("content_block"))
-    return [slot_of(holder, key, index_of(event)) for key in TEXTS if isinstance(holder.get(key), str)]
-
-
-def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
-    stop = {key: reply.get(key) for key in ("stop_reason", "stop_sequence")}
-    yield {"type": "message_start", "message": reply | dict.fromkeys(stop) | {"content": []}}
-    for index, block in enumerate(reply["content"]):
-        if type(block) is not dict:  # the repairer will say so
-            yield {"type": "content_block_start", "index": index, "content_block": block}
-            continue
-        texts = {key: block[key] for key in ("text", "thinking") if isinstance(block.get(key), str)}
-        start = block | dict.fromkeys(texts, "")
-        if block.get("type") == "tool_use":
-            start["input"] = {}
-            texts["partial_json"] = string(block.get("input")) or write(block.get("input") or {})
-        yield {"type": "content_block_start", "index": index, "content_block": start}
-        for key, text in texts.items():
-            yield from (_delta(index, key, piece) for piece in cut(text))
-        yield {"type": "content_block_stop", "index": index}
-    yield {"type": "message_delta", "delta": stop, "usage": reply.get("usage") or {"output_tokens": 0}}
-    yield {"type": "message_stop"}
+    return [slot_of(holder, key, index_of(event)) for key in TEXT_KINDS if isinstance(holder.get(key), str)]
 
 
 def slot_of(holder: Json, key: str, index: int) -> Slot:
-    return Slot(holder, key, TEXTS[key][0], index, channel_name(index, key), lambda text: _delta(index, key, text))
+    wrap = partial(_delta_event, index, key)
+    return Slot(holder, key, TEXT_KINDS[key], index, channel_name(index, key), wrap)
 
 
-def _delta(index: int, key: str, text: str) -> Json:
-    return {"type": "content_block_delta", "index": index, "delta": {"type": TEXTS[key][1], key: text}}
+def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
+    stop = {"stop_reason": reply.get("stop_reason"), "stop_sequence": reply.get("stop_sequence")}
+    yield {"type": "message_start", "message": reply | {"stop_reason": None, "stop_sequence": None, "content": []}}
+    for index, block in enumerate(reply["content"]):
+        if type(block) is dict:
+            yield from _block_to_events(index, block, cut)
+        else:  # the rules will say what is wrong with it
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+    usage = reply.get("usage") or {"output_tokens": 0}
+    yield {"type": "message_delta", "delta": stop, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def _block_to_events(index: int, block: Json, cut: Cut) -> Iterator[Json]:
+    start = dict(block)
+    texts = {}  # what moves out of the start, and into deltas
+    for key in ("text", "thinking"):
+        if isinstance(block.get(key), str):
+            texts[key] = block[key]
+            start[key] = ""
+    if block.get("type") == "tool_use":
+        arguments = block.get("input") or {}
+        texts["partial_json"] = string(arguments) or write(arguments)
+        start["input"] = {}
+
+    yield {"type": "content_block_start", "index": index, "content_block": start}
+    for key, text in texts.items():
+        for piece in cut(text):
+            yield _delta_event(index, key, piece)
+    yield {"type": "content_block_stop", "index": index}
+
+
+def _delta_event(index: int, key: str, text: str) -> Json:
+    return {"type": "content_block_delta", "index": index, "delta": {"type": DELTA_TYPES[key], key: text}}

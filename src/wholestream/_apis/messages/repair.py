@@ -2,6 +2,9 @@
 
 The legal order is `message_start`, the blocks, `message_delta` and `message_stop`. A block is a start, its deltas
 and a stop, and its index is its position. The SDK needs no stop, so none is supplied.
+
+The *helper* is the SDK's `.stream()`, which builds a message from the events and is strict about them. A case that a
+comment names is a file in `tests/cases`.
 """
 
 from wholestream._apis.calls import CallIds, CallRecord, Calls, HalfCall, Progress, made_up_id
@@ -9,8 +12,9 @@ from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import EMPTY, gave_up
 from wholestream._apis.field_types import arguments_in, object_in, objects_in, text_in, wrong_type
-from wholestream._apis.messages.blocks import TOOL, Block, Blocks
-from wholestream._apis.messages.events import PROMPT_TOKENS, TEXTS, channel_name, is_event, slot_of
+from wholestream._apis.messages.blocks import TOOL, BlockTable, ContentBlock
+from wholestream._apis.messages.events import DELTA_TYPES, PROMPT_TOKENS, channel_name, is_event, slot_of
+from wholestream._apis.messages.stand_in import StandInStart
 from wholestream._apis.repairer import Rules
 from wholestream._model import finish_reasons
 from wholestream._model.errors import MalformedError, TruncatedError
@@ -35,35 +39,35 @@ class MessagesRules(Rules):
 
     def __init__(self, options: Options, request: Request) -> None:
         self.channels = Channels(options)
-        self._opened = False
-        self._stand_in: Edit | None = None  # the edit that carries a `message_start` of ours
-        self._ended = False
+        self._is_open = False
+        self._stand_in: StandInStart | None = None  # until the real `message_start` comes
+        self._has_ended = False
         self._is_stopped = False  # by `message_stop`
         self._is_started_again = False  # under the same id, so only what follows shows whether the reply restarts
         self._requires_end = options["require_end"]
         self._makes_ids = "tool_calls" in options["fix"]
         self._id: str | None = None
-        self._blocks = Blocks()
+        self._blocks = BlockTable()
         self._calls = Calls()
         self._call_ids = CallIds()
         self._stop_reason = ""
-        self._stop: Json = {}  # the fields of the delta that gave that reason
+        self._stop_fields: Json = {}  # the fields of the delta that gave that reason
         self._output_tokens = 0
-        self._late_usage: Json = {}
+        self._late_usage: Json = {}  # the prompt's tokens, from a `message_start` that came after ours
 
     def repair(self, edit: Edit) -> None:
         kind = edit.event.get("type")
         if kind == "message_start":
             self._start_message(edit)
             return
-        if not self._opened:
+        if not self._is_open:
             if not is_event(edit.event):
                 edit.too_early = True
                 return
             if kind == "message_stop" and self._requires_end:  # with a start of ours, it would pass for a whole reply
                 edit.refusal = TruncatedError(f"the stream was cut off: message_stop came {EMPTY}")
                 return
-            self._wait_or_supply_start(edit)
+            self._go_on_without_start(edit)
         if kind == "content_block_delta":
             self._continue_block(edit)
         elif kind == "content_block_start":
@@ -82,13 +86,13 @@ class MessagesRules(Rules):
             self.channels.repair_whole(edit, block, "thinking", "reasoning")
 
     def has_opened(self) -> bool:
-        return self._opened
+        return self._is_open
 
     def has_ended(self) -> bool:
-        return self._ended
+        return self._has_ended
 
     def owes_answer(self) -> bool:
-        return self._ended and not finish_reasons.excuses_empty_reply(self._stop_reason)
+        return self._has_ended and not finish_reasons.excuses_empty_reply(self._stop_reason)
 
     def half_call(self) -> HalfCall | None:
         return self._calls.half_call(self._stop_reason)
@@ -99,21 +103,18 @@ class MessagesRules(Rules):
     # The message.
 
     def _start_message(self, edit: Edit) -> None:
-        """A gateway that retries may start another reply in the same stream, and the SDK would join the two."""
         message = _required_object(edit, "message")
-        message_id = string(message.get("id"))
-        self._take_back_stand_in()
-        if self._opened:
-            if self._id and message_id and message_id[:1000] != self._id:
-                raise MalformedError(
-                    f"a second reply ({quote(message_id)}) starts inside the first ({quote(self._id)}); "
-                    "a gateway has spliced two replies"
-                )
-            if self._stand_in:
-                self._take_late_start(message)
-            self._is_started_again = bool(self._blocks.all)
-            return
-        self._opened, self._id = True, message_id[:1000]
+        if self._stand_in and self._stand_in.is_held:
+            self._stand_in.withdraw()
+            self._stand_in = None
+        if self._is_open or self._stand_in:
+            self._take_second_start(message)
+        else:
+            self._take_first_start(edit, message)
+
+    def _take_first_start(self, edit: Edit, message: Json) -> None:
+        self._is_open = True
+        self._id = _id_of(message)
         self._stop_reason = string(message.get("stop_reason"))[:100]
         self._count_tokens(edit.require(message, "usage", {"input_tokens": 0, "output_tokens": 0}))
         edit.require(message, "content", [])
@@ -121,39 +122,37 @@ class MessagesRules(Rules):
             self._add_block(edit, index, content)
         self._calls.move_on()  # these blocks have come whole
 
-    def _wait_or_supply_start(self, edit: Edit) -> None:
-        """Gateways leave out `message_start`, and the SDK's helper raises "Unexpected event order".
+    def _take_second_start(self, message: Json) -> None:
+        """Take a `message_start` after one has gone out, be that the server's or our stand-in.
 
-        It may also be only late, and the helper takes the id and the model from the first one alone. So ours goes out
-        only with an event that cannot wait.
+        A gateway that retries may start another reply in the same stream, and the SDK would join the two (case
+        `protocol/messages-spliced-retry`).
         """
+        self._is_open = True
+        message_id = string(message.get("id"))
+        if self._id and message_id and _id_of(message) != self._id:
+            raise MalformedError(
+                f"a second reply ({quote(message_id)}) starts inside the first ({quote(self._id)}); "
+                "a gateway has spliced two replies"
+            )
         if self._stand_in:
-            edit.too_early = _says_nothing(edit.event) and self._stand_in.waits
-        else:
-            usage = {"input_tokens": 0, "output_tokens": 0}
-            message = {"id": "", "type": "message", "role": "assistant", "model": "", "content": [], "usage": usage}
-            edit.insert({"type": "message_start", "message": message})
-            edit.waits = _says_nothing(edit.event)
-            self._stand_in = edit
-        self._opened = not (edit.waits or edit.too_early)
-
-    def _take_back_stand_in(self) -> None:
-        """The real start has come. If ours still waits, it never goes out."""
-        if self._stand_in and self._stand_in.waits:
-            del self._stand_in.before[0]
-            self._stand_in.too_early = True
+            # The helper ignores a second start, but it will take the token counts from `message_delta`.
             self._stand_in = None
-        elif self._stand_in:
-            self._opened = True
+            self._id = _id_of(message)
+            self._late_usage = copy_fields(obj(message.get("usage")), *PROMPT_TOKENS)
+        self._is_started_again = bool(self._blocks.all)
 
-    def _take_late_start(self, message: Json) -> None:
-        """The SDK's helper ignores a second start, but takes its token counts from `message_delta`."""
-        self._stand_in = None
-        self._id = string(message.get("id"))[:1000]
-        self._late_usage = copy_fields(obj(message.get("usage")), *PROMPT_TOKENS)
+    def _go_on_without_start(self, edit: Edit) -> None:
+        """An event of the reply has come before any `message_start`. `stand_in.py` explains what then happens."""
+        if self._stand_in:
+            self._stand_in.hold_behind(edit)
+        else:
+            self._stand_in = StandInStart(edit)
+        is_held = edit.waits or edit.too_early
+        self._is_open = not is_held
 
     def _update_message(self, edit: Edit) -> None:
-        """Gateways leave out `usage`, and the SDK's helper crashes when it reads the count from it."""
+        """The helper reads a count from `usage`, and crashes if there is none (case `protocol/messages-no-usage`)."""
         usage = edit.require(edit.event, "usage", {"output_tokens": self._output_tokens})
         self._count_tokens(usage)
         for key, count in self._late_usage.items():
@@ -161,12 +160,14 @@ class MessagesRules(Rules):
                 edit.put_right(usage, key, count)
         delta = _required_object(edit, "delta")
         if reason := string(delta.get("stop_reason")):
-            self._stop_reason, self._stop = reason[:100], copy_fields(delta, "stop_reason", "stop_sequence")
+            self._stop_reason = reason[:100]
+            self._stop_fields = copy_fields(delta, "stop_reason", "stop_sequence")
             if reason in finish_reasons.FAILURES:
                 edit.failure = gave_up("stop reason", reason)
             self._end_message(edit)
-        else:  # a gateway sends the usage in a delta of its own, and the helper takes that one's null for the reason
-            for key, value in self._stop.items():
+        else:
+            # If a later delta brings only the usage, the helper would take that one's null for the reason.
+            for key, value in self._stop_fields.items():
                 edit.put_right(delta, key, value)
 
     def _count_tokens(self, usage: Json) -> None:
@@ -177,57 +178,66 @@ class MessagesRules(Rules):
         if self.channels.must_see(edit):
             self.channels.close_all(edit)
             self.channels.deliver(edit)
-        if not self._ended:
+        if not self._has_ended:
             edit.faults += self._calls.faults(self._stop_reason)
-        self._ended = True
+        self._has_ended = True
 
     # Its blocks.
 
     def _start_block(self, edit: Edit) -> None:
-        """Gateways skip an index, use one twice or repeat a start. The SDK's helper then drops text or crashes."""
+        """The helper drops text or crashes if an index is skipped or used twice, or if a start is repeated.
+
+        See the case `protocol/messages-wrong-block`.
+        """
         event = edit.event
-        content, sent = _required_object(edit, "content_block"), event.get("index")
-        start = hash(tuple([value for value in content.values() if type(value) is str]))
-        if (latest := self._blocks.find(sent)) and latest.start == start:
+        content = _required_object(edit, "content_block")
+        sent = event.get("index")
+        strings = [value for value in content.values() if type(value) is str]
+        start_hash = hash(tuple(strings))
+        latest = self._blocks.find(sent)
+        if latest and latest.start_hash == start_hash:
             edit.drop("repeated start")
             return
         if self._is_started_again and latest and sent == 0:
             raise MalformedError("a second reply starts after output of the first; a gateway has spliced two replies")
-        block = self._add_block(edit, sent, content, start)
+        block = self._add_block(edit, sent, content, start_hash)
         edit.put_right(event, "index", block.index)
         if self.channels.must_see(edit):
             self._repair_text(edit, content, block)
 
-    def _add_block(self, edit: Edit, sent: object, content: Json, start: int = 0) -> Block:
+    def _add_block(self, edit: Edit, sent: object, content: Json, start_hash: int = 0) -> ContentBlock:
         kind = content.get("type")
         if type(kind) is not str:  # without it, no reader would take the block for text or a call
             raise wrong_type("content_block", content)
-        block = self._begin_block(sent, kind if kind in ("text", "thinking") else TOOL, start)
-        if block.family != TOOL:
-            if not text_in(edit, content, block.family):
-                edit.put_right(content, block.family, "")
+        family = kind if kind in ("text", "thinking") else TOOL
+        block = self._begin_block(sent, family, start_hash)
+        if family != TOOL:
+            if not text_in(edit, content, family):  # the helper appends to it (case `protocol/messages-null-fields`)
+                edit.put_right(content, family, "")
         elif kind == "tool_use":
             self._begin_call(edit, block, content)
         elif kind == "fallback":  # the calls so far are not the app's to run
             self._calls = Calls()
             self._call_ids = CallIds()
-        if block.family == TOOL and not block.call:
+        if family == TOOL and not block.call:
             self._calls.has_servers_call = True
         return block
 
-    def _begin_block(self, sent: object, family: str, start: int = 0) -> Block:
+    def _begin_block(self, sent: object, family: str, start_hash: int = 0) -> ContentBlock:
         previous = self._blocks.all[-1] if self._blocks.all else None
-        if previous and previous.removed and previous.call:  # the server has dropped it, and goes on without it
+        if previous and previous.is_removed and previous.call:  # the server has dropped it, and goes on without it
             self._calls.withdraw(previous.call)
         self._calls.move_on()
-        return self._blocks.add(sent, family, start)
+        return self._blocks.add(sent, family, start_hash)
 
-    def _begin_call(self, edit: Edit, block: Block, content: Json) -> None:
-        name, has_own_id = text_in(edit, content, "name"), self._call_ids.claim(content.get("id"))
+    def _begin_call(self, edit: Edit, block: ContentBlock, content: Json) -> None:
+        name = text_in(edit, content, "name")
+        has_own_id = self._call_ids.claim(content.get("id"))
         if self._makes_ids and not has_own_id:
             edit.supply(content, "id", made_up_id(self._id, block.index, name), "tool_calls")
         channel = channel_name(block.index, "partial_json")
-        block.call = CallRecord(self.channels.keep(channel), channel, can_be_answered=has_own_id or self._makes_ids)
+        has_id = has_own_id or self._makes_ids
+        block.call = CallRecord(self.channels.keep(channel), channel, can_be_answered=has_id)
         block.call.name_it(name)
         if given := content.get("input"):
             block.call.give(string(given) or write(given))
@@ -237,16 +247,20 @@ class MessagesRules(Rules):
         """The SDK's helper goes by a delta's `type`, and appends its text, so it needs both."""
         event = edit.event
         delta = _required_object(edit, "delta")
-        if type(delta.get("type")) is not str and (field := next((field for field in TEXTS if field in delta), None)):
-            edit.put_right(delta, "type", TEXTS[field][1])
+        if type(delta.get("type")) is not str:
+            _supply_delta_type(edit, delta)
         family, key = _DELTAS.get(string(delta.get("type")), (None, ""))
         if key and type(delta.get(key)) is not str:
-            edit.put_right(delta, key, (arguments_in if family == TOOL else text_in)(edit, delta, key))
+            read = arguments_in if family == TOOL else text_in
+            edit.put_right(delta, key, read(edit, delta, key))
+
         block = self._blocks.find(event.get("index"), family)
-        block = block or self._block_for_stray(edit, family, is_empty=bool(key) and delta[key] == "")
+        if block is None:
+            is_empty = key != "" and delta[key] == ""
+            block = self._block_for_stray(edit, family, is_empty=is_empty)
         if block is None:
             return
-        block.start = None
+        block.start_hash = None
         edit.put_right(event, "index", block.index)
 
         is_plain = not self.channels.must_see(edit)
@@ -256,11 +270,14 @@ class MessagesRules(Rules):
         call = block.call if family == TOOL else None
         if call:
             self._calls.add(call, text)
-        if is_plain and text and len(delta) == 2:
-            edit.run = Run(text, keep=(call.arguments.add,) if call else ())
+        has_only_type_and_text = len(delta) == 2
+        if is_plain and text and has_only_type_and_text:
+            # The next events will likely differ only in their text, so the fast path may take them.
+            keep = (call.arguments.add,) if call else ()
+            edit.run = Run(text, keep=keep)
 
-    def _block_for_stray(self, edit: Edit, family: str | None, *, is_empty: bool) -> Block | None:
-        """A delta has no block of its own family. If it says nothing to the SDK, any block will do."""
+    def _block_for_stray(self, edit: Edit, family: str | None, *, is_empty: bool) -> ContentBlock | None:
+        """Find or begin a block for a delta that has none of its family. If the delta says nothing, any will do."""
         sent = edit.event.get("index")
         if family is None or is_empty:
             block = self._blocks.find(sent)
@@ -270,16 +287,19 @@ class MessagesRules(Rules):
         if family == TOOL:
             raise MalformedError("arguments came for a tool call that never began, so its name is lost")
         block = self._begin_block(sent, family)
-        content = {"type": family, family: ""} | ({"signature": ""} if family == "thinking" else {})
+        content = {"type": family, family: ""}
+        if family == "thinking":
+            content["signature"] = ""
         edit.insert({"type": "content_block_start", "index": block.index, "content_block": content})
         return block
 
     def _stop_block(self, edit: Edit) -> None:
         """The SDK's helper looks up the block that is stopped, and crashes if there is none."""
-        if not (block := self._blocks.find(edit.event.get("index"))):
+        block = self._blocks.find(edit.event.get("index"))
+        if block is None:
             edit.drop("stop without a block")
             return
-        block.start = None
+        block.start_hash = None
         edit.put_right(edit.event, "index", block.index)
         self.channels.close(edit, block.index)
         if edit.event.get("incomplete"):
@@ -287,20 +307,29 @@ class MessagesRules(Rules):
             if block.call:
                 block.call.stop(Progress.CUT)
 
-    def _repair_text(self, edit: Edit, holder: Json, block: Block) -> None:
+    def _repair_text(self, edit: Edit, holder: Json, block: ContentBlock) -> None:
         """Only a block's own kind of text is a channel, since held text must go out in a delta that it takes."""
         key = "partial_json" if block.family == TOOL else block.family
         if isinstance(holder.get(key), str):
             self.channels.repair(edit, slot_of(holder, key, block.index))
 
 
-def _says_nothing(event: Json) -> bool:
-    if event["type"] == "content_block_start":
-        block = obj(event.get("content_block"))
-        return block.get("type") in ("text", "thinking") and not (block.get("text") or block.get("thinking"))
-    return bool(event["type"] == "content_block_stop")
+def _id_of(message: Json) -> str:
+    return string(message.get("id"))[:1000]  # it is kept for the whole stream, and a server can make it any length
+
+
+def _supply_delta_type(edit: Edit, delta: Json) -> None:
+    for key, delta_type in DELTA_TYPES.items():
+        if key in delta:
+            edit.put_right(delta, "type", delta_type)
+            return
 
 
 def _required_object(edit: Edit, key: str) -> Json:
+    """An object of the event's that the SDK needs. If it is null or absent, an empty one is supplied."""
     value = edit.event.get(key)
-    return value if type(value) is dict else object_in(edit, edit.event, key) or edit.require(edit.event, key, Json())
+    if type(value) is dict:
+        return value
+    if unwrapped := object_in(edit, edit.event, key):
+        return unwrapped
+    return edit.require(edit.event, key, Json())
