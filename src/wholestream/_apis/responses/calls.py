@@ -19,6 +19,9 @@ def is_for_the_app(item: Json) -> bool:
 def arguments_of(item: Json) -> str:
     """The arguments of a call that has them as an object, as JSON text."""
     for key in _ARGUMENTS:
-        if item.get(key) is not None:
-            return item[key] if isinstance(item[key], str) else write(item[key])
+        value = item.get(key)
+        if isinstance(value, str):
+            return value
+        if value is not None:
+            return write(value)
     return write({key: value for key, value in item.items() if key not in _ABOUT_THE_CALL})

@@ -27,12 +27,13 @@ from wholestream._model.limits import KeptText
 
 
 def close_item(state: State, edit: Edit, item: Item, fields: Json) -> None:
-    """`fields` is the item as the server states it whole."""
+    """Close an item, which the server has stated whole as `fields`."""
     if item.type and type(fields.get("type")) is not str:
         edit.supply(fields, "type", item.type)  # or the SDK's helper raises "identity changed"
     if item.is_nameless_call and item.texts:
         _announce_call(state, edit, item, fields)
-    if stated := [(holder, key, stem) for holder, key, stem in statements_in(fields) if holder[key]]:
+    stated = [(holder, key, stem) for holder, key, stem in statements_in(fields) if holder[key]]
+    if stated:
         proof.check_item(state, edit, item, stated)
     else:
         _fill_in_text(edit, item, fields)
@@ -55,25 +56,36 @@ def _fill_in_text(edit: Edit, item: Item, fields: Json) -> None:
     """Give an item that is closed without its text what its deltas said, or the helper's reply would be empty."""
     if item.lacks_start:
         return
-    in_order = sorted(item.texts.items(), key=lambda pair: pair[0][1])
-    said = [(stem, kept) for (stem, _), text in in_order if (kept := text.kept.get())]
+    said = _said_in_deltas(item)
     has_other_parts = any(part.get("type") not in MESSAGE_PARTS for part in objects(fields.get("content")))
     if item.type == "message" and said and not has_other_parts:
-        edit.put_right(fields, "content", [new_part(stem, text) for stem, text in said if stem in MESSAGE_PARTS])
+        content = [new_part(stem, text) for stem, text in said if stem in MESSAGE_PARTS]
+        edit.put_right(fields, "content", content)
     for stem, text in said:
         if stem == CALL_TYPES.get(item.type):
             edit.put_right(fields, TEXTS[stem].key, text)
 
 
+def _said_in_deltas(item: Item) -> list[tuple[str, str]]:
+    """The stem and the words of each of an item's texts that has any, in the order of their parts."""
+    said = []
+    for stem, part in sorted(item.texts, key=lambda stem_and_part: stem_and_part[1]):
+        if text := item.texts[stem, part].kept.get():
+            said.append((stem, text))
+    return said
+
+
 def _supply_arguments(state: State, edit: Edit, item: Item, fields: Json) -> None:
-    """With the fix `tool_calls`. A call without arguments is legal, but an app's `json.loads` fails on it."""
-    is_whole = fields.get("status") != "incomplete" and not item.lacks_start and not state.channels.budget.is_spent
-    if state.fixes_calls and item.type == "function_call" and is_whole and not fields.get("arguments"):
-        edit.supply(fields, "arguments", "{}", "tool_calls")
-        if item.is_announced:
-            proof.deliver_text(state, edit, item, "function_call_arguments", 0, "{}")
-        else:
-            state.text_of(item, "function_call_arguments", 0).add("{}")
+    """With the fix `tool_calls`, give `{}` to a call without arguments. An app's `json.loads` would fail on it."""
+    if not state.fixes_calls or item.type != "function_call" or fields.get("arguments"):
+        return
+    if fields.get("status") == "incomplete" or item.lacks_start or state.channels.budget.is_spent:
+        return  # the call may have had arguments that we have not seen
+    edit.supply(fields, "arguments", "{}", "tool_calls")
+    if item.is_announced:
+        proof.deliver_text(state, edit, item, "function_call_arguments", 0, "{}")
+    else:
+        state.text_of(item, "function_call_arguments", 0).add("{}")
 
 
 def close_response(state: State, edit: Edit, response: Json) -> None:
@@ -83,8 +95,10 @@ def close_response(state: State, edit: Edit, response: Json) -> None:
     """
     if state.is_joined or state.channels.budget.is_spent:
         return
-    output, streamed = objects(response.get("output")), list(state.items.by_index.values())
-    if output == [item.fields if item.is_closed else None for item in streamed]:  # as it should be
+    output = objects(response.get("output"))
+    streamed = list(state.items.by_index.values())
+    as_closed = [item.fields if item.is_closed else None for item in streamed]
+    if output == as_closed:  # as in every healthy stream
         return
     stated, unstreamed = _match(state, output)
     for item in streamed:
@@ -105,7 +119,8 @@ def _match(state: State, output: list[Json]) -> tuple[dict[int, Json], list[Json
     for position, fields in enumerate(output):
         ids = ids_in(fields)
         item = state.items.find(position, ids)
-        if not (item and {item.id, item.call_id}.intersection(ids)):  # an id is better evidence than a position
+        shares_an_id = item is not None and (item.id in ids or item.call_id in ids)
+        if not shares_an_id:  # an id is better evidence than a position
             item = state.items.find_by_id(ids) or item
         if item and item.type == fields.get("type") and item.index not in stated:
             stated[item.index] = fields
@@ -123,7 +138,9 @@ def _close_open_item(state: State, edit: Edit, item: Item, stated: Json | None) 
     # OpenAI itself leaves some items of its own tools open. The SDK accepts that, if the final event has them.
     if stated and not item.is_for_the_reply and stated.get("id") == item.id:
         return
-    _supply_done(state, edit, item, stated or obj(item.fields) | {"status": "completed"})
+    if not stated:
+        stated = obj(item.fields) | {"status": "completed"}
+    _supply_done(state, edit, item, stated)
 
 
 def _agree_with_closed(state: State, edit: Edit, item: Item, stated: Json) -> None:
@@ -146,11 +163,14 @@ def _missed_by_a_loop(unstreamed: list[Json], streamed: list[Item], unstated: li
     said = {text.kept.get() for item in streamed for text in item.texts.values()}
     missed = []
     for fields in unstreamed:
-        kind, text = string(fields.get("type")), stated_text(fields)
+        kind = string(fields.get("type"))
+        text = stated_text(fields)
         is_new_answer = kind == "message" and text and text not in said
         if kind not in unmatched_types and (kind in CALL_TYPES or is_new_answer):
             missed.append(fields)
-    return unstreamed if missed and not streamed else missed  # if nothing was streamed, the reasoning goes out too
+    if missed and not streamed:
+        return unstreamed  # the reasoning goes out too
+    return missed
 
 
 def _stream_item(state: State, edit: Edit, fields: Json) -> None:
@@ -168,7 +188,10 @@ def _supply_done(state: State, edit: Edit, item: Item, fields: Json) -> None:
 
 
 def _restore_output(edit: Edit, response: Json, unstated: list[Item], unstreamed: list[Json]) -> None:
-    """Some servers send an empty final `output`, and the helper then gives nothing. A null one it fills by itself."""
+    """Put back the items that the final `output` lacks (case `protocol/responses-final-output-empty`).
+
+    The helper gives nothing if that `output` is empty. A null one it fills by itself.
+    """
     if not isinstance(response.get("output"), list):
         return
     output = objects(response["output"])
@@ -196,17 +219,29 @@ def calls_in(state: State, response: Json) -> Calls:
         if fields is None:  # it was too much to keep
             calls.move_on()
             continue
-        text = item.texts.get((CALL_TYPES.get(item.type, ""), 0))
-        said = text.kept.get() if text and not item.lacks_start else None
-        # A loop reads the deltas, an agent the closed item and the helper the final one. Any of them may be half.
-        versions = [stated_text(fields), said or "", stated_text(stated.get(item.index, {}))]
-        given = [version for version in versions if version]
-        half = [version for version in given if item.type == "function_call" and are_half(version)]
-        _add_call(calls, ids, fields, item.index, next(iter(half + given), ""))
+        arguments = _arguments_to_judge(item, fields, stated.get(item.index, {}))
+        _add_call(calls, ids, fields, item.index, arguments)
     if state.reason != "stop":  # after a normal end, each of these has been streamed or has a streamed twin
         for index, fields in enumerate(unstreamed, len(items)):
             _add_call(calls, ids, fields, index, stated_text(fields))
     return calls
+
+
+def _arguments_to_judge(item: Item, fields: Json, final_fields: Json) -> str:
+    """The version of a call's arguments that is half, if any is, and otherwise the first.
+
+    An agent reads the closed item, a loop the deltas, and the helper the final item.
+    """
+    said = ""
+    text = item.texts.get((CALL_TYPES.get(item.type, ""), 0))
+    if text and not item.lacks_start:
+        said = text.kept.get() or ""
+    versions = [version for version in (stated_text(fields), said, stated_text(final_fields)) if version]
+    if item.type == "function_call":
+        for version in versions:
+            if are_half(version):
+                return version
+    return versions[0] if versions else ""
 
 
 def _add_call(calls: Calls, ids: CallIds, fields: Json, index: int, arguments: str) -> None:

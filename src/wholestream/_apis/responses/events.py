@@ -59,7 +59,9 @@ def recognises(event: Json) -> bool:
 
 def is_event(event: Json) -> bool:
     kind = event.get("type")
-    return type(kind) is str and (kind.startswith("response.") or kind == "error") and kind not in _HEARTBEATS
+    if type(kind) is not str or kind in _HEARTBEATS:
+        return False
+    return kind.startswith("response.") or kind == "error"
 
 
 def is_idle(event: Json) -> bool:
@@ -73,15 +75,19 @@ def answer_in(event: Json) -> str:
     if kind in ("response.output_item.added", "response.output_item.done"):
         return _answer_in_item(obj(event.get("item")))
     if kind in ("response.completed", "response.done"):
-        return "".join(map(_answer_in_item, objects(obj(event.get("response")).get("output"))))
+        output = objects(obj(event.get("response")).get("output"))
+        return "".join(map(_answer_in_item, output))
     if kind in ("response.reasoning_text.delta", "response.reasoning_summary_text.delta", "response.reasoning.delta"):
         return REASONING
     return OTHER_OUTPUT if kind == "response.audio.delta" else ""
 
 
 def _answer_in_item(item: Json) -> str:
-    if item.get("type") != "message":
-        return "" if item.get("type") in ("reasoning", None) else OTHER_OUTPUT
+    kind = item.get("type")
+    if kind in ("reasoning", None):
+        return ""
+    if kind != "message":
+        return OTHER_OUTPUT
     if not item.get("content"):
         return ""
     has_only_text = all(part.get("type") in MESSAGE_PARTS for part in objects(item["content"]))
@@ -98,15 +104,19 @@ def event_name(event: Json) -> bytes:
 
 
 def stem_and_step(event: Json) -> tuple[str, str]:
-    """Both are empty for an event that is not the API's."""
+    """The two halves of an event's type. Both are empty for an event that is not the API's."""
     kind = event.get("type")
-    return _split_type(kind) if type(kind) is str and len(kind) < 100 else ("", "")
+    if type(kind) is not str or len(kind) >= 100:  # a long one would stay in the cache
+        return "", ""
+    return _split_type(kind)
 
 
 @lru_cache(maxsize=256)
 def _split_type(kind: str) -> tuple[str, str]:
     found = _TYPE.fullmatch(kind)
-    stem, _, step = (found[1] if found else "").rpartition(".")
+    if not found:
+        return "", ""
+    stem, _, step = found[1].rpartition(".")
     return stem, step
 
 
@@ -114,22 +124,31 @@ def is_known(event: Json, stem: str, step: str) -> bool:
     """Whether an event is plainly about the response or one of its items, and not a vendor's own."""
     if not stem:
         return step in ("created", "queued", "in_progress", *FINAL_STEPS)
-    return stem in TEXTS or stem in ("output_item", "content_part") or "output_index" in event or bool(ids_of(event))
+    if stem in TEXTS or stem in ("output_item", "content_part"):
+        return True
+    return "output_index" in event or bool(ids_of(event))
 
 
 def status_of(response: Json, step: str) -> str:
     """How a final event says that the response has ended. If its type and its status differ, the worse counts."""
     status = response.get("status")
-    if step in ("completed", "done") or status in ("failed", "cancelled"):
-        return status if status in FINAL_STEPS else step
+    if status in ("failed", "cancelled"):
+        return string(status)
+    if step in ("completed", "done") and status in FINAL_STEPS:
+        return string(status)
     return step
 
 
 def reason_of(response: Json, status: str) -> str:
     """The finish reason of a response that has ended with this status."""
     if status == "incomplete":
-        return string(obj(response.get("incomplete_details")).get("reason"))[:100] or "length"
-    return {"completed": "stop", "done": "stop", "failed": "error"}.get(status, status)
+        reason = string(obj(response.get("incomplete_details")).get("reason"))
+        return reason[:100] or "length"
+    if status in ("completed", "done"):
+        return "stop"
+    if status == "failed":
+        return "error"
+    return status
 
 
 def is_from_root(holder: Json) -> bool:
@@ -151,10 +170,15 @@ def channel_name(index: int, stem: str, part: int) -> str:
 
 
 def ids_of(event: Json) -> list[str]:
-    ids = ids_in(event["item"]) if type(event.get("item")) is dict else []
-    if (item_id := event.get("item_id")) and type(item_id) is str:
-        ids.insert(0, item_id)
-    if (call_id := event.get("call_id")) and type(call_id) is str:
+    """Every id by which an event names its item, with the most telling one first."""
+    ids = []
+    item_id = event.get("item_id")
+    if item_id and type(item_id) is str:
+        ids.append(item_id)
+    if type(event.get("item")) is dict:
+        ids += ids_in(event["item"])
+    call_id = event.get("call_id")
+    if call_id and type(call_id) is str:
         ids.append(call_id)
     return ids
 
@@ -164,9 +188,13 @@ def ids_in(item: Json) -> list[str]:
 
 
 def part_of(event: Json) -> int:
-    part = (
-        event["content_index"] if "content_index" in event else event.get("summary_index", event.get("command_index"))
-    )
+    """The number of the part that an event names, or 0 if it names none."""
+    if "content_index" in event:
+        part = event["content_index"]
+    elif "summary_index" in event:
+        part = event["summary_index"]
+    else:
+        part = event.get("command_index")
     return part if is_index(part) else 0
 
 
@@ -178,7 +206,9 @@ def statements(event: Json, stem: str) -> list[Statement]:
     if stem in _PART_LISTS.values():
         statement = _statement(obj(event.get("part")))
         return [statement] if statement else []
-    return statements_in(obj(event.get("item"))) if stem == "output_item" else []
+    if stem == "output_item":
+        return statements_in(obj(event.get("item")))
+    return []
 
 
 def statements_in(item: Json) -> list[Statement]:
@@ -186,7 +216,11 @@ def statements_in(item: Json) -> list[Statement]:
     for key in ("summary", "content"):
         if item.get(key):
             holders += objects(item[key])
-    return list(filter(None, map(_statement, holders)))
+    stated = []
+    for holder in holders:
+        if statement := _statement(holder):
+            stated.append(statement)
+    return stated
 
 
 def stated_text(item: Json) -> str:
@@ -195,7 +229,10 @@ def stated_text(item: Json) -> str:
 
 def new_part(stem: str, text: str) -> Json:
     """A part of a message."""
-    return {"type": stem, TEXTS[stem].key: text} | ({"annotations": []} if stem == "output_text" else {})
+    part: Json = {"type": stem, TEXTS[stem].key: text}
+    if stem == "output_text":
+        part["annotations"] = []
+    return part
 
 
 def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
@@ -207,35 +244,48 @@ def reply_to_events(reply: Json, cut: Cut = in_one_piece) -> Iterator[Json]:
 def _steps(reply: Json, cut: Cut) -> Iterator[tuple[str, Json]]:
     yield "created", {"response": reply | {"status": "in_progress", "output": [], "usage": None, "error": None}}
     for index, item in enumerate(objects(reply.get("output"))):
-        lists = [key for key in _PART_LISTS if isinstance(item.get(key), list)]
-        yield "output_item.added", {"output_index": index, "item": blank(item) | {key: [] for key in lists}}
-        address = {"item_id": item.get("id"), "output_index": index}
-        yield from _text_steps(item, address, cut)
-        for key in lists:
-            for number, part in enumerate(objects(item[key])):
-                where = address | {f"{key}_index": number}
-                yield f"{_PART_LISTS[key]}.added", where | {"part": blank(part)}
-                yield from _text_steps(part, where, cut)
-                yield f"{_PART_LISTS[key]}.done", where | {"part": dict(part)}
-        yield "output_item.done", {"output_index": index, "item": item}
-    if (status := reply.get("status") or "completed") in ("completed", "incomplete", "failed", "cancelled"):
+        yield from _item_steps(index, item, cut)
+    status = reply.get("status") or "completed"
+    if status in ("completed", "incomplete", "failed", "cancelled"):
         yield status, {"response": reply}
 
 
+def _item_steps(index: int, item: Json, cut: Cut) -> Iterator[tuple[str, Json]]:
+    lists = [key for key in _PART_LISTS if isinstance(item.get(key), list)]
+    yield "output_item.added", {"output_index": index, "item": blank(item) | {key: [] for key in lists}}
+    address = {"item_id": item.get("id"), "output_index": index}
+    yield from _text_steps(item, address, cut)
+    for key in lists:
+        stem = _PART_LISTS[key]
+        for number, part in enumerate(objects(item[key])):
+            part_address = address | {f"{key}_index": number}
+            yield f"{stem}.added", part_address | {"part": blank(part)}
+            yield from _text_steps(part, part_address, cut)
+            yield f"{stem}.done", part_address | {"part": dict(part)}
+    yield "output_item.done", {"output_index": index, "item": item}
+
+
 def _text_steps(holder: Json, address: Json, cut: Cut) -> Iterator[tuple[str, Json]]:
-    if statement := _statement(holder):
-        _, key, stem = statement
-        address = address | ({"logprobs": []} if stem == "output_text" else {})
-        yield from ((f"{stem}.delta", address | {"delta": piece}) for piece in cut(holder[key]))
-        yield f"{stem}.done", address | {key: holder[key]}
+    statement = _statement(holder)
+    if not statement:
+        return
+    _, key, stem = statement
+    if stem == "output_text":
+        address = address | {"logprobs": []}
+    for piece in cut(holder[key]):
+        yield f"{stem}.delta", address | {"delta": piece}
+    yield f"{stem}.done", address | {key: holder[key]}
 
 
 def _statement(holder: Json) -> Statement | None:
     kind = holder.get("type")
-    stem = STEMS.get(kind) if type(kind) is str else None
-    if stem and type(holder.get(key := TEXTS[stem].key)) is str:
-        return holder, key, stem
-    return None
+    if type(kind) is not str or kind not in STEMS:
+        return None
+    stem = STEMS[kind]
+    key = TEXTS[stem].key
+    if type(holder.get(key)) is not str:
+        return None
+    return holder, key, stem
 
 
 def blank(holder: Json) -> Json:

@@ -11,13 +11,15 @@ def check_event(edit: Edit, stem: str, step: str) -> None:
     if step == "delta" and type(event.get("delta")) is str:
         return
     if stem in TEXTS:
-        _check_text(edit, event, "delta" if step == "delta" else TEXTS[stem].key, stem)
+        key = "delta" if step == "delta" else TEXTS[stem].key
+        _check_text(edit, event, key, stem)
     elif stem == "output_item":
         _check_item(edit, object_in(edit, event, "item"))
     elif "part" in event and stem in ("content_part", "reasoning_summary_part"):
         _check_holder(edit, object_in(edit, event, "part"))
     elif step in ("created", "completed", "incomplete", "done") and not stem:
-        for item in objects_in(edit, object_in(edit, event, "response"), "output"):
+        response = object_in(edit, event, "response")
+        for item in objects_in(edit, response, "output"):
             _check_item(edit, item)
 
 
@@ -27,7 +29,7 @@ def _check_item(edit: Edit, item: Json) -> None:
         edit.put_right(item, "content", [new_part("output_text", item["content"])])
     if kind in ("message", "reasoning"):
         for key in ("content", "summary"):
-            for part in objects_in(edit, item, key) if key in item else ():
+            for part in objects_in(edit, item, key):
                 _check_holder(edit, part)
     elif kind in ("function_call", "custom_tool_call"):
         text_in(edit, item, "name")
@@ -35,11 +37,15 @@ def _check_item(edit: Edit, item: Json) -> None:
 
 
 def _check_holder(edit: Edit, holder: Json) -> None:
-    """`holder` is a part or a call."""
+    """Check the text of a part or of a call."""
     if stem := STEMS.get(string(holder.get("type"))):
         _check_text(edit, holder, TEXTS[stem].key, stem)
 
 
 def _check_text(edit: Edit, holder: Json, key: str, stem: str) -> None:
-    if type(holder.get(key)) is not str:
-        (arguments_in if stem == "function_call_arguments" else text_in)(edit, holder, key)
+    if type(holder.get(key)) is str:
+        return
+    if stem == "function_call_arguments":
+        arguments_in(edit, holder, key)
+    else:
+        text_in(edit, holder, key)

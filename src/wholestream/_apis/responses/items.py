@@ -13,7 +13,7 @@ from wholestream._model.limits import MOST_OF_A_KIND, KeptText, check_room, too_
 from wholestream._text.carry import well_formed
 
 
-class Text(msgspec.Struct):
+class StreamedText(msgspec.Struct):
     """What the deltas of one channel have said."""
 
     kept: KeptText
@@ -26,7 +26,8 @@ class Text(msgspec.Struct):
             self.kept.add(delta)
 
     def close(self) -> None:
-        self.is_closed, self.checked = True, len(self.kept.get() or "")
+        self.is_closed = True
+        self.checked = len(self.kept.get() or "")
 
 
 class Item(msgspec.Struct, eq=False):
@@ -47,7 +48,7 @@ class Item(msgspec.Struct, eq=False):
     differs: bool = False  # a mismatch has been reported
     parts: list[str] = []  # the type of each part of its `content`
     part_by_sent: dict[int, int] = {}  # the server's `content_index` to ours
-    texts: dict[tuple[str, int], Text] = {}  # by stem and part
+    texts: dict[tuple[str, int], StreamedText] = {}  # by stem and part
 
     @property
     def is_for_the_reply(self) -> bool:
@@ -66,10 +67,13 @@ class Item(msgspec.Struct, eq=False):
     def address(self, part: int) -> Json:
         """The fields by which an event names one of its texts."""
         address: Json = {"item_id": self.id or self.call_id, "output_index": self.index}
-        return address if self.type in CALL_TYPES else address | {"content_index": part}
+        if self.type not in CALL_TYPES:
+            address["content_index"] = part
+        return address
 
     def identify(self, fields: Json) -> None:
-        self.id, self.call_id = _short(fields.get("id")), _short(fields.get("call_id"))
+        self.id = _short(fields.get("id"))
+        self.call_id = _short(fields.get("call_id"))
         self.identity = identity_of(fields)
 
 
@@ -86,20 +90,25 @@ class Items(msgspec.Struct):
 
     def add(self, sent: Any, fields: Json, ids: list[str], breaks: int) -> Item:
         check_room(self.by_index, "output items")
-        sent = sent if is_index(sent) else None
-        index = self._next if sent is None or sent in self.by_index else sent
+        if not is_index(sent):
+            sent = None
+        is_free = sent is not None and sent not in self.by_index
+        index = sent if is_free else self._next
         item = Item(index, string(fields.get("type"))[:100], fields, breaks)
         item.identify(fields)
-        self.by_index[index] = self.latest = self.latest_of_type[item.type] = item
+        self.by_index[index] = item
+        self.latest = item
+        self.latest_of_type[item.type] = item
         self._next = max(self._next, index + 1)
         for item_id in ids:
-            self._by_id[None, hash(item_id)] = self._by_id[sent, hash(item_id)] = item
+            self._by_id[None, hash(item_id)] = item
+            self._by_id[sent, hash(item_id)] = item
         if sent is not None:
             self._by_sent[sent] = item
         return item
 
     def add_part(self, item: Item, sent: object, kind: str) -> int:
-        """Returns the part's position."""
+        """Begin a part of an item's content, and return its position. `sent` is the server's index for it."""
         if self.parts >= MOST_OF_A_KIND:
             raise too_many("content parts")
         self.parts += 1
@@ -110,7 +119,10 @@ class Items(msgspec.Struct):
         return position
 
     def find(self, sent: Any, ids: list[str]) -> Item | None:
-        """Some gateways change an item's id with every event, so the server's index counts where ids say nothing."""
+        """The item with this index of the server's, or with one of these ids.
+
+        An item's id may change with every event (case `protocol/responses-ids-rotate`), so an unknown id says nothing.
+        """
         if not is_index(sent):
             return self.find_by_id(ids) if ids else self.latest
         for item_id in ids:
@@ -131,12 +143,15 @@ class StrayNumbers(msgspec.Struct):
     _by_id: dict[int, int] = {}
 
     def of(self, event: Json) -> int:
-        if is_index(index := event.get("output_index")):
+        index = event.get("output_index")
+        if is_index(index):
             return index
-        key = hash(next(iter(ids_of(event)), ""))
+        ids = ids_of(event)
+        key = hash(ids[0] if ids else "")
         if key not in self._by_id:
             check_room(self._by_id, "output items")
-        return self._by_id.setdefault(key, -1 - len(self._by_id))
+            self._by_id[key] = -1 - len(self._by_id)
+        return self._by_id[key]
 
 
 def identity_of(fields: Json) -> int:
@@ -145,7 +160,7 @@ def identity_of(fields: Json) -> int:
 
 
 def _short(value: Any) -> str | None:
-    """Some gateways pack a kilobyte of state into an id. One that is far longer still is not kept."""
+    """An id that is fit to keep. A gateway may pack a kilobyte of state into one, so the limit is well above that."""
     if type(value) is not str or not 0 < len(value) < 4096:
         return None
     return value if value.isascii() else well_formed(value)

@@ -10,7 +10,7 @@ from wholestream._apis.responses.items import StrayNumbers
 from wholestream._model.json import Json, obj, objects, string
 
 
-class _Item:
+class _ItemBuilder:
     """One item, and while it is open, the pieces of its texts."""
 
     def __init__(self, fields: Json, *, is_closed: bool = False) -> None:
@@ -30,26 +30,31 @@ class _Item:
             return self.fields
         lists: dict[str, list[Json]] = {}
         for (stem, number), pieces in self._pieces.items():
-            place, text = TEXTS[stem], "".join(pieces)
+            place = TEXTS[stem]
+            text = "".join(pieces)
             if place.item in CALL_TYPES:
                 self.fields[place.key] = text
                 continue
             part: Json = {"type": place.holder, place.key: text}
             if stem == "output_text":
                 part["annotations"] = self._annotations.get(number, [])
-            lists.setdefault("summary" if place.holder == "summary_text" else "content", []).append(part)
+            key = "summary" if place.holder == "summary_text" else "content"
+            lists.setdefault(key, []).append(part)
         return self.fields | lists | {"status": "incomplete"}
 
 
 def reply_of(events: Iterable[Json]) -> Json:
     response, items = _join(events)
-    return response | {"output": [item.build() for item in items]} if response or items else {}
+    if not response and not items:
+        return {}
+    return response | {"output": [item.build() for item in items]}
 
 
 def history_of(events: Iterable[Json]) -> list[Json]:
     """Of the items that were cut off, the API takes back only a message with some text."""
+    _, items = _join(events)
     history = []
-    for item in _join(events)[1]:
+    for item in items:
         fields = item.build()
         if item.is_closed or (fields.get("type") == "message" and fields.get("content")):
             history.append(_as_input(fields))
@@ -71,26 +76,34 @@ def call_of(item: Json, name: str, arguments: str) -> Json:
 
 def final_answer_of(events: Iterable[Json]) -> str | None:
     """A model may say what it is about to do, in messages of their own. Those are not its structured output."""
-    built = [item.build() for item in _join(events)[1]]
+    _, items = _join(events)
+    built = [item.build() for item in items]
     messages = [fields for fields in built if fields.get("type") == "message" and is_from_root(fields)]
     answers = [fields for fields in messages if fields.get("phase") != "commentary"]
     if len(answers) == len(messages):
         return None
-    return "".join(string(part.get("text")) for fields in answers for part in objects(fields.get("content")))
+    parts = []
+    for fields in answers:
+        parts += objects(fields.get("content"))
+    return "".join(string(part.get("text")) for part in parts)
 
 
-def _join(events: Iterable[Json]) -> tuple[Json, list[_Item]]:
+def _join(events: Iterable[Json]) -> tuple[Json, list[_ItemBuilder]]:
     response: Json = {}
-    items: dict[int, _Item] = {}
+    items: dict[int, _ItemBuilder] = {}
     numbers = StrayNumbers()
     for event in events:
         stem, step = stem_and_step(event)
         if step and not stem:
-            response |= obj(event.get("response"))
-            if step in FINAL_STEPS and (output := objects(obj(event.get("response")).get("output"))):
-                items = {number: _Item(fields, is_closed=True) for number, fields in enumerate(output)}
+            stated = obj(event.get("response"))
+            response |= stated
+            output = objects(stated.get("output"))
+            if step in FINAL_STEPS and output:
+                items = {number: _ItemBuilder(fields, is_closed=True) for number, fields in enumerate(output)}
         elif stem == "output_item" and obj(event.get("item")):
-            items[numbers.of(event)] = _Item(event["item"], is_closed=step == "done")
-        elif stem and (item := items.get(numbers.of(event))):
-            item.add(event, stem, step)
+            items[numbers.of(event)] = _ItemBuilder(event["item"], is_closed=step == "done")
+        elif stem:
+            item = items.get(numbers.of(event))
+            if item:
+                item.add(event, stem, step)
     return response, [items[number] for number in sorted(items)]

@@ -8,12 +8,15 @@ from wholestream._model.json import Json
 
 
 class Numbers:
-    """Counts the breaks in the numbering. A break alone proves nothing, since gateways filter events out."""
+    """Counts the breaks in the numbering.
+
+    A break alone proves nothing, since a gateway may filter events out (case `protocol/responses-numbers-skip`).
+    """
 
     def __init__(self) -> None:
         self.last: int | None = None
         self.breaks = 0
-        self.is_counting = False  # some servers give every event the same number
+        self.is_counting = False  # the number has gone up at least once; a server may give every event the same
         self._last_delta: Any = None
 
     def as_field(self) -> dict[str, int]:
@@ -30,10 +33,14 @@ class Numbers:
         if self.last is not None:
             if number == self.last + 1:
                 self.is_counting = True
-            # Our own events share a number with the server's, so the same number is a repeat only with the same text.
-            elif number != self.last or (self.is_counting and delta and delta == self._last_delta):
+            elif number != self.last or self._is_repeat(delta):
                 self.breaks += 1
-        self.last, self._last_delta = number, delta
+        self.last = number
+        self._last_delta = delta
+
+    def _is_repeat(self, delta: Any) -> bool:
+        """Our own events share a number with the server's, so the same number is a repeat only with the same text."""
+        return self.is_counting and bool(delta) and delta == self._last_delta
 
     def hear(self, number: Any) -> None:
         """OpenAI's `keepalive` takes a number."""
@@ -44,7 +51,9 @@ class Numbers:
         """A run that keeps the count going. There is none until the server has been seen to count."""
         if type(number) is not int:
             return run
-        return Run(run.text, keep=(self._advance, *run.keep), number=number) if self.is_counting else None
+        if not self.is_counting:
+            return None
+        return Run(run.text, keep=(self._advance, *run.keep), number=number)
 
     def _advance(self, delta: str | None = None) -> None:
         """An event with the next number has gone by without the repairer."""

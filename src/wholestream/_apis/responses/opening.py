@@ -17,10 +17,12 @@ _CHECKED_BY_HELPER = ("response.queued", "response.in_progress")  # for their id
 def open_response(state: State, edit: Edit) -> None:
     """Take `response.created`, or supply it if the stream begins with another event.
 
-    Gateways that translate from chat send only deltas and the end. The SDK's helper raises unless `created` is first.
+    A gateway that translates from chat may send only deltas and the end (case `protocol/responses-bare-deltas`). The
+    SDK's helper raises unless `created` is first.
     """
     event = edit.event
-    number, response = event.get("sequence_number"), obj(event.get("response"))
+    number = event.get("sequence_number")
+    response = obj(event.get("response"))
     is_created = event["type"] == "response.created"
     if not is_created and type(number) is int and number > 0:
         if state.may_be_joined:
@@ -30,7 +32,8 @@ def open_response(state: State, edit: Edit) -> None:
     state.is_open = True
     state.response_id = copy_fields(response, "id").get("id")
     if not is_created:
-        state.response_id = state.response_id or ""
+        if not state.response_id:
+            state.response_id = ""
         fields = {"id": state.response_id, **copy_fields(response, "created_at", "model")}
         opening = {**fields, "object": "response", "status": "in_progress", "output": []}
         edit.insert(state.own_event("created", {"response": opening}))
@@ -40,31 +43,37 @@ def open_response(state: State, edit: Edit) -> None:
     if response.get("object") == "response" and "output" not in response:
         edit.supply(response, "output", [])  # before version 3, the SDK's helper appends to it
     for index, fields in enumerate(objects(response.get("output"))):  # the helper takes these as added
-        register(state, edit, index, fields, ids_in(fields)).is_announced = True
+        item = register(state, edit, index, fields, ids_in(fields))
+        item.is_announced = True
 
 
 def refuse_second_response(state: State) -> None:
-    """A gateway that retries may start another response in the same stream, and an app would join the two."""
+    """A gateway that retries may start another response, and an app would join the two.
+
+    See the case `replies/second-response`.
+    """
     if state.items.latest:
         raise MalformedError("a second response starts after output of the first; a gateway has spliced two replies")
 
 
 def keep_response_id(state: State, edit: Edit, response: Json) -> None:
-    """Some gateways give the response another id in each event. The SDK's helper raises "identity changed".
+    """Keep the response's first id, though each event may have another (case `protocol/responses-ids-rotate`).
 
-    It does so even if the first id was only our empty stand-in. Every other reader gets the server's id then.
+    The SDK's helper raises "identity changed", even if the first id was only our empty stand-in. Every other reader
+    gets the server's id in place of that one.
     """
     if state.response_id == "" and not state.is_for_helper:
         state.response_id = copy_fields(response, "id").get("id", "")
     if state.is_for_helper and not response and edit.event["type"] in _CHECKED_BY_HELPER:
         edit.put_right(edit.event, "response", {"id": state.response_id})
     if state.response_id is not None and response and response.get("id") != state.response_id:
-        state.ids_change |= bool(state.response_id and response.get("id"))
+        if state.response_id and response.get("id"):
+            state.ids_change = True
         edit.put_right(response, "id", state.response_id)
 
 
 def keep_item_ids(state: State, edit: Edit, item: Item, fields: Json) -> None:
-    """The same for an item: the helper raises if it is closed under other ids than it was added with."""
+    """Keep an item's first ids. The helper raises if an item is closed under other ids than it was added with."""
     if not item.is_announced:
         return
     if item.id_is_ours and not state.is_for_helper:
@@ -73,14 +82,15 @@ def keep_item_ids(state: State, edit: Edit, item: Item, fields: Json) -> None:
         _take_real_call_id(state, item, fields)
     for key, first in (("id", item.id), ("call_id", item.call_id)):
         if first and fields.get(key) != first:
-            state.ids_change |= bool(fields.get(key))
+            if fields.get(key):
+                state.ids_change = True
             edit.put_right(fields, key, first)
 
 
 def _take_real_call_id(state: State, item: Item, fields: Json) -> None:
     """OpenAI adds a tool search under a provisional call id, and closes it under the one that the app must answer.
 
-    The helper raises on that too. So where it may be reading, the `added` event has waited, and gets the real id.
+    The helper raises on such a change. So where it may be reading, the `added` event has waited, and gets the real id.
     """
     item.call_id = string(fields.get("call_id")) or item.call_id
     added = state.provisional.pop(item.index, None)
@@ -91,9 +101,10 @@ def _take_real_call_id(state: State, item: Item, fields: Json) -> None:
 def add_item(state: State, edit: Edit, fields: Json) -> None:
     """Take `output_item.added`, and give the item an index of its own.
 
-    Some servers leave the index out, or use 0 for every item. The SDK's helper raises on a duplicate.
+    The index may be missing, or 0 for every item (`test_indexes_are_restored`). The SDK's helper raises on a duplicate.
     """
-    sent, ids = edit.event.get("output_index"), ids_in(fields)
+    sent = edit.event.get("output_index")
+    ids = ids_in(fields)
     known = state.items.find(sent, ids)
     if known and _is_added_again(state, known, fields, sent):
         known.is_repeating = known.is_closed
@@ -103,12 +114,10 @@ def add_item(state: State, edit: Edit, fields: Json) -> None:
     item.is_announced = True
     edit.supply(edit.event, "output_index", item.index)
 
-    if (
-        item.type == "tool_search_call"
-        and state.may_reach_helper
-        and (item.call_id or fields.get("execution") == "client")
-    ):
-        state.provisional[item.index] = edit
+    if item.type == "tool_search_call" and state.may_reach_helper:
+        call_id_may_change = item.call_id or fields.get("execution") == "client"
+        if call_id_may_change:
+            state.provisional[item.index] = edit
 
     # The helper appends to these two fields.
     if item.type == "message":
@@ -123,7 +132,8 @@ def add_item(state: State, edit: Edit, fields: Json) -> None:
 def _is_added_again(state: State, known: Item, fields: Json, sent: object) -> bool:
     """Whether this is a copy of an item, on which an app would run a call twice.
 
-    Some servers give every item the same id or the same index, so a copy must match in all that tells items apart.
+    See the case `protocol/responses-item-added-twice`. Items that differ may still share an id or an index, so a copy
+    must match in all that tells items apart.
     """
     has_other_index = is_index(sent) and state.items.find(sent, []) is not known
     if not known.is_announced or has_other_index or known.identity != identity_of(fields):
@@ -153,5 +163,7 @@ def announce(state: State, edit: Edit, item: Item, fields: Json) -> None:
         opening = {"role": "assistant", **opening, "id": item.id, "content": []}
     elif item.type == "function_call":
         opening["arguments"] = ""
-    item.is_announced, item.fields, item.identity = True, opening, identity_of(opening)
+    item.is_announced = True
+    item.fields = opening
+    item.identity = identity_of(opening)
     edit.insert(state.own_event("output_item.added", {"output_index": item.index, "item": opening}))

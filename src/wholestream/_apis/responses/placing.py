@@ -9,21 +9,31 @@ from wholestream._apis.responses.events import MESSAGE_PARTS, blank, ids_of, ite
 from wholestream._apis.responses.items import Item
 from wholestream._apis.responses.opening import announce, register
 from wholestream._apis.responses.state import State
-from wholestream._model.json import is_index, obj, string
+from wholestream._model.json import Json, is_index, obj, string
 
 
 def place_in_item(state: State, edit: Edit, stem: str) -> Item | None:
     """Find an event's item, and correct the event's index and id. An item that was never added begins here."""
     event = edit.event
-    sent, ids, wanted = event.get("output_index"), ids_of(event), item_type_of(event, stem)
-    item = state.items.latest
-    if item and ids and ids[0] == item.id and type(sent) is int and sent == item.index and wanted in (item.type, ""):
-        return item  # as is usual, the event names the latest item by both its index and its id
-    names_something = wanted or ids or is_index(sent)
-    item = state.items.find(sent, ids) if names_something else None
+    sent = event.get("output_index")
+    ids = ids_of(event)
+    wanted = item_type_of(event, stem)
+
+    # As a rule, the event names the latest item by both its index and its id.
+    latest = state.items.latest
+    if latest and ids and ids[0] == latest.id:
+        has_its_index = type(sent) is int and sent == latest.index
+        if has_its_index and wanted in (latest.type, ""):
+            return latest
+
+    item = None
+    if wanted or ids or is_index(sent):
+        item = state.items.find(sent, ids)
     if wanted and not (item and _can_take(item, wanted, stem)):
         has_new_index = is_index(sent) and not item
-        item = _open_item_of_type(state, wanted, ids, has_new_index) or _begin_unadded(state, edit, stem, wanted, ids)
+        item = _open_item_of_type(state, wanted, ids, has_new_index)
+        if item is None:
+            item = _begin_unadded(state, edit, stem, wanted, ids)
     if item and (item.is_announced or is_index(sent)):
         edit.supply(event, "output_index", item.index)
     if item and item.id and state.ids_change and "item_id" in event:
@@ -56,31 +66,39 @@ def _open_item_of_type(state: State, wanted: str, ids: list[str], has_new_index:
 
 
 def _begin_unadded(state: State, edit: Edit, stem: str, wanted: str, ids: list[str]) -> Item:
-    """Gateways that translate from chat send deltas and no `output_item.added`.
+    """Begin an item that has had no `output_item.added` (case `protocol/responses-bare-deltas`).
 
     A message or reasoning is announced at once. A call cannot be, since its name comes only when it is closed. An
     item that is only ever closed needs no announcement.
     """
-    event, is_closing = edit.event, stem == "output_item"
-    fields = blank(event["item"]) if is_closing else {"type": wanted, "id": ids[0] if ids else None}
+    event = edit.event
+    is_closing = stem == "output_item"
+    fields: Json = {"type": wanted, "id": ids[0] if ids else None}
+    if is_closing:
+        fields = blank(event["item"])
     item = register(state, edit, event.get("output_index"), fields | {"content": []}, ids)
     item.lacks_start = state.is_joined
     item.breaks_before = 0  # any break so far may have taken its first deltas, along with its `added`
     if wanted in ("message", "reasoning") and not (state.is_joined or is_closing):
-        announce(state, edit, item, fields | {"summary": []} if wanted == "reasoning" else fields)
+        if wanted == "reasoning":
+            fields["summary"] = []
+        announce(state, edit, item, fields)
     return item
 
 
 def place_in_part(state: State, edit: Edit, item: Item, stem: str, step: str) -> int:
     """Make an event's `content_index` the position of its part, and return that.
 
-    vLLM 0.16 counts `content_index` up with every delta, and another server counts it across items.
+    vLLM 0.16 counts `content_index` up with every delta, and another server counts it across items (case
+    `protocol/responses-content-index-wrong`).
     """
     event = edit.event
     sent = event.get("content_index")
     if not item.is_announced:
         return sent if is_index(sent) else 0
-    kind = string(obj(event.get("part")).get("type")) if stem == "content_part" else stem.partition(".")[0]
+    kind = stem.partition(".")[0]  # `output_text.annotation` belongs in an `output_text` part
+    if stem == "content_part":
+        kind = string(obj(event.get("part")).get("type"))
     part = item.part_by_sent.get(sent) if is_index(sent) else None
     if (stem, step) == ("content_part", "added"):
         if not _is_unused(item, part, kind):
@@ -116,7 +134,7 @@ def _part_for_stray(state: State, edit: Edit, item: Item, kind: str, step: str) 
 
 
 def open_part(state: State, edit: Edit, item: Item, kind: str, sent: object = None) -> int:
-    """Supply `content_part.added`, which gateways leave out. Returns the part's position."""
+    """Supply a missing `content_part.added` (case `protocol/responses-no-part-added`). Returns the part's position."""
     part = state.items.add_part(item, sent, kind)
     edit.insert(state.own_event("content_part.added", {**item.address(part), "part": new_part(kind, "")}))
     return part

@@ -29,8 +29,12 @@ def check_text(state: State, edit: Edit, item: Item, stem: str, part: int) -> No
     for holder, key, name in statements(edit.event, stem):
         if not _is_checked(item, name):
             continue
-        text, whole = state.text_of(item, name, part), holder[key]
-        if whole and not text.is_closed and (said := text.kept.get()) is not None:
+        text = state.text_of(item, name, part)
+        whole = holder[key]
+        if not whole or text.is_closed:
+            continue
+        said = text.kept.get()
+        if said is not None:  # or else it was too much to keep
             _compare(state, edit, item, name, part, said[text.checked :], whole)
             text.close()
 
@@ -45,16 +49,15 @@ def check_item(state: State, edit: Edit, item: Item, stated: list[Statement]) ->
         parts = sorted(part for name, part in item.texts if name == stem)
         said = [item.texts[stem, part].kept.get() for part in parts]
         if None not in said:
-            _compare(state, edit, item, stem, parts[-1] if parts else None, "".join(filter(None, said)), whole)
+            last_part = parts[-1] if parts else None
+            _compare(state, edit, item, stem, last_part, "".join(filter(None, said)), whole)
 
 
 def check_closed_item(edit: Edit, item: Item, fields: Json) -> None:
     """Check the final event's item against that of `output_item.done`. It is too late for a delta."""
-    if (
-        item.fields
-        and not item.differs
-        and not say_the_same(stated_text(item.fields).strip(), stated_text(fields).strip())
-    ):
+    if not item.fields or item.differs:
+        return
+    if not say_the_same(stated_text(item.fields).strip(), stated_text(fields).strip()):
         item.differs = True
         edit.note("text_mismatch", channel_name(item.index, CALL_TYPES.get(item.type, "output_text"), 0))
 
@@ -64,7 +67,7 @@ def _is_checked(item: Item, stem: str) -> bool:
 
 
 def _compare(state: State, edit: Edit, item: Item, stem: str, part: int | None, said: str, whole: str) -> None:
-    """`said` is what the deltas gave, and `whole` what a closing event states."""
+    """Hold what the deltas have `said` against the `whole` text that a closing event states."""
     if said == whole or item.lacks_start or item.differs or state.channels.budget.is_spent:
         return
     numbers_broke = state.numbers.breaks > item.breaks_before
@@ -85,18 +88,25 @@ def _compare(state: State, edit: Edit, item: Item, stem: str, part: int | None, 
 
 
 def _deliver_rest(state: State, edit: Edit, item: Item, stem: str, part: int | None, rest: str) -> None:
-    """Some servers send the end of a text, or all of it, only in a closing event. A loop over the deltas misses it."""
+    """Send as a delta what only a closing event has, since a loop over the deltas would miss it.
+
+    See the case `protocol/responses-tail-only-in-done`.
+    """
     if not item.is_announced:
         announce(state, edit, item, item.fields or {"type": item.type})
-    has_part = part is not None and item.parts[part : part + 1] == [stem]
+    has_part = part is not None and part < len(item.parts) and item.parts[part] == stem
     if stem in MESSAGE_PARTS and not has_part:
-        part = len(item.parts) - 1 if item.parts[-1:] == [stem] else open_part(state, edit, item, stem)
+        if not item.parts or item.parts[-1] != stem:
+            open_part(state, edit, item, stem)
+        part = len(item.parts) - 1
     deliver_text(state, edit, item, stem, part or 0, rest)
     edit.note("missing_text", channel_name(item.index, stem, part or 0))
 
 
 def deliver_text(state: State, edit: Edit, item: Item, stem: str, part: int, text: str) -> None:
     """Send a delta of our own."""
-    fields: Json = item.address(part) | {"delta": text} | ({"logprobs": []} if stem == "output_text" else {})
+    fields: Json = item.address(part) | {"delta": text}
+    if stem == "output_text":
+        fields["logprobs"] = []
     edit.before.append(state.own_event(f"{stem}.delta", fields))
     state.text_of(item, stem, part).kept.add(text)

@@ -14,6 +14,9 @@ A rule is a function of the `State` and an `Edit`. It goes in the file for its j
 
 A rule refuses an event by raising `MalformedError`, which the `Repairer` catches. If the event itself says that the
 reply has failed, the rule sets `edit.failure`, and the event goes out first.
+
+The *helper* is the SDK's `.stream()`, which builds a response from the events and is strict about them. A *loop* is an
+app that reads only the deltas. A case that a comment names is a file in `tests/cases`.
 """
 
 from wholestream._apis.calls import HalfCall
@@ -48,7 +51,8 @@ class ResponsesRules(Rules):
         self.channels = self._state.channels
 
     def repair(self, edit: Edit) -> None:
-        state, event = self._state, edit.event
+        state = self._state
+        event = edit.event
         if event.get("type") == "error":  # the SDK only yields this one, and a loop over the deltas skips it
             edit.failure = as_error(event)
             return
@@ -120,8 +124,8 @@ def _repair_item_event(state: State, edit: Edit, stem: str, step: str) -> None:
         texts.end_texts(state, edit, stem, part)
         if item and stem != "output_item":
             proof.check_text(state, edit, item, stem, part)
-        elif item and (fields := obj(edit.event.get("item"))):
-            closing.close_item(state, edit, item, fields)
+        elif item and obj(edit.event.get("item")):
+            closing.close_item(state, edit, item, edit.event["item"])
             if item.is_announced:  # perhaps only just now
                 edit.supply(edit.event, "output_index", item.index)
 

@@ -4,7 +4,7 @@ from wholestream._apis.calls import CallIds, Calls
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.responses.events import channel_name
-from wholestream._apis.responses.items import Item, Items, StrayNumbers, Text
+from wholestream._apis.responses.items import Item, Items, StrayNumbers, StreamedText
 from wholestream._apis.responses.numbers import Numbers
 from wholestream._model.json import Json
 from wholestream._model.options import Options
@@ -33,9 +33,9 @@ class State:
         self.calls = Calls()  # they are gathered when it ends
         self.ids_change = False  # a gateway has given the response or an item a second id
 
-    def text_of(self, item: Item, stem: str, part: int) -> Text:
+    def text_of(self, item: Item, stem: str, part: int) -> StreamedText:
         if (stem, part) not in item.texts:
-            item.texts[stem, part] = Text(self.channels.keep(channel_name(item.index, stem, part)))
+            item.texts[stem, part] = StreamedText(self.channels.keep(channel_name(item.index, stem, part)))
         return item.texts[stem, part]
 
     def keep_fields(self, edit: Edit, item: Item, fields: Json) -> None:

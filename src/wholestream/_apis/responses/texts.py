@@ -34,8 +34,11 @@ def take_delta(state: State, edit: Edit, item: Item | None, stem: str, part: int
 
 def _slots_of(event: Json, stem: str, group: int, part: int) -> list[Slot]:
     """A delta is a text, or an object of texts such as a shell command's `stdout` and `stderr`."""
-    delta, name = event.get("delta"), channel_name(group, stem, part)
-    address: Json = copy_fields(event, *_ADDRESS) | ({"logprobs": []} if "logprobs" in event else {})
+    delta = event.get("delta")
+    name = channel_name(group, stem, part)
+    address: Json = copy_fields(event, *_ADDRESS)
+    if "logprobs" in event:
+        address["logprobs"] = []
     if isinstance(delta, str):
         return [Slot(event, "delta", KINDS.get(stem, "input"), group, name, lambda text: address | {"delta": text})]
 
@@ -56,14 +59,16 @@ def end_texts(state: State, edit: Edit, stem: str, part: int) -> None:
     if stem == "output_item":
         state.channels.close(edit, group)
     else:
-        stems = (stem, *KINDS) if "part" in event else (stem,)
+        stems = [stem]
+        if "part" in event:  # the end of a part ends whichever text it holds
+            stems.extend(KINDS)
         state.channels.close(edit, group, tuple(channel_name(group, name, part) for name in stems))
     state.channels.deliver(edit)
     _repair_statements(state.channels, edit, statements(event, stem))
 
 
 def end_all_texts(channels: Channels, edit: Edit, response: Json) -> None:
-    """The same for the final event, or for an unstreamed reply."""
+    """The final event, or an unstreamed reply, ends every text. What the channels hold goes out before it."""
     if not channels.must_see(edit):
         return
     channels.close_all(edit)

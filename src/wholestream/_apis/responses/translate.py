@@ -25,6 +25,7 @@ from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.limits import check_room
 
 _CALL_ENDINGS: dict[str, Literal["finished", "cut"]] = {"completed": "finished", "incomplete": "cut"}  # by status
+_WHOLE_ITEM = -1  # in place of a part's number
 
 
 class ResponsesTranslator:
@@ -34,12 +35,11 @@ class ResponsesTranslator:
         self.identity = Identity()
         self._counts = Counts("input_tokens", "output_tokens")
         self._numbers = StrayNumbers()
-        self._joined = True  # until `response.created` comes
+        self._is_joined = True  # until `response.created` comes
         self._added: set[int] = set()
         self._of_subagents: set[int] = set()  # messages
-        self._given: dict[
-            tuple[int, str], float
-        ] = {}  # by item and kind, the last part that was given, or `inf` for all
+        # By item and kind of text, the last part that has been given, or `inf` once all of them have.
+        self._given: dict[tuple[int, str], float] = {}
         self._calls: dict[int, int] = {}  # item to call index
         self._call_ids: dict[int, int] = {}  # item to the hash of its call id
         self._open_calls: set[int] = set()  # by item
@@ -48,10 +48,13 @@ class ResponsesTranslator:
     def translate(self, event: Json) -> Translation:
         stem, step = stem_and_step(event)
         if not stem:
-            self._joined &= step != "created"
+            if step == "created":
+                self._is_joined = False
             response = obj(event.get("response"))
             self.identity.learn(response)
-            return self._finish(response, step) if step in FINAL_STEPS else []
+            if step in FINAL_STEPS:
+                return self._finish(response, step)
+            return []
         number = self._numbers.of(event)
         if step == "delta":
             if stem in MESSAGE_PARTS and (number in self._of_subagents or not is_from_root(event)):
@@ -76,35 +79,53 @@ class ResponsesTranslator:
         if not is_done:
             self._added.add(number)
             return deltas
-        deltas += self._give_statements({"item": item}, "output_item", number, -1)
+        deltas += self._give_item(number, item)
         if number in self._open_calls:
-            self._open_calls.remove(number)
-            call, status = self._calls[number], item.get("status")
-            deltas += _notes_on(call, item)
-            if item.get("type") not in CALL_TYPES:
-                deltas.append(ToolCallDelta(call, arguments=arguments_of(item)))
-            elif stated := stated_text(item):
-                deltas.append(CallNote("stated", call, value=stated))
-            deltas.append(CallNote(_CALL_ENDINGS.get(string(status), "stopped"), call))
+            deltas += self._close_call(number, item)
         return deltas
 
     def _begin_call(self, number: int, item: Json) -> Translation:
-        kind, call_id = string(item["type"]), string(item.get("call_id")) or string(item.get("id"))
+        kind = string(item["type"])
+        call_id = string(item.get("call_id")) or string(item.get("id"))
         check_room(self._calls, "tool calls")
-        call = self._calls[number] = len(self._calls)
+        call = len(self._calls)
+        self._calls[number] = call
         self._open_calls.add(number)
         self._call_ids[number] = hash(call_id)
-        self._last_call = number, call_id
-        name = string(item.get("name")) or (None if kind in CALL_TYPES else kind)
-        notes = _notes_on(call, item) + ([] if kind == "function_call" else [CallNote("type", call, value=kind)])
-        return [*notes, ToolCallDelta(call, call_id or None, name)]
+        self._last_call = (number, call_id)
+
+        name = string(item.get("name"))
+        if not name and kind not in CALL_TYPES:  # a built-in tool goes by its type
+            name = kind
+        deltas = _notes_on(call, item)
+        if kind != "function_call":
+            deltas.append(CallNote("type", call, value=kind))
+        deltas.append(ToolCallDelta(call, call_id or None, name or None))
+        return deltas
+
+    def _close_call(self, number: int, item: Json) -> Translation:
+        self._open_calls.remove(number)
+        call = self._calls[number]
+        deltas = _notes_on(call, item)
+        if item.get("type") not in CALL_TYPES:
+            deltas.append(ToolCallDelta(call, arguments=arguments_of(item)))
+        elif stated := stated_text(item):
+            deltas.append(CallNote("stated", call, value=stated))
+        status = string(item.get("status"))
+        deltas.append(CallNote(_CALL_ENDINGS.get(status, "stopped"), call))
+        return deltas
 
     def _restate_call(self, number: int, item: Json) -> Translation:
         """The final event may be the first to have a call's arguments."""
-        if number not in self._calls or not (stated := stated_text(item)):
+        stated = stated_text(item)
+        if number not in self._calls or not stated:
             return []
-        call, late = self._calls[number], self._give_statements({"item": item}, "output_item", number, -1)
-        return [*late, CallNote("stated", call, value=stated), *[CallNote("finished", call)] * bool(late)]
+        call = self._calls[number]
+        late = self._give_item(number, item)
+        deltas = [*late, CallNote("stated", call, value=stated)]
+        if late:
+            deltas.append(CallNote("finished", call))
+        return deltas
 
     def _withdraw_answered(self, item: Json) -> Translation:
         """If the server itself sends a call's output, the call was not for the app after all."""
@@ -117,18 +138,24 @@ class ResponsesTranslator:
         self._open_calls.discard(call_number)
         return [CallNote("withdrawn", self._calls.pop(call_number))]
 
+    def _give_item(self, number: int, item: Json) -> Translation:
+        return self._give_statements({"item": item}, "output_item", number, _WHOLE_ITEM)
+
     def _give_statements(self, event: Json, stem: str, number: int, part: int) -> Translation:
-        """Give the texts in a closing event that no delta has given. A `part` below 0 means the whole item."""
+        """Give the texts in a closing event that no delta has given."""
         new = [(holder[key], name) for holder, key, name in statements(event, stem) if self._is_new(number, name, part)]
+        last_part = inf if part == _WHOLE_ITEM else part
         deltas: Translation = []
         for text, name in new:
-            deltas += self._give(name, number, text, part if part >= 0 else inf)
+            deltas += self._give(name, number, text, last_part)
         return deltas
 
     def _is_new(self, number: int, stem: str, part: int) -> bool:
-        """The repairer has put all of the answer into deltas. What a joined stream missed is not given either."""
-        if stem in MESSAGE_PARTS or (self._joined and number not in self._added and number not in self._calls):
+        """Whether a text that a closing event states has still to be given."""
+        if stem in MESSAGE_PARTS:  # the rules have put all of the answer into deltas
             return False
+        if self._is_joined and number not in self._added and number not in self._calls:
+            return False  # the item began before the stream was joined
         given = self._given.get((number, KINDS[stem]))
         return given is None or given < part
 
@@ -140,16 +167,19 @@ class ResponsesTranslator:
         if (number, kind) not in self._given:
             check_room(self._given, "channels")
         self._given[number, kind] = part
-        return [ToolCallDelta(self._calls[number], arguments=text) if is_call else TEXT_DELTAS[kind](text)]
+        if is_call:
+            return [ToolCallDelta(self._calls[number], arguments=text)]
+        return [TEXT_DELTAS[kind](text)]
 
     def _finish(self, response: Json, step: str) -> Translation:
         deltas: Translation = []
         status = status_of(response, step)
-        is_whole, nothing_came = status in ("completed", "done"), not (self._added or self._given or self._calls)
+        is_whole = status in ("completed", "done")
+        nothing_came = not (self._added or self._given or self._calls)
         for number, item in enumerate(objects(response.get("output"))):
             if nothing_came or (is_whole and number in self._open_calls):
                 deltas += self._translate_item(number, item, is_done=True)
-            elif is_whole and self._call_ids.get(number, -1) == hash(string(item.get("call_id"))):
+            elif is_whole and self._call_ids.get(number) == hash(string(item.get("call_id"))):
                 deltas += self._restate_call(number, item)
         if is_whole:
             deltas.append(Finish("tool_calls" if self._calls else "stop"))
@@ -163,8 +193,7 @@ class ResponsesTranslator:
 
 
 def _notes_on(call: int, item: Json) -> Translation:
-    namespace = string(item.get("namespace"))
-    return [
-        CallNote("fields", call, value=item),
-        *([CallNote("namespace", call, value=namespace)] if namespace else []),
-    ]
+    notes: Translation = [CallNote("fields", call, value=item)]
+    if namespace := string(item.get("namespace")):
+        notes.append(CallNote("namespace", call, value=namespace))
+    return notes
