@@ -11,21 +11,23 @@ from wholestream._apis.responses import events as responses
 from wholestream._model.json import Json
 
 
-class Script(NamedTuple):
+class ReplyScript(NamedTuple):
     """What a reply says."""
 
     text: str
     reasoning: str
     tool_calls: Sequence[tuple[str, str]]
-    is_at_limit: bool = False
-    turn: int = 0
+    is_at_limit: bool = False  # the reply ends at the token limit
+    turn: int = 0  # how many requests came before this one; each turn's calls get ids of their own
 
     def call_id(self, index: int) -> str:
         return f"call_{self.turn}_{index}" if self.turn else f"call_{index}"
 
     def reason(self, stop: str, calls: str, length: str) -> str:
         """Of an API's words for why a reply has ended, the one that fits."""
-        return length if self.is_at_limit else calls if self.tool_calls else stop
+        if self.is_at_limit:
+            return length
+        return calls if self.tool_calls else stop
 
 
 def _chunk(kind: str, choice: Json, finish_reason: str | None = None) -> Json:
@@ -33,36 +35,38 @@ def _chunk(kind: str, choice: Json, finish_reason: str | None = None) -> Json:
     return {"id": "fake-1", "object": kind, "created": 1, "model": "fake", "choices": choices}
 
 
-def _chat(script: Script, cut: Cut) -> Iterator[Json]:
-    deltas: list[Json] = [{"role": "assistant", "content": ""}]
-    deltas += ({"reasoning_content": piece} for piece in cut(script.reasoning))
-    deltas += ({"content": piece} for piece in cut(script.text))
-    for index, (name, arguments) in enumerate(script.tool_calls):
-        call = {
-            "index": index,
-            "id": script.call_id(index),
-            "type": "function",
-            "function": {"name": name, "arguments": ""},
-        }
-        deltas.append({"tool_calls": [call]})
-        deltas += ({"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in cut(arguments))
-    yield from (_chunk("chat.completion.chunk", {"delta": delta}) for delta in deltas)
+def _chat(script: ReplyScript, cut: Cut) -> Iterator[Json]:
+    for delta in _chat_deltas(script, cut):
+        yield _chunk("chat.completion.chunk", {"delta": delta})
     yield _chunk("chat.completion.chunk", {"delta": {}}, script.reason("stop", "tool_calls", "length"))
 
 
-def _completions(script: Script, cut: Cut) -> Iterator[Json]:
+def _chat_deltas(script: ReplyScript, cut: Cut) -> Iterator[Json]:
+    yield {"role": "assistant", "content": ""}
+    for piece in cut(script.reasoning):
+        yield {"reasoning_content": piece}
+    for piece in cut(script.text):
+        yield {"content": piece}
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        function = {"name": name, "arguments": ""}
+        yield {"tool_calls": [{"index": index, "id": script.call_id(index), "type": "function", "function": function}]}
+        for piece in cut(arguments):
+            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
+
+
+def _completions(script: ReplyScript, cut: Cut) -> Iterator[Json]:
     if script.reasoning or script.tool_calls:
         raise ValueError("the completions API has no reasoning and no tool calls")
-    yield from (_chunk("text_completion", {"text": piece}) for piece in cut(script.text))
+    for piece in cut(script.text):
+        yield _chunk("text_completion", {"text": piece})
     yield _chunk("text_completion", {"text": ""}, script.reason("stop", "stop", "length"))
 
 
-def _responses(script: Script, cut: Cut) -> Iterator[Json]:
+def _responses(script: ReplyScript, cut: Cut) -> Iterator[Json]:
     output: list[Json] = []
     if script.reasoning:
-        output.append(
-            {"id": "rs_0", "type": "reasoning", "summary": [{"type": "summary_text", "text": script.reasoning}]}
-        )
+        summary = [{"type": "summary_text", "text": script.reasoning}]
+        output.append({"id": "rs_0", "type": "reasoning", "summary": summary})
     if script.text:
         content = [{"type": "output_text", "text": script.text, "annotations": []}]
         output.append(
@@ -82,7 +86,7 @@ def _responses(script: Script, cut: Cut) -> Iterator[Json]:
     return responses.reply_to_events(reply, cut)
 
 
-def _messages(script: Script, cut: Cut) -> Iterator[Json]:
+def _messages(script: ReplyScript, cut: Cut) -> Iterator[Json]:
     content: list[Json] = []
     if script.reasoning:
         content.append({"type": "thinking", "thinking": script.reasoning, "signature": ""})
@@ -96,27 +100,30 @@ def _messages(script: Script, cut: Cut) -> Iterator[Json]:
     return messages.reply_to_events(reply | {"stop_reason": reason, "usage": usage}, cut)
 
 
-def _gemini(script: Script, cut: Cut) -> Iterator[Json]:
+def _gemini(script: ReplyScript, cut: Cut) -> Iterator[Json]:
     def event(part: Json, **fields: str) -> Json:
         candidate = {"content": {"role": "model", "parts": [part]}, **fields, "index": 0}
         return {"candidates": [candidate], "modelVersion": "fake", "responseId": "fake-1"}
 
-    yield from (event({"text": piece, "thought": True}) for piece in cut(script.reasoning))
-    yield from (event({"text": piece}) for piece in cut(script.text))
+    for piece in cut(script.reasoning):
+        yield event({"text": piece, "thought": True})
+    for piece in cut(script.text):
+        yield event({"text": piece})
     for index, (name, arguments) in enumerate(script.tool_calls):
-        yield event(
-            {"functionCall": {"id": script.call_id(index), "name": name, "args": json.loads(arguments or "{}")}}
-        )
+        call = {"id": script.call_id(index), "name": name, "args": json.loads(arguments or "{}")}
+        yield event({"functionCall": call})
     yield event({"text": ""}, finishReason=script.reason("STOP", "STOP", "MAX_TOKENS"))
 
 
-def _ollama(script: Script, cut: Cut) -> Iterator[Json]:
+def _ollama(script: ReplyScript, cut: Cut) -> Iterator[Json]:
     def line(**fields: object) -> Json:
         message = {"role": "assistant", "content": "", **fields}
         return {"model": "fake", "created_at": "2026-01-01T00:00:00Z", "message": message, "done": False}
 
-    yield from (line(thinking=piece) for piece in cut(script.reasoning))
-    yield from (line(content=piece) for piece in cut(script.text))
+    for piece in cut(script.reasoning):
+        yield line(thinking=piece)
+    for piece in cut(script.text):
+        yield line(content=piece)
     for index, (name, arguments) in enumerate(script.tool_calls):
         function = {"index": index, "name": name, "arguments": json.loads(arguments or "{}")}
         yield line(tool_calls=[{"id": script.call_id(index), "function": function}])
@@ -124,7 +131,7 @@ def _ollama(script: Script, cut: Cut) -> Iterator[Json]:
     yield line() | {"done": True, "done_reason": reason, "prompt_eval_count": 0, "eval_count": 0}
 
 
-def _converse(script: Script, cut: Cut) -> Iterator[Json]:
+def _converse(script: ReplyScript, cut: Cut) -> Iterator[Json]:
     content: list[Json] = []
     if script.reasoning:
         content.append({"reasoningContent": {"reasoningText": {"text": script.reasoning}}})
@@ -141,13 +148,16 @@ def _converse(script: Script, cut: Cut) -> Iterator[Json]:
     return converse.reply_to_events(reply, cut)
 
 
-def _cohere(script: Script, cut: Cut) -> Iterator[Json]:
-    texts = {"thinking": script.reasoning, "text": script.text}
-    content = [{"type": key, key: text} for key, text in texts.items() if text]
-    calls = [
-        {"id": script.call_id(index), "type": "function", "function": {"name": name, "arguments": arguments}}
-        for index, (name, arguments) in enumerate(script.tool_calls)
-    ]
+def _cohere(script: ReplyScript, cut: Cut) -> Iterator[Json]:
+    content: list[Json] = []
+    if script.reasoning:
+        content.append({"type": "thinking", "thinking": script.reasoning})
+    if script.text:
+        content.append({"type": "text", "text": script.text})
+    calls: list[Json] = []
+    for index, (name, arguments) in enumerate(script.tool_calls):
+        function = {"name": name, "arguments": arguments}
+        calls.append({"id": script.call_id(index), "type": "function", "function": function})
     reply = {
         "id": "fake-1",
         "message": {"role": "assistant", "content": content, "tool_calls": calls},
@@ -157,7 +167,7 @@ def _cohere(script: Script, cut: Cut) -> Iterator[Json]:
     return cohere.reply_to_events(reply, cut)
 
 
-def _interactions(script: Script, cut: Cut) -> Iterator[Json]:
+def _interactions(script: ReplyScript, cut: Cut) -> Iterator[Json]:
     steps: list[Json] = []
     if script.reasoning:
         steps.append({"type": "thought", "summary": [{"type": "text", "text": script.reasoning}]})
@@ -170,7 +180,7 @@ def _interactions(script: Script, cut: Cut) -> Iterator[Json]:
     return interactions.reply_to_events(reply, cut)
 
 
-EVENTS: dict[str, Callable[[Script, Cut], Iterator[Json]]] = {
+EVENTS: dict[str, Callable[[ReplyScript, Cut], Iterator[Json]]] = {
     "chat": _chat,
     "completions": _completions,
     "responses": _responses,

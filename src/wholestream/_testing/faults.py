@@ -1,11 +1,10 @@
-"""The faults that `FakeStream` knows. One in the structure of a stream takes its events, and returns new ones."""
+"""The faults that `FakeStream` knows. A fault in the structure of a stream is a function of its events."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from wholestream._model.json import Json
 
-Events = list[Json]
 FaultName = Literal[
     # In the bytes.
     "split_reads",
@@ -35,89 +34,102 @@ FaultName = Literal[
 ErrorName = Literal["server_error", "overloaded", "rate_limit", "invalid_request"]
 
 
-class ServersError(NamedTuple):
+class ErrorWording(NamedTuple):
     """One error, in the words of each API."""
 
     status: int
     message: str
     type: str
-    googles: str
-    amazons: str
+    google_status: str
+    amazon_exception: str
 
 
 ERRORS = {
-    "server_error": ServersError(500, "out of memory", "server_error", "INTERNAL", "internalServerException"),
-    "overloaded": ServersError(503, "overloaded", "overloaded_error", "UNAVAILABLE", "serviceUnavailableException"),
-    "rate_limit": ServersError(
+    "server_error": ErrorWording(500, "out of memory", "server_error", "INTERNAL", "internalServerException"),
+    "overloaded": ErrorWording(503, "overloaded", "overloaded_error", "UNAVAILABLE", "serviceUnavailableException"),
+    "rate_limit": ErrorWording(
         429, "rate limit reached", "rate_limit_error", "RESOURCE_EXHAUSTED", "throttlingException"
     ),
-    "invalid_request": ServersError(
+    "invalid_request": ErrorWording(
         400, "invalid request", "invalid_request_error", "INVALID_ARGUMENT", "validationException"
     ),
 }
 
 
-class Fault(NamedTuple):
+class StructureFault(NamedTuple):
     """A change to the events, and the APIs in which it can happen."""
 
-    apply: Callable[[Events], Events]
+    apply: Callable[[list[Json]], list[Json]]  # it may change the events that it is given
     apis: tuple[str, ...]
 
 
-def _repeated_role(events: Events) -> Events:
+def _repeated_role(events: list[Json]) -> list[Json]:
     for event in events:
         event["choices"][0]["delta"]["role"] = "assistant"
     return events
 
 
-def _repeated_name(events: Events) -> Events:
+def _repeated_name(events: list[Json]) -> list[Json]:
     names: dict[int, str] = {}
     for event in events:
         for call in event["choices"][0]["delta"].get("tool_calls", ()):
-            call["function"]["name"] = names.setdefault(call["index"], call["function"].get("name"))
+            function = call["function"]
+            first_name = names.setdefault(call["index"], function.get("name"))
+            function["name"] = first_name
     return events
 
 
-def _aborted(events: Events) -> Events:
+def _aborted(events: list[Json]) -> list[Json]:
     events[-1]["choices"][0]["finish_reason"] = "abort"
     return events
 
 
-def _missing_start(events: Events) -> Events:
-    """A call keeps its start, since nothing could supply its name."""
-
-    def is_kept(event: Json) -> bool:
-        opens = event["type"].endswith((".created", ".added", "_start"))
-        return not opens or "name" in (event.get("item") or event.get("content_block") or {})
-
-    kept = list(filter(is_kept, events))
-    return [event | {"sequence_number": n} if "sequence_number" in event else event for n, event in enumerate(kept)]
+def _missing_start(events: list[Json]) -> list[Json]:
+    """Leave out each event that opens something, and number the rest as if they had never been there."""
+    kept = [event for event in events if not _can_be_supplied(event)]
+    for number, event in enumerate(kept):
+        if "sequence_number" in event:
+            event["sequence_number"] = number
+    return kept
 
 
-def _empty_output(events: Events) -> Events:
-    return [*events[:-1], events[-1] | {"response": events[-1]["response"] | {"output": []}}]
+def _can_be_supplied(event: Json) -> bool:
+    """Any opening event can, but for that of a call, since nothing else has the call's name."""
+    if not event["type"].endswith((".created", ".added", "_start")):
+        return False
+    return "name" not in event.get("item", {}) and "name" not in event.get("content_block", {})
 
 
-def _changing_ids(events: Events) -> Events:
+def _empty_output(events: list[Json]) -> list[Json]:
+    final = events[-1]
+    final["response"] = final["response"] | {"output": []}
+    return events
+
+
+def _changing_ids(events: list[Json]) -> list[Json]:
     for number, event in enumerate(events):
-        for key in {"response", "item"} & event.keys():
-            event[key] = event[key] | {"id": f"id_{number}"}
+        for key in ("response", "item"):
+            if key in event:
+                event[key] = event[key] | {"id": f"id_{number}"}
         if "item_id" in event:
             event["item_id"] = f"id_{number}"
     return events
 
 
-def _lost_delta(events: Events) -> Events:
-    first = next((event for event in events if event["type"] == "response.output_text.delta"), None)
-    return [event for event in events if event is not first]
+def _lost_delta(events: list[Json]) -> list[Json]:
+    for position, event in enumerate(events):
+        if event["type"] == "response.output_text.delta":
+            del events[position]
+            break
+    return events
 
 
 STRUCTURE_FAULTS = {
-    "repeated_role": Fault(_repeated_role, ("chat",)),
-    "repeated_name": Fault(_repeated_name, ("chat",)),
-    "aborted": Fault(_aborted, ("chat", "completions")),
-    "missing_start": Fault(_missing_start, ("responses", "messages")),
-    "empty_output": Fault(_empty_output, ("responses",)),
-    "changing_ids": Fault(_changing_ids, ("responses",)),
-    "lost_delta": Fault(_lost_delta, ("responses",)),
+    "repeated_role": StructureFault(_repeated_role, ("chat",)),
+    "repeated_name": StructureFault(_repeated_name, ("chat",)),
+    "aborted": StructureFault(_aborted, ("chat", "completions")),
+    "missing_start": StructureFault(_missing_start, ("responses", "messages")),
+    "empty_output": StructureFault(_empty_output, ("responses",)),
+    "changing_ids": StructureFault(_changing_ids, ("responses",)),
+    "lost_delta": StructureFault(_lost_delta, ("responses",)),
 }

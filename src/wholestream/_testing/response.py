@@ -9,11 +9,12 @@ import anyio
 
 PAUSE = 0.05  # seconds between the heartbeats of a stall
 _LONGEST_STALL = 60  # seconds, so that a test which waits for its end does end
+_DROP_MESSAGE = "the fake has dropped the connection"
 
-MakeDrop = Callable[[str], Exception]
+MakeDrop = Callable[[str], Exception]  # makes the error by which a reader learns of a dropped connection
 
 
-class Answer(NamedTuple):
+class FakeResponse(NamedTuple):
     """A response, and what happens after its reads."""
 
     status: int
@@ -23,31 +24,34 @@ class Answer(NamedTuple):
     heartbeat: bytes = b""  # with one, it stalls
 
     def steps(self) -> Iterator[bytes | None]:
-        """`None` is a pause."""
+        """Each read in turn, with `None` wherever the sender should pause."""
         yield from self.reads
-        for _ in range(round(_LONGEST_STALL / PAUSE) if self.heartbeat else 0):
+        if not self.heartbeat:
+            return
+        for _ in range(round(_LONGEST_STALL / PAUSE)):
             yield None
             yield self.heartbeat
 
 
-def reads_of(answer: Answer, make_drop: MakeDrop = ConnectionResetError) -> Iterator[bytes]:
-    for step in answer.steps():
+def reads_of(response: FakeResponse, make_drop: MakeDrop = ConnectionResetError) -> Iterator[bytes]:
+    for step in response.steps():
         if step is None:
             time.sleep(PAUSE)
         else:
             yield step
-    if answer.drops:
-        raise make_drop("the fake has dropped the connection")
+    if response.drops:
+        raise make_drop(_DROP_MESSAGE)
 
 
-class AsyncReads:
-    """Not a generator, which trio would warn of when a test leaves the stream early."""
+class AsyncFakeReads:
+    """A response's reads, async. This is no generator, since trio would warn when a test leaves one early."""
 
-    def __init__(self, answer: Answer, make_drop: MakeDrop = ConnectionResetError) -> None:
-        self._steps = answer.steps()
-        self._make_drop = make_drop if answer.drops else None
+    def __init__(self, response: FakeResponse, make_drop: MakeDrop = ConnectionResetError) -> None:
+        self._steps = response.steps()
+        self._drops = response.drops
+        self._make_drop = make_drop
 
-    def __aiter__(self) -> "AsyncReads":
+    def __aiter__(self) -> "AsyncFakeReads":
         return self
 
     async def __anext__(self) -> bytes:
@@ -55,15 +59,18 @@ class AsyncReads:
             if step is not None:
                 return step
             await anyio.sleep(PAUSE)
-        raise self._make_drop("the fake has dropped the connection") if self._make_drop else StopAsyncIteration
+        if self._drops:
+            raise self._make_drop(_DROP_MESSAGE)
+        raise StopAsyncIteration
 
 
-def response_to(request: Any, answer: Answer) -> Any:
-    """A response of the request's library, for a sync or an async client."""
+def as_httpx_response(request: Any, response: FakeResponse) -> Any:
+    """A response of the request's own library, httpx or httpx2, that a sync or an async client can read."""
     library = sys.modules[type(request).__module__.partition(".")[0]]
     methods = {
-        "__iter__": lambda _: reads_of(answer, library.RemoteProtocolError),
-        "__aiter__": lambda _: AsyncReads(answer, library.RemoteProtocolError),
+        "__iter__": lambda _: reads_of(response, library.RemoteProtocolError),
+        "__aiter__": lambda _: AsyncFakeReads(response, library.RemoteProtocolError),
     }
-    body = type("Body", (library.SyncByteStream, library.AsyncByteStream), methods)
-    return library.Response(answer.status, headers={"content-type": answer.media_type}, stream=body())
+    # The base classes are known only now, since they are the library's.
+    body_class = type("FakeBody", (library.SyncByteStream, library.AsyncByteStream), methods)
+    return library.Response(response.status, headers={"content-type": response.media_type}, stream=body_class())

@@ -11,12 +11,12 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from wholestream._client.exchange import asked_by
 from wholestream._model.request import Request
-from wholestream._testing.answer import PAUSE, Answer, response_to
 from wholestream._testing.fake import FakeStream
+from wholestream._testing.response import PAUSE, FakeResponse, as_httpx_response
 
 
-class Received(NamedTuple):
-    """A request that came over the socket. It has the names of httpx's."""
+class ReceivedRequest(NamedTuple):
+    """A request that came over the socket. Its fields have the same names as those of an httpx request."""
 
     method: str
     url: SplitResult
@@ -37,8 +37,9 @@ class FakeServer:
         self.requests: list[Any] = []
 
     def respond(self, request: Any) -> Any:
-        """A handler, as `FakeStream.respond` is."""
-        return response_to(request, self._answer(request, request.url.path, asked_by(request)))
+        """A handler for `MockTransport` or pytest-httpx's `add_callback`: httpx or httpx2, sync or async."""
+        response = self._response_for(request, request.url.path, asked_by(request))
+        return as_httpx_response(request, response)
 
     @contextmanager
     def listen(self) -> Iterator[str]:
@@ -50,15 +51,16 @@ class FakeServer:
             finally:
                 listener.stop()
 
-    def _answer(self, request: Any, path: str, asked: Request) -> Answer:
+    def _response_for(self, request: Any, path: str, asked: Request) -> FakeResponse:
         with self._lock:
             turn = len(self.requests)
             self.requests.append(request)
-        return self._streams[min(turn, len(self._streams) - 1)]._answer(path, asked, turn)
+        stream = self._streams[min(turn, len(self._streams) - 1)]
+        return stream._response_for(path, asked, turn)
 
 
 class _Listener(ThreadingHTTPServer):
-    """Knows its connections, so that none outlives it."""
+    """An HTTP server that knows its connections, so that none outlives it."""
 
     request_queue_size = 128
 
@@ -90,18 +92,20 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.connections.discard(self.connection)
 
     def do_POST(self) -> None:
-        request = Received(self.command, urlsplit(self.path), self.headers, self._read_body())
-        answer = self.server.fake._answer(request, unquote(request.url.path), Request(self.command, request.content))
-        self.send_response(answer.status)
-        self.send_header("Content-Type", answer.media_type)
+        request = ReceivedRequest(self.command, urlsplit(self.path), self.headers, self._read_body())
+        asked = Request(self.command, request.content)
+        response = self.server.fake._response_for(request, unquote(request.url.path), asked)
+        self.send_response(response.status)
+        self.send_header("Content-Type", response.media_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for step in answer.steps():
-            if step:
+        for step in response.steps():
+            if step is None:
+                if self.server.is_stopping.wait(PAUSE):
+                    raise ConnectionAbortedError
+            elif step:  # an empty chunk would end the body
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(step), step))
-            elif step is None and self.server.is_stopping.wait(PAUSE):
-                raise ConnectionAbortedError
-        if answer.drops:
+        if response.drops:
             self.close_connection = True
         else:
             self.wfile.write(b"0\r\n\r\n")
@@ -110,5 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _read_body(self) -> bytes:
-        self.close_connection |= "Content-Length" not in self.headers  # what may follow is not read
-        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if "Content-Length" not in self.headers:
+            self.close_connection = True  # a body may follow, and it would be taken for the next request
+            return b""
+        return self.rfile.read(int(self.headers["Content-Length"]))
