@@ -8,8 +8,8 @@ import msgspec
 
 from wholestream._apis.call_writer import CallWriter
 from wholestream._apis.quirks import Quirks
-from wholestream._apis.repairer import Rules
 from wholestream._apis.resume_rules import PrefillRules, ResumeRules
+from wholestream._apis.rules import Rules
 from wholestream._model.deltas import Translation
 from wholestream._model.json import Json, string
 from wholestream._model.options import Options

@@ -21,8 +21,8 @@ from wholestream._apis.choices.translate import ChoicesTranslator
 from wholestream._apis.edit import Edit, Slot
 from wholestream._apis.field_types import text_in
 from wholestream._apis.quirks import OPENAI
-from wholestream._apis.repairer import Rules
 from wholestream._apis.resume_rules import Part, PrefillRules
+from wholestream._apis.rules import Rules
 from wholestream._model.deltas import TextDelta, Translation
 from wholestream._model.events import Run
 from wholestream._model.json import Json, objects, string

@@ -7,9 +7,7 @@ from wholestream._apis import APIS, match_for, matches_of
 from wholestream._apis.api import Api, Route
 from wholestream._apis.chat import CHAT
 from wholestream._apis.quirks import Quirks, quirks_for
-from wholestream._apis.responses import RESPONSES
 from wholestream._client.exchange import Exchange
-from wholestream._client.helpers import is_from_helper
 from wholestream._client.protection import Protection
 from wholestream._client.sdks import Sdk, sdk_of_request
 from wholestream._engine.detect import Brief, Guess
@@ -120,15 +118,14 @@ def _any_events(exchange: Exchange, options: Options, reporter: Reporter, api: A
     """Where the request says nothing, server-sent events may still turn out to be an API's."""
     if exchange.media != SSE.media_type:
         return None
-    if exchange.request.method == "GET":  # such as `responses.stream(response_id=…)`
-        options = _with_needed_fixes(exchange, options, RESPONSES, RESPONSES.quirks)
     guess = Guess(api if api and api.comes_on(SSE) else None, wire=SSE)
     return Protection(Brief(options, exchange.asked, guess), reporter)
 
 
 def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, quirks: Quirks) -> Options:
     fix = quirks.fix
-    if is_from_helper(api, exchange.request_headers):
+    helper = exchange.request_headers.get(b"x-stainless-helper-method", b"")
+    if api is CHAT and helper.endswith(b"completions.stream"):
         fix = frozenset({*fix, "chunk_shape"})
     if not fix:
         return options

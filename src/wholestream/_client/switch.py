@@ -9,6 +9,8 @@ from wholestream._text.printable import quote
 
 def position() -> Literal["on", "observe", "off"]:
     value = os.environ.get("WHOLESTREAM", "")
+    if not value:
+        return "on"
     match value.strip().lower():
         case "off":
             return "off"

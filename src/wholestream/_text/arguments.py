@@ -6,9 +6,11 @@ from itertools import pairwise
 from typing import Any
 
 import jiter
+import msgspec
 
 from wholestream._text.carry import Note
 
+_check_quickly = msgspec.json.Decoder(msgspec.Raw).decode  # it builds nothing
 _read_value = json.JSONDecoder(strict=False).raw_decode
 # jiter refuses these in a string, but models write them: raw control characters, and half of a UTF-16 pair.
 _TOO_ODD_FOR_JITER = re.compile(r"[\x00-\x1f]|(?<=\\u)[dD]")
@@ -42,6 +44,15 @@ class ArgumentsOnce:
 
 
 def is_json(text: str) -> bool:
+    try:
+        _check_quickly(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return _is_pythons_json(text)
+    return True
+
+
+def _is_pythons_json(text: str) -> bool:
+    """Python also takes `NaN`, and half of a UTF-16 pair."""
     try:
         json.loads(text)
     except (ValueError, RecursionError):

@@ -14,7 +14,7 @@ from wholestream._apis.choices.chunks import Envelope
 from wholestream._apis.choices.repair import Choices
 from wholestream._apis.edit import Edit
 from wholestream._apis.field_types import object_in
-from wholestream._apis.repairer import Rules
+from wholestream._apis.rules import Rules
 from wholestream._model.json import Json, obj, string
 from wholestream._model.options import Options
 from wholestream._model.repairs import Fault

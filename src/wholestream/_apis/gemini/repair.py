@@ -14,7 +14,7 @@ from wholestream._apis.gemini.candidates import (
     settings_of,
     slots_of,
 )
-from wholestream._apis.repairer import Rules
+from wholestream._apis.rules import Rules
 from wholestream._model import finish_reasons
 from wholestream._model.json import Json, string, write
 from wholestream._model.limits import MOST_OF_A_KIND, KeptText, too_many

@@ -19,7 +19,7 @@ from wholestream._apis.generic.contents import (
     parse_arguments,
 )
 from wholestream._apis.generic.repair import GenericRules
-from wholestream._apis.generic.resume import GenericResumeRules
+from wholestream._apis.generic.resume_rules import GenericResumeRules
 from wholestream._apis.generic.translate import GenericTranslator
 
 __all__ = [

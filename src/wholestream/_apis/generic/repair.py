@@ -4,7 +4,7 @@ from wholestream._apis.calls import CallIds, CallRecord, Calls, HalfCall, Progre
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
 from wholestream._apis.generic.contents import ApiFormat, CallStart, Contents, arguments_name
-from wholestream._apis.repairer import Rules
+from wholestream._apis.rules import Rules
 from wholestream._model import finish_reasons
 from wholestream._model.events import Run
 from wholestream._model.limits import check_room

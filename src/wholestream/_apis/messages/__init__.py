@@ -4,7 +4,7 @@ from wholestream._apis.api import Api, Route
 from wholestream._apis.messages import events, native
 from wholestream._apis.messages.call_writer import MessagesCallWriter
 from wholestream._apis.messages.repair import MessagesRules
-from wholestream._apis.messages.resume import MessagesPrefillRules, MessagesResumeRules
+from wholestream._apis.messages.resume_rules import MessagesPrefillRules, MessagesResumeRules
 from wholestream._apis.messages.translate import MessagesTranslator
 from wholestream._apis.quirks import ANTHROPIC
 from wholestream._wires.amazon import CHUNKS

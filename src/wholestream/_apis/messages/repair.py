@@ -15,7 +15,7 @@ from wholestream._apis.field_types import arguments_in, object_in, objects_in, t
 from wholestream._apis.messages.blocks import TOOL, BlockTable, ContentBlock
 from wholestream._apis.messages.events import DELTA_TYPES, PROMPT_TOKENS, channel_name, is_event, slot_of
 from wholestream._apis.messages.stand_in import StandInStart
-from wholestream._apis.repairer import Rules
+from wholestream._apis.rules import Rules
 from wholestream._model import finish_reasons
 from wholestream._model.errors import MalformedError, TruncatedError
 from wholestream._model.events import Run

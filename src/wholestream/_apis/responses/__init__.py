@@ -4,7 +4,7 @@ from wholestream._apis.api import Api, Route
 from wholestream._apis.quirks import OPENAI_RESPONSES
 from wholestream._apis.responses import events, native
 from wholestream._apis.responses.repair import ResponsesRules
-from wholestream._apis.responses.resume import ResponsesResumeRules
+from wholestream._apis.responses.resume_rules import ResponsesResumeRules
 from wholestream._apis.responses.translate import ResponsesTranslator
 
 RESPONSES = Api(

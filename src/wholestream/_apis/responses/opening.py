@@ -64,7 +64,7 @@ def keep_response_id(state: State, edit: Edit, response: Json) -> None:
     """
     if state.response_id == "" and not state.is_for_helper:
         state.response_id = copy_fields(response, "id").get("id", "")
-    if state.is_for_helper and not response and edit.event["type"] in _CHECKED_BY_HELPER:
+    if not response and edit.event["type"] in _CHECKED_BY_HELPER and state.is_for_helper:
         edit.put_right(edit.event, "response", {"id": state.response_id})
     if state.response_id is not None and response and response.get("id") != state.response_id:
         if state.response_id and response.get("id"):

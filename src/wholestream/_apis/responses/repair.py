@@ -22,7 +22,6 @@ app that reads only the deltas. A case that a comment names is a file in `tests/
 from wholestream._apis.calls import HalfCall
 from wholestream._apis.edit import Edit
 from wholestream._apis.failures import as_error
-from wholestream._apis.repairer import Rules
 from wholestream._apis.responses import closing, opening, placing, proof, texts
 from wholestream._apis.responses.events import (
     CALL_TYPES,
@@ -35,6 +34,7 @@ from wholestream._apis.responses.events import (
 )
 from wholestream._apis.responses.field_types import check_event
 from wholestream._apis.responses.state import State
+from wholestream._apis.rules import Rules
 from wholestream._model import finish_reasons
 from wholestream._model.json import Json, obj
 from wholestream._model.options import Options

@@ -3,6 +3,7 @@
 from wholestream._apis.calls import CallIds, Calls
 from wholestream._apis.channels import Channels
 from wholestream._apis.edit import Edit
+from wholestream._apis.responses import helper
 from wholestream._apis.responses.events import channel_name
 from wholestream._apis.responses.items import Item, Items, StrayNumbers, StreamedText
 from wholestream._apis.responses.numbers import Numbers
@@ -20,7 +21,7 @@ class State:
         self.strays = StrayNumbers()
         self.channels = Channels(options, self.numbers.events_for)
         self.fixes_calls = "tool_calls" in options["fix"]
-        self.is_for_helper = "chunk_shape" in options["fix"]  # the SDK's `.stream()` helper reads the stream
+        self._assumes_helper = "chunk_shape" in options["fix"]
         self.call_ids = CallIds()  # of the calls that were added, for that fix
         self.may_be_joined = request.method != "POST"  # a POST starts a response, so it gets all of it
         self.may_reach_helper = bool(request.method)  # bare bytes are a relay's, where no event should wait
@@ -32,6 +33,11 @@ class State:
         self.reason = ""  # its finish reason
         self.calls = Calls()  # they are gathered when it ends
         self.ids_change = False  # a gateway has given the response or an item a second id
+
+    @property
+    def is_for_helper(self) -> bool:
+        """Whether the SDK's `.stream()` helper reads the stream. A relay can only be told so."""
+        return self._assumes_helper or helper.is_reading()
 
     def text_of(self, item: Item, stem: str, part: int) -> StreamedText:
         if (stem, part) not in item.texts:
