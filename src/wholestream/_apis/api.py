@@ -1,6 +1,7 @@
 """What the engine needs from an API. Each API that we read is one `Api`, which `APIS` lists."""
 
 from collections.abc import Callable, Iterable
+from enum import Enum, auto
 from pkgutil import resolve_name
 from typing import Literal, NamedTuple, Protocol
 
@@ -19,9 +20,14 @@ from wholestream._wires.wire import Wire
 
 Cut = Callable[[str], Iterable[str]]  # divides a text into deltas
 
-# What `Api.answer_in` returns in place of a piece of the answer.
-OTHER_OUTPUT = "output"  # the event has a refusal, a call, an image or the like, of which only the presence matters
-REASONING = "\0reasoning"  # the event has reasoning, and none of the answer
+# `Api.answer_in` gives this as the text of a refusal, a call or an image, of which only the presence matters.
+OTHER_OUTPUT = "output"
+
+
+class NoAnswer(Enum):
+    """What `Api.answer_in` returns for an event that has some of the reply, but none of its answer."""
+
+    REASONING = auto()
 
 
 def in_one_piece(text: str) -> list[str]:
@@ -81,7 +87,7 @@ class Api(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     is_error: Callable[[Json], bool] = lambda event: False  # whether it is an error in a form of this API's own
     is_idle: Callable[[Json], bool]  # whether an event says nothing, so that it does not end a stall
     only_ends: Callable[[Json], bool] = lambda event: False  # whether a final event has no finish reason and no usage
-    answer_in: Callable[[Json], str]  # a repaired event's piece of the answer, or `OTHER_OUTPUT`, or `REASONING`
+    answer_in: Callable[[Json], str | NoAnswer]  # a repaired event's piece of the answer
     event_name: Callable[[Json], bytes] = lambda event: b""
     is_reply: Callable[[Json], bool]  # whether this is a whole, unstreamed reply
     reply_to_events: Callable[[Json], Iterable[Json]]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from wholestream._apis import APIS
-from wholestream._apis.api import REASONING
+from wholestream._apis.api import NoAnswer
 from wholestream._engine.output import Output
 from wholestream._engine.repairer import Repairer
 from wholestream._model.events import Event
@@ -35,11 +35,12 @@ class AnswerWatch:
             if self._on_output:
                 self._on_output()
                 self._on_output = None
-            if text.isspace():
-                event.run = None  # or the fast path would take the first word past us
-            elif text is not REASONING:
+            if text is NoAnswer.REASONING:
+                continue
+            if not text.isspace():
                 self.has_begun = True
                 return
+            event.run = None  # or the fast path would take the first word past us
 
     def judge(self) -> None:
         """The reply has ended. Report it if it is empty."""

@@ -2,7 +2,7 @@
 
 from itertools import compress
 
-from wholestream._apis.api import OTHER_OUTPUT, REASONING
+from wholestream._apis.api import OTHER_OUTPUT, NoAnswer
 from wholestream._model.json import Json, obj, objects, string
 
 CHUNK = "chat.completion.chunk"
@@ -19,7 +19,7 @@ def recognises(event: Json) -> bool:
     return any("delta" in choice or "message" in choice for choice in objects(event.get("choices")))
 
 
-def answer_in(event: Json) -> str:
+def answer_in(event: Json) -> str | NoAnswer:
     answer = ""
     has_reasoning = False
     for choice in event.get("choices", ()):
@@ -36,7 +36,7 @@ def answer_in(event: Json) -> str:
             elif key in _OTHER_OUTPUT or type(value) is list:
                 return OTHER_OUTPUT
     if has_reasoning and not answer:
-        return REASONING
+        return NoAnswer.REASONING
     return answer
 
 

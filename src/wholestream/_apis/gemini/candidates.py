@@ -1,6 +1,6 @@
 """Read the candidates in Gemini's events, and their parts. An event and a whole reply look the same."""
 
-from wholestream._apis.api import OTHER_OUTPUT, REASONING
+from wholestream._apis.api import OTHER_OUTPUT, NoAnswer
 from wholestream._apis.choices.chunks import index_of
 from wholestream._apis.edit import Slot
 from wholestream._model.json import Json, obj, objects, string
@@ -25,7 +25,7 @@ def is_idle(event: Json) -> bool:
     return True
 
 
-def answer_in(event: Json) -> str:
+def answer_in(event: Json) -> str | NoAnswer:
     answer = ""
     has_thought = False
     for _, candidate in candidates_of(event):
@@ -37,7 +37,7 @@ def answer_in(event: Json) -> str:
             else:
                 answer += string(part.get("text"))
     if has_thought and not answer:
-        return REASONING
+        return NoAnswer.REASONING
     return answer
 
 

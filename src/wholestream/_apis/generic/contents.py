@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from wholestream._apis.api import OTHER_OUTPUT, REASONING
+from wholestream._apis.api import OTHER_OUTPUT, NoAnswer
 from wholestream._apis.edit import Edit, Slot, TextKind
 from wholestream._apis.field_types import arguments_in, text_in
 from wholestream._model.json import Json, is_index, string
@@ -77,14 +77,14 @@ class ApiFormat(NamedTuple):
         contents = self.read(event)
         return not (contents.texts or contents.has_more_than_text)
 
-    def answer_in(self, event: Json) -> str:
-        """A repaired event's piece of the answer, or `OTHER_OUTPUT`, or `REASONING`."""
+    def answer_in(self, event: Json) -> str | NoAnswer:
+        """A repaired event's piece of the answer."""
         contents = self.read(event)
         if contents.calls or contents.has_media:
             return OTHER_OUTPUT
         answer = "".join(slot.holder[slot.key] for slot in contents.texts if slot.kind == "text")
         if contents.texts and not answer:
-            return REASONING
+            return NoAnswer.REASONING
         return answer
 
 

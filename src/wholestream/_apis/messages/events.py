@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from wholestream._apis.api import OTHER_OUTPUT, REASONING, Cut, in_one_piece
+from wholestream._apis.api import OTHER_OUTPUT, Cut, NoAnswer, in_one_piece
 from wholestream._apis.edit import Slot, TextKind
 from wholestream._model.json import Json, is_index, obj, objects, string, write
 
@@ -35,11 +35,11 @@ def only_ends(event: Json) -> bool:
     return event.get("type") == "message_stop" and "usage" not in event
 
 
-def answer_in(event: Json) -> str:
+def answer_in(event: Json) -> str | NoAnswer:
     kind = event.get("type")
     if kind == "content_block_delta":
         delta = event["delta"]
-        return REASONING if delta.get("thinking") else string(delta.get("text"))
+        return NoAnswer.REASONING if delta.get("thinking") else string(delta.get("text"))
     if kind == "content_block_start":
         return _answer_in_block(event["content_block"])
     if kind == "message_start":

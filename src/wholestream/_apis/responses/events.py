@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import msgspec
 
-from wholestream._apis.api import OTHER_OUTPUT, REASONING, Cut, in_one_piece
+from wholestream._apis.api import OTHER_OUTPUT, Cut, NoAnswer, in_one_piece
 from wholestream._apis.edit import TextKind
 from wholestream._model.json import Json, is_index, obj, objects, string
 
@@ -68,7 +68,7 @@ def is_idle(event: Json) -> bool:
     return not is_event(event)
 
 
-def answer_in(event: Json) -> str:
+def answer_in(event: Json) -> str | NoAnswer:
     kind = event.get("type")
     if kind in ("response.output_text.delta", "response.refusal.delta"):
         return string(event.get("delta"))
@@ -78,7 +78,7 @@ def answer_in(event: Json) -> str:
         output = objects(obj(event.get("response")).get("output"))
         return "".join(map(_answer_in_item, output))
     if kind in ("response.reasoning_text.delta", "response.reasoning_summary_text.delta", "response.reasoning.delta"):
-        return REASONING
+        return NoAnswer.REASONING
     return OTHER_OUTPUT if kind == "response.audio.delta" else ""
 
 
