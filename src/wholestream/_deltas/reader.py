@@ -35,12 +35,10 @@ class Views(msgspec.Struct):
 
 
 def _regroupers_for(views: Views) -> list[ByThinkTags | ByGraphemes]:
-    if all(view is False for view in (views.think_tags, views.graphemes, views.raw, views.restarts)):
-        return []
     if not (isinstance(views.think_tags, bool) or views.think_tags == "implicit"):
         raise ValueError(f'think_tags must be True or False, or "implicit", not {views.think_tags!r}')
     for name, value in (("graphemes", views.graphemes), ("raw", views.raw), ("restarts", views.restarts)):
-        if not isinstance(value, bool):
+        if type(value) is not bool:
             raise ValueError(f"{name} must be True or False, not {value!r}")
     regroupers: list[ByThinkTags | ByGraphemes] = []
     if views.think_tags:

@@ -476,6 +476,8 @@ class Engine:
     def _end_step(self, *, has_ended: bool) -> Step:
         """`has_ended` says that the source has."""
         events = self._output.take()
+        self.is_stopped = self._ending.is_stopped
+        self.has_faults = self._output.has_faults
         failure = None
         if self._stopped:
             stop, number, earlier_events, last_events, must_raise = self._stopped
@@ -484,8 +486,6 @@ class Engine:
                 stop.error, stop.cause, number, last_events, stop.withheld, events, self._raised, must_raise
             )
             events = earlier_events
-        self.is_stopped = self._ending.is_stopped
-        self.has_faults = self._output.has_faults
         if not self._stages:
             return events, failure
         if self._translator:

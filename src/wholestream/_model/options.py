@@ -133,6 +133,8 @@ def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
 
 
 def checked(given: Mapping[str, Any]) -> Options:
+    if not given:
+        return {}
     for name, value in given.items():
         if name not in _CHECKS:
             raise TypeError(
