@@ -5,6 +5,7 @@ import re
 from importlib import import_module
 from importlib.util import find_spec
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import anthropic
 import openai
@@ -106,6 +107,18 @@ def read(body, **options):
     whole, other = read_once([body], **options), read_once(bytewise(body), **options)
     assert (whole.deltas, repr(whole.error), whole.kinds) == (other.deltas, repr(other.error), other.kinds)
     return whole
+
+
+class Summary(NamedTuple):
+    reasoning: str
+    text: str
+    calls: list
+    finish_reason: str | None
+
+
+def summary(reply):
+    calls = [(call.id, call.name, call.arguments) for call in reply.tool_calls]
+    return Summary(reply.reasoning, reply.text, calls, reply.finish_reason)
 
 
 def responder(library, reads, status=200, headers=SSE, drop=False):

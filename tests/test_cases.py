@@ -2,12 +2,12 @@
 
 import json
 from functools import partial
-from pathlib import Path
 
 import openai
 import pytest
 
 import wholestream
+from tests.corpus import cases
 from tests.support import (
     LIBRARIES,
     SDK_ERRORS,
@@ -22,24 +22,6 @@ from tests.support import (
     sdk_helper,
     whole_text,
 )
-
-CASES = {
-    f"{index.parent.name}/{name}": {
-        "name": name,
-        "api": "chat",
-        "stream": True,
-        "body": (index.parent / name).read_bytes(),
-    }
-    | case
-    for index in sorted(Path(__file__).parent.glob("cases/*/expected.json"))
-    for name, case in json.loads(index.read_text(encoding="utf-8")).items()
-}
-
-
-def cases(wanted):
-    chosen = {name: case for name, case in CASES.items() if wanted(case)}
-    assert chosen
-    return pytest.mark.parametrize("case", chosen.values(), ids=list(chosen))
 
 
 def options_of(case):

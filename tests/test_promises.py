@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants, mutations
+from tests.corpus import CASES
 from tests.support import APIS, SDK_APIS, create, read_once, replaying, sdk_loop
-from tests.test_cases import CASES
 from wholestream.testing import FakeStream
 
 FAULTS = ("split_reads", "split_bytes", "split_surrogates", "invalid_bytes", "heartbeats", "cut", "error")

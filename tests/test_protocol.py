@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants
-from tests.support import APIS, DONE, SSE_APIS, create, helper_summary, read_once, replaying, sdk_loop
+from tests.support import APIS, DONE, SSE_APIS, create, helper_summary, read_once, replaying, sdk_loop, summary
 from wholestream.testing import FakeStream
 
 WORDS = st.lists(st.sampled_from(["the", "ferry", "é😀", "ha", "ha"]), max_size=4).map(" ".join)
@@ -45,8 +45,8 @@ def leaves_no_proof(api, how, event):
     return b"summary_text.delta" in event if api == "responses" else bool(HOLDS_TEXT.search(event))
 
 
-def summary(reply):
-    return reply.reasoning, reply.text, [(call.id, call.name, call.arguments) for call in reply.tool_calls]
+def content_of(reply):
+    return summary(reply)._replace(finish_reason=None)
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -57,7 +57,7 @@ def test_damage_gives_the_right_reply_a_report_or_an_error(api, data, damage):
     reads, event = damaged(events, *damage, done=DONE * (api in SSE_APIS))
     seen = read_once(reads, api=api)
     is_flagged = seen.error or seen.kinds & {"text_mismatch", "broken_call"}
-    is_right = summary(seen.reply) == summary(read_once(events, api=api).reply)
+    is_right = content_of(seen.reply) == content_of(read_once(events, api=api).reply)
     assert is_right or is_flagged or leaves_no_proof(api, damage[0], event)
     invariants.check(b"".join(reads), [damage[1] * 7], api=api)
 

@@ -18,6 +18,7 @@ from tests.support import (
     repaired,
     replaced,
     replaying,
+    summary,
 )
 from wholestream._apis import APIS as ALL_APIS
 from wholestream._testing.writing import frame_of
@@ -50,14 +51,16 @@ def places(holder):
             yield from places(value)
 
 
-def summary(reply):
-    return reply.reasoning, reply.text, [(call.name, call.arguments) for call in reply.tool_calls]
+def words_of(reply):
+    """What the model wrote, which leaves out the ids of calls and the reason for the end."""
+    reasoning, text, calls, _ = summary(reply)
+    return reasoning, text, [(name, arguments) for _, name, arguments in calls]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("api", APIS)
 def test_a_field_of_another_type_gives_the_same_reply_a_report_or_an_error(api):
-    events, right = events_of(reply_of(api)), summary(read_once(reply_of(api)).reply)
+    events, right = events_of(reply_of(api)), words_of(read_once(reply_of(api)).reply)
     names = [event.get("type") for event in events]
     for holder, key in [place for event in events for place in places(event)]:
         sent = holder[key]
@@ -71,7 +74,7 @@ def test_a_field_of_another_type_gives_the_same_reply_a_report_or_an_error(api):
             if type(value) is not type(sent):
                 holder[key] = value
                 seen = read_once(framed(events, names, api), api=api)
-                assert summary(seen.reply) == right or seen.error or seen.kinds, (holder, key)
+                assert words_of(seen.reply) == right or seen.error or seen.kinds, (holder, key)
         holder[key] = sent
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants, mutations
-from tests.resume.script import Script, summary
-from tests.support import DONE, data, read, read_once, repaired, responder
+from tests.resume.script import Script
+from tests.support import DONE, data, read, read_once, repaired, responder, summary
 from wholestream import Finish
 from wholestream.testing import FakeStream
 

@@ -8,8 +8,8 @@ from base64 import b64encode
 import pytest
 
 import wholestream
+from tests.corpus import CASES
 from tests.support import APIS, STOP, chunk, data, holds, read, read_once, replaying, sdk_helper, typed
-from tests.test_cases import CASES
 from wholestream.testing import FakeStream
 
 CAPTURES = [

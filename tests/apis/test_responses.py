@@ -5,7 +5,7 @@ import openai
 import pytest
 
 import wholestream
-from tests.support import create, data, read, read_once, repaired, replaying, sdk_helper, typed
+from tests.support import create, data, read, read_once, repaired, replaying, sdk_helper, summary, typed
 from wholestream import Finish, ServerError, Usage
 from wholestream._apis.responses.events import reply_to_events
 from wholestream.testing import FakeStream
@@ -17,11 +17,7 @@ def events_in(body):
     return [json.loads(line) for line in re.findall(rb"^data: (.*)", body, re.MULTILINE)]
 
 
-def summary(reply):
-    return reply.reasoning, reply.text, [(call.id, call.name, call.arguments) for call in reply.tool_calls]
-
-
-WANTED = ("hm", "a b", [("call_0", "f", "{}"), ("call_1", "g", '{"a":1}')])
+WANTED = ("hm", "a b", [("call_0", "f", "{}"), ("call_1", "g", '{"a":1}')], "tool_calls")
 
 
 @pytest.mark.parametrize(
@@ -129,7 +125,7 @@ def test_a_keepalive_that_takes_a_number_is_no_break():
 def test_a_call_that_is_sent_again_after_its_end_is_one_call():
     events = list(FakeStream("", api="responses", tool_calls=[("f", "{}")]))
     body = b"".join(events[:-1] + events[1:])
-    assert summary(read(body, api="responses").reply)[2] == [("call_0", "f", "{}")]
+    assert summary(read(body, api="responses").reply).calls == [("call_0", "f", "{}")]
 
 
 def test_arguments_for_a_call_that_is_never_named_are_malformed():

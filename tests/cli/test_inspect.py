@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from tests.corpus import cases
 from tests.support import DESCRIBED_APIS, STOP, chunk, data
-from tests.test_cases import cases
 from wholestream._cli import main
 from wholestream._wires.amazon import chunk_frame
 from wholestream.testing import FakeStream

@@ -11,8 +11,8 @@ import anyio
 import pytest
 
 import wholestream
+from tests.corpus import CASES
 from tests.support import SSE, STOP, URL, chunk, create, read_once, replaying, responder, sdk, sdk_loop
-from tests.test_cases import CASES
 from wholestream._cli import main
 from wholestream._model import capture
 from wholestream.testing import FakeStream

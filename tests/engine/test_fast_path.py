@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import wholestream
 from tests import mutations
+from tests.corpus import CASES
 from tests.support import DONE, SDK_APIS, STOP, chunk, read_once, typed
-from tests.test_cases import CASES
 from wholestream._engine.engine import Engine
 from wholestream._model import payload
 from wholestream.testing import FakeStream

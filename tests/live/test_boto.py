@@ -13,7 +13,7 @@ from urllib3 import HTTPResponse
 from urllib3.exceptions import ProtocolError
 
 import wholestream
-from tests.live.test_sdks import bedrock, converse_text
+from tests.live.amazon import bedrock, converse_text
 from tests.server import PATIENCE
 from wholestream._cli import main
 from wholestream.testing import FakeStream

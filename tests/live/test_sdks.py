@@ -11,14 +11,13 @@ import pytest
 
 import wholestream
 from tests.examples import ROOT, TEXT
+from tests.live.amazon import bedrock, converse_text
 from tests.support import data, reads_on
 from wholestream._apis import match_for
 from wholestream._model.request import Request
 from wholestream.testing import FakeStream
 
 os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "true", "HF_HUB_DISABLE_TELEMETRY": "1", "LANGSMITH_TRACING": "false"}
-os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "none", "AWS_SECRET_ACCESS_KEY": "none"}
-os.environ |= {"AWS_DEFAULT_REGION": "us-east-1", "AWS_REGION": "us-east-1", "AWS_CONFIG_FILE": os.devnull}
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks warn of much, wrapped or not
 
 KEY, HI = "fake-key", [{"role": "user", "content": "Hi"}]
@@ -64,16 +63,6 @@ def anthropic_on_bedrock(url, is_async):
 
     client = (anthropic.AsyncAnthropicBedrock if is_async else anthropic.AnthropicBedrock)(base_url=url, max_retries=0)
     return client, lambda: client.messages.create(model="m", messages=HI, max_tokens=9, stream=True), messages_text
-
-
-def bedrock(url):
-    import boto3
-
-    return boto3.client("bedrock-runtime", endpoint_url=url)
-
-
-def converse_text(event):
-    return event.get("contentBlockDelta", {}).get("delta", {}).get("text", "")
 
 
 def boto_converse(url, is_async):

@@ -71,11 +71,6 @@ def events_of(body):
     return list(filter(None, re.split(rb"(?<=\n\n)|(?<=\r\n\r\n)", body)))
 
 
-def summary(reply):
-    calls = [(call.id, call.name, call.arguments) for call in reply.tool_calls]
-    return reply.reasoning, reply.text, calls, reply.finish_reason
-
-
 def until(stream, text):
     """A stream's events, up to and with the one that holds a text."""
     events = list(stream)

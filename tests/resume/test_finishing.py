@@ -3,9 +3,9 @@
 import pytest
 
 import wholestream
-from tests.resume.script import PATHS, events_of, summary
-from tests.support import APIS, LIBRARIES, REQUESTS, headers_at, read_once, responder
-from tests.test_cases import CASES
+from tests.corpus import CASES
+from tests.resume.script import PATHS, events_of
+from tests.support import APIS, LIBRARIES, REQUESTS, headers_at, read_once, responder, summary
 from wholestream import Restart, TextDelta
 from wholestream.testing import FakeStream
 

@@ -4,8 +4,8 @@ import threading
 import pytest
 
 import wholestream
-from tests.resume.script import Script, summary, until
-from tests.support import DONE, LIBRARIES, chunk, data, read_once
+from tests.resume.script import Script, until
+from tests.support import DONE, LIBRARIES, chunk, data, read_once, summary
 from wholestream.testing import FakeStream
 
 TEXT = "one two three four five six"

@@ -3,8 +3,8 @@ import logging
 import pytest
 
 import wholestream
-from tests.resume.script import OVERLOAD, Script, summary, until
-from tests.support import APIS, SDK_APIS, create, library_of, read_once, sdk
+from tests.resume.script import OVERLOAD, Script, until
+from tests.support import APIS, SDK_APIS, create, library_of, read_once, sdk, summary
 from wholestream import Restart, TextDelta
 from wholestream._model.log import warn_once
 from wholestream.testing import FakeStream

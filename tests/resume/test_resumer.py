@@ -6,8 +6,21 @@ from unittest.mock import patch
 import pytest
 
 import wholestream
-from tests.resume.script import OVERLOAD, Script, summary, until
-from tests.support import APIS, DONE, SDK_APIS, SSE_APIS, STOP, chunk, create, data, read_once, replaying, typed
+from tests.resume.script import OVERLOAD, Script, until
+from tests.support import (
+    APIS,
+    DONE,
+    SDK_APIS,
+    SSE_APIS,
+    STOP,
+    chunk,
+    create,
+    data,
+    read_once,
+    replaying,
+    summary,
+    typed,
+)
 from wholestream._model import payload
 from wholestream.testing import FakeStream
 

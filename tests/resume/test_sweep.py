@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from tests.resume.script import OVERLOAD, Script, events_of, summary
-from tests.support import APIS, DESCRIBED_APIS, read_once, replaced
+from tests.resume.script import OVERLOAD, Script, events_of
+from tests.support import APIS, DESCRIBED_APIS, read_once, replaced, summary
 from wholestream.testing import FakeStream
 
 pytestmark = pytest.mark.slow
