@@ -105,7 +105,9 @@ def read(body, **options):
     """What `deltas` makes of a body, which must not depend on the cuts."""
     options.setdefault("api", "chat")
     whole, other = read_once([body], **options), read_once(bytewise(body), **options)
-    assert (whole.deltas, repr(whole.error), whole.kinds) == (other.deltas, repr(other.error), other.kinds)
+    assert whole.deltas == other.deltas
+    assert repr(whole.error) == repr(other.error)
+    assert whole.kinds == other.kinds
     return whole
 
 

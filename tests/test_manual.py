@@ -53,7 +53,8 @@ def test_each_before_and_after_is_true():
     for kind, sent, wanted in rows:
         pieces = re.sub(rb"\\x(..)", lambda escape: bytes([int(escape[1], 16)]), sent.encode()).split("¦".encode())
         seen = read(b"".join(chunk("@").replace(b"@", piece) for piece in pieces) + STOP, fix={kind} & {*FIXES})
-        assert (seen.text, seen.kinds) == (wanted, {kind})
+        assert seen.text == wanted
+        assert seen.kinds == {kind}
 
 
 @pytest.mark.parametrize(
@@ -69,11 +70,14 @@ def test_the_production_page_leads_from_a_log_line_to_the_fault(server, tmp_path
     server.script = lambda exchange: exchange.reply([bytes(FakeStream(TEXT, faults=["split_bytes"]))])
     result = run_python(server, "-c", "\n".join(blocks("production.md", "python")), cwd=tmp_path)
     _, observed, report, repaired = result.stdout.splitlines()
-    assert (observed, report[:33], repaired) == ("UnicodeDecodeError", "whole False {'split_character': 4", TEXT)
+    assert observed == "UnicodeDecodeError"
+    assert report[:33] == "whole False {'split_character': 4"
+    assert repaired == TEXT
     line = [line for line in result.stderr.splitlines() if "saved as" in line][-1]
     assert f"url={server.url}/v1/chat/completions model=my-model" in line
     verdict = run_python(server, "-m", "wholestream", "inspect", re.search(r"saved as (\S+)", line)[1], cwd=tmp_path)
-    assert (verdict.returncode, "split_character" in verdict.stdout) == (1, True)
+    assert verdict.returncode == 1
+    assert "split_character" in verdict.stdout
 
 
 def test_the_readmes_commands_for_a_fleet_are_those_that_the_rollout_test_runs():

@@ -39,7 +39,8 @@ def streams(draw, api, faults=FAULTS):
 def test_the_reply_is_whole_or_ends_in_an_error_after_its_text(api, data, points):
     stream, faults, more = data.draw(streams(api))
     seen = read_once(invariants.cut_at(bytes(stream), points), api=api)
-    assert (seen.text, seen.reply.reasoning) == (stream.text, more.get("reasoning", ""))
+    assert seen.text == stream.text
+    assert seen.reply.reasoning == more.get("reasoning", "")
     assert [(call.name, call.arguments) for call in seen.reply.tool_calls] == more.get("tool_calls", [])
     failure = wholestream.ServerError if "error" in faults else wholestream.TruncatedError if "cut" in faults else None
     assert (seen.error and type(seen.error)) is failure
@@ -101,7 +102,8 @@ def test_async_equals_sync(api, backend, data):
 def test_the_iterators_agree_with_the_wrapped_sdk(api, data):
     client = wholestream.wrap(replaying(data.draw(streams(api, faults=FAULTS[1:]))[0], api))
     (text, error), seen = sdk_loop(client, api), read_once(create(client, api))
-    assert (text, error is None) == (seen.text, seen.error is None)
+    assert text == seen.text
+    assert (error is None) == (seen.error is None)
 
 
 @settings(max_examples=400)

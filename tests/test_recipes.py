@@ -54,7 +54,8 @@ def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
     turns = iter([call, FakeStream("It", faults=["cut"]), FakeStream("It is clear.")])
     server.script = lambda exchange: exchange.reply(next(turns))
     result = run_recipe(server, "chat_loop.py")
-    assert (result.stdout, result.stderr) == ("\x1b[2mhm\x1b[0mIt is clear.\n", "")
+    assert result.stdout == "\x1b[2mhm\x1b[0mIt is clear.\n"
+    assert result.stderr == ""
     history = server.requests[-1].json["messages"]
     assert [message["role"] for message in history] == ["user", "assistant", "tool"]
 
@@ -84,7 +85,8 @@ def test_the_agent_makes_two_tool_turns_with_a_server_that_wants_its_reasoning_a
 
     server.script = script
     result = run_recipe(server, "agent.py")
-    assert (result.stdout, result.stderr) == ("chat is clear\nresponses is clear\nmessages is clear\n", "")
+    assert result.stdout == "chat is clear\nresponses is clear\nmessages is clear\n"
+    assert result.stderr == ""
     assert len(server.requests) == 9
 
 

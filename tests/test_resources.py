@@ -43,7 +43,8 @@ def plan(server, client):
 
 def check(reader, number, ending):
     if ending in ("whole", "cut", "dropped"):
-        assert (reader.reply.text, reader.report.error is None) == (text_for(number), ending == "whole")
+        assert reader.reply.text == text_for(number)
+        assert (reader.report.error is None) == (ending == "whole")
     assert text_for(number).startswith(reader.reply.text)
 
 
@@ -106,7 +107,8 @@ async def test_tasks(library, server, anyio_backend):
         with anyio.move_on_after(10):
             while in_use(client):  # noqa: ASYNC110 - the loop finalises what was abandoned, and does not say when
                 await anyio.sleep(0.01)
-        assert (len(done), in_use(client)) == (STREAMS, [])
+        assert len(done) == STREAMS
+        assert in_use(client) == []
     assert await anyio.to_thread.run_sync(server.all_closed)
     assert alive() <= before
     assert tasks is None or len(asyncio.all_tasks()) <= tasks

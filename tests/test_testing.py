@@ -65,9 +65,11 @@ def test_each_outage_is_what_its_name_says(api):
         assert seen.text == fake.text or (fault == "loop" and fake.text.startswith(seen.text))
         return getattr(seen.error, "kind", seen.reader.report.outcome)
 
-    assert (ending("dropped"), ending("stalled", stall_timeout=0.01)) == ("dropped", "timed_out")
+    assert ending("dropped") == "dropped"
+    assert ending("stalled", stall_timeout=0.01) == "timed_out"
     for fault, kind in {"empty": "empty_reply", "loop": "loop", "leaked_call": "leaked_call"}.items():
-        assert (ending(fault), ending(fault, reject=[kind])) == ("whole", kind)
+        assert ending(fault) == "whole"
+        assert ending(fault, reject=[kind]) == kind
     assert read(bytes(FakeStream("a", api=api, faults=["length"])), api=api).reply.finish_reason == "length"
 
 

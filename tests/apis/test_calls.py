@@ -20,7 +20,8 @@ def calling(api, *arguments):
 @pytest.mark.parametrize("arguments", ["[1]", '"a"', "7"])
 def test_arguments_that_are_no_object_are_a_broken_call(api, arguments):
     body = calling(api, arguments)
-    assert (read(body, api=api).kinds, repaired(body, api=api)) == ({"broken_call"}, body)
+    assert read(body, api=api).kinds == {"broken_call"}
+    assert repaired(body, api=api) == body
 
 
 @pytest.mark.parametrize("api", WITH_CALLS)
@@ -29,9 +30,12 @@ def test_two_calls_with_one_id_are_broken_until_the_fix_gives_the_second_its_own
     assert read(body, api=api).kinds == {"broken_call"}
     fixed = read(body, api=api, **FIX)
     first, second = fixed.reply.tool_calls
-    assert (first.id, second.parse(), "broken_call" in fixed.kinds) == ("call_0", {"a": 2}, False)
+    assert first.id == "call_0"
+    assert second.parse() == {"a": 2}
+    assert "broken_call" not in fixed.kinds
     history = json.dumps(fixed.reply.to_history())
-    assert (history.count('"call_0"'), history.count(f'"{second.id}"')) == (1, 1)
+    assert history.count('"call_0"') == 1
+    assert history.count(f'"{second.id}"') == 1
     if api != "gemini":
         client = wholestream.wrap(replaying([body], api), **FIX)
         assert helper_summary(client, api)[1] == [["f", {"a": 1}], ["f", {"a": 2}]]

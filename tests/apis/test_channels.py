@@ -39,7 +39,8 @@ def test_reasoning_under_both_names_is_given_up_once():
 )
 def test_every_place_for_text_is_a_channel(delta):
     out = repaired(chunk(**delta("a\udcc3")) + chunk(**delta("\udca9\udcc3")) + STOP).decode()
-    assert (out.count("é"), out.count("\ufffd")) == (1, 1)
+    assert out.count("é") == 1
+    assert out.count("\ufffd") == 1
 
 
 @pytest.mark.slow

@@ -70,7 +70,8 @@ def test_a_missing_field_is_supplied(event):
 )
 def test_text_in_a_place_that_cannot_be_read_is_not_dropped_silently(event):
     seen = read(chunk("a") + data(event) + STOP)
-    assert (seen.text, type(seen.error)) == ("a", MalformedError)
+    assert seen.text == "a"
+    assert type(seen.error) is MalformedError
 
 
 def test_a_message_in_place_of_a_delta_is_read_but_a_summary_is_not_read_twice():
@@ -107,7 +108,10 @@ def test_a_number_for_content_is_not_lost():
 )
 def test_parse_error_delivers_the_rest(before, quoted, reasoning, text):
     seen = read(before + parse_error(quoted), fix=["parse_error"])
-    assert (seen.reply.reasoning, seen.text, seen.reply.finish_reason, seen.error) == (reasoning, text, "stop", None)
+    assert seen.reply.reasoning == reasoning
+    assert seen.text == text
+    assert seen.reply.finish_reason == "stop"
+    assert seen.error is None
     assert "parse_error" in seen.kinds
 
 
@@ -140,7 +144,8 @@ async def test_parse_error_saves_a_stream_that_failed_before_its_first_event():
 def test_parse_error_leaves_any_other_500_as_it_is():
     client = replaying([b'{"error":{"message":"boom"}}'], status=500, headers={"content-type": "application/json"})
     error = sdk_loop(wholestream.wrap(client, fix=["parse_error"]))[1]
-    assert (error.status_code, error.body) == (500, {"message": "boom"})
+    assert error.status_code == 500
+    assert error.body == {"message": "boom"}
 
 
 def test_parse_error_works_behind_a_gateway_that_prefixes_the_message():
@@ -151,7 +156,9 @@ def test_parse_error_works_behind_a_gateway_that_prefixes_the_message():
 @pytest.mark.parametrize("reason", ["abort", "aborted", "network_error", "insufficient_system_resource"])
 def test_a_finish_reason_that_means_failure_is_an_error(reason):
     seen = read(chunk("a", finish=reason) + DONE)
-    assert (seen.text, type(seen.error), reason in str(seen.error)) == ("a", ServerError, True)
+    assert seen.text == "a"
+    assert type(seen.error) is ServerError
+    assert reason in str(seen.error)
 
 
 @pytest.mark.parametrize("body", [b"", chunk("", role="assistant"), call('{"a":', "f", id="a", index=0)])
@@ -173,7 +180,8 @@ def test_done_does_not_end_an_empty_reply_or_half_a_call(body):
     ],
 )
 def test_a_broken_call_is_reported_and_left_as_it_is(events, kinds):
-    assert (read(events + DONE).kinds, repaired(events + DONE, require_whole_calls=False)) == (kinds, events + DONE)
+    assert read(events + DONE).kinds == kinds
+    assert repaired(events + DONE, require_whole_calls=False) == events + DONE
 
 
 @pytest.mark.parametrize(
@@ -188,7 +196,8 @@ def test_a_broken_call_is_reported_and_left_as_it_is(events, kinds):
 def test_the_helper_gets_a_shape_that_it_can_read_and_the_loop_gets_the_bytes(deltas):
     reads = [chunk("a"), *(chunk(**delta) for delta in deltas), STOP]
     message = sdk_helper(wholestream.wrap(replaying(reads)), "chat").choices[0].message
-    assert (message.role, message.content) == ("assistant", "a")
+    assert message.role == "assistant"
+    assert message.content == "a"
     assert all((call.id, call.type) == ("a", "function") for call in message.tool_calls or [])
     assert "chunk_shape" not in read(b"".join(reads)).kinds
 
@@ -211,7 +220,8 @@ def test_logprobs_that_are_a_bare_number_do_not_crash_the_helper():
 
 def test_a_json_reply_with_nothing_in_it_is_not_given_an_ending():
     out = repaired(json.dumps({"choices": [{"index": 0, "message": {"role": "assistant"}}]}).encode())
-    assert (b"truncated" in out, repaired(out)) == (True, out)
+    assert b"truncated" in out
+    assert repaired(out) == out
 
 
 def detail(text, **fields):
@@ -233,12 +243,14 @@ def detail(text, **fields):
 )
 def test_reasoning_is_found_under_every_name_and_given_once(chunks):
     reply = read(b"".join(chunks) + chunk("e") + STOP).reply
-    assert (reply.reasoning, reply.text) == ("abcd", "e")
+    assert reply.reasoning == "abcd"
+    assert reply.text == "e"
 
 
 def test_a_thinking_field_that_is_no_text_is_left_alone():
     body = chunk("a", thinking={"budget": 1}) + STOP
-    assert (repaired(body), read(body).reply.reasoning) == (body, "")
+    assert repaired(body) == body
+    assert read(body).reply.reasoning == ""
 
 
 def test_usage_is_found_inside_a_choice():
@@ -271,4 +283,6 @@ def test_the_helper_joins_reasoning_details_as_the_iterators_do(index):
 def test_the_helper_loses_nothing_of_content_in_parts():
     thinking, image = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}, {"type": "image_url"}
     message = helpers_message(chunk([thinking]), chunk([{"type": "text", "text": "a"}, image]), chunk("b"), chunk("c"))
-    assert (message["content"], message["reasoning_content"], message["content_parts"]) == ("abc", "hm", [image])
+    assert message["content"] == "abc"
+    assert message["reasoning_content"] == "hm"
+    assert message["content_parts"] == [image]

@@ -60,7 +60,8 @@ HISTORIES = {
 @any_api
 def test_the_history_is_in_the_apis_own_form(api):
     reply = read_once(FakeStream("a b", api=api, reasoning="hm so", tool_calls=CALLS[:1])).reply
-    assert (reply.to_history(), reply.finish_reason) == (HISTORIES[api], "tool_calls")
+    assert reply.to_history() == HISTORIES[api]
+    assert reply.finish_reason == "tool_calls"
     assert json.dumps(reply.tool_calls[0].native) in json.dumps(HISTORIES[api])
 
 
@@ -68,7 +69,9 @@ def test_the_history_is_in_the_apis_own_form(api):
 def test_the_native_reply_reads_back_as_the_same_reply(api):
     reply = read_once(FakeStream("a b", api=api, reasoning="hm so", tool_calls=CALLS)).reply
     again = read_once([json.dumps(reply.native).encode()])
-    assert (again.reply, again.reply.native, again.error) == (reply, reply.native, None)
+    assert again.reply == reply
+    assert again.reply.native == reply.native
+    assert again.error is None
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,8 @@ def test_the_native_reply_reads_back_as_the_same_reply(api):
 )
 def test_usage_is_counted(api, old, new):
     usage = read(changed(FakeStream("a", api=api), old, new), api=api).reply.usage
-    assert (usage.input_tokens, usage.output_tokens) == (3, 5)
+    assert usage.input_tokens == 3
+    assert usage.output_tokens == 5
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,9 @@ def test_usage_is_counted(api, old, new):
 )
 def test_an_ending_that_is_no_failure_has_the_common_word(api, old, new, reason):
     seen = read(changed(FakeStream("a", api=api), old, new), api=api)
-    assert (seen.reply.finish_reason, seen.error, seen.kinds) == (reason, None, set())
+    assert seen.reply.finish_reason == reason
+    assert seen.error is None
+    assert seen.kinds == set()
 
 
 @pytest.mark.parametrize(
@@ -113,7 +119,9 @@ def test_an_ending_that_is_no_failure_has_the_common_word(api, old, new, reason)
 def test_an_ending_that_says_that_the_reply_failed_is_an_error_and_passes_once(api, old, new, retryable):
     body = changed(FakeStream("a", api=api), old, new)
     seen = read(body, api=api)
-    assert (seen.text, type(seen.error), seen.error.retryable) == ("a", wholestream.ServerError, retryable)
+    assert seen.text == "a"
+    assert type(seen.error) is wholestream.ServerError
+    assert seen.error.retryable == retryable
     assert body.startswith(repaired(body, api=api))
 
 
@@ -158,7 +166,8 @@ def test_its_events_in_a_relays_own_sse_pass_untouched(api):
 def test_a_request_that_can_act_is_not_sent_again(api, request_fields, is_sent_again):
     script = Script(until(FakeStream("a b", api=api), "a"), FakeStream("c", api=api))
     seen = script.read(api, request_fields, hold="reply")
-    assert (seen.text, len(script.requests)) == (("c", 2) if is_sent_again else ("a", 1))
+    assert seen.text == ("c" if is_sent_again else "a")
+    assert len(script.requests) == (2 if is_sent_again else 1)
 
 
 # Ollama.
@@ -169,7 +178,8 @@ def test_generate_has_its_texts_at_the_top():
     body = b"".join(json.dumps({"model": "m", **line, "done": False}).encode() + b"\n" for line in lines)
     seen = read(body + b'{"model":"m","response":"","done":true,"context":[1,2]}\n', api=None)
     assert seen.reply.to_history() == [{"role": "assistant", "content": "a😀", "thinking": "hm"}]
-    assert (seen.reply.native["response"], seen.reply.native["context"]) == ("a😀", [1, 2])
+    assert seen.reply.native["response"] == "a😀"
+    assert seen.reply.native["context"] == [1, 2]
 
 
 def test_arguments_that_a_gateway_leaves_as_text_become_an_object():
@@ -181,7 +191,8 @@ def test_the_time_in_each_line_does_not_leave_the_fast_path():
     first, *rest = FakeStream("a b c d", api="ollama")
     reads = [first, *(line.replace(b":00Z", b":0%d.25Z" % n) for n, line in enumerate(rest))]
     with wholestream.deltas(reads) as reader:
-        assert ("".join(reader.text()), len(reader._reading._transcript.entries)) == ("a b c d", 2)
+        assert "".join(reader.text()) == "a b c d"
+        assert len(reader._reading._transcript.entries) == 2
 
 
 # Converse.
@@ -226,7 +237,9 @@ def test_a_tool_that_bedrock_runs_is_no_call_but_stays_in_the_history():
         delta(1, toolResult=[{"text": "found"}]),
     ]
     seen = read(body_of("converse", *events, STOP), api=None)
-    assert (seen.reply.tool_calls, seen.reply.finish_reason, seen.kinds) == ([], "stop", set())
+    assert seen.reply.tool_calls == []
+    assert seen.reply.finish_reason == "stop"
+    assert seen.kinds == set()
     assert seen.reply.to_history()[0]["content"] == [
         {"toolUse": call | {"input": {"q": 1}}},
         {"toolResult": result | {"content": [{"text": "found"}]}},
@@ -235,7 +248,9 @@ def test_a_tool_that_bedrock_runs_is_no_call_but_stays_in_the_history():
 
 def test_an_exception_that_comes_as_an_ordinary_event_fails_the_reply():
     seen = read(body_of("converse", delta(0, text="a"), {"throttlingException": {"message": "slow"}}), api=None)
-    assert (seen.text, type(seen.error), seen.error.retryable) == ("a", wholestream.ServerError, True)
+    assert seen.text == "a"
+    assert type(seen.error) is wholestream.ServerError
+    assert seen.error.retryable is True
 
 
 # Cohere.
@@ -246,7 +261,8 @@ def test_a_tool_plan_is_reasoning_and_goes_back_under_its_own_name():
     plan = body_of("cohere", {"type": "tool-plan-delta", "delta": {"message": {"tool_plan": "I will"}}})
     reply = read(start + plan + b"".join(rest), api=None).reply
     [message] = reply.to_history()
-    assert (reply.reasoning, message["tool_plan"]) == ("I will", "I will")
+    assert reply.reasoning == "I will"
+    assert message["tool_plan"] == "I will"
     assert message["tool_calls"][0]["function"] == {"name": "f", "arguments": "{}"}
 
 
@@ -276,7 +292,9 @@ def test_signatures_searches_and_annotations_stay_in_their_steps():
         ),
     ]
     reply = read(body_of("interactions", *events, COMPLETED), api=None).reply
-    assert (reply.text, reply.tool_calls, reply.id) == ("a b", [], "i")
+    assert reply.text == "a b"
+    assert reply.tool_calls == []
+    assert reply.id == "i"
     assert reply.to_history() == [
         {"type": "thought", "signature": "sig"},
         {"type": "google_search_call", "id": "s", "arguments": {"q": 1}},
@@ -287,7 +305,8 @@ def test_signatures_searches_and_annotations_stay_in_their_steps():
 def test_a_call_that_starts_with_its_arguments_has_them():
     events = step(0, {"type": "function_call", "id": "c", "name": "f", "arguments": {"a": 1}})
     reply = read(body_of("interactions", *events, COMPLETED), api=None).reply
-    assert (reply.tool_calls[0].parse(), reply.finish_reason) == ({"a": 1}, "tool_calls")
+    assert reply.tool_calls[0].parse() == {"a": 1}
+    assert reply.finish_reason == "tool_calls"
 
 
 def test_ollamas_last_line_needs_only_its_reason():

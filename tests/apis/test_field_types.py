@@ -95,7 +95,8 @@ def test_text_whose_meaning_is_certain_reaches_the_helper(api, sent):
 def test_text_whose_meaning_is_not_certain_is_malformed_after_the_good_text(api, sent):
     reads = FakeStream("one 2 three", api=api)
     seen = read(b"".join(replaced(frame, b'" 2"', sent) for frame in reads), api=api)
-    assert (seen.text, type(seen.error)) == ("one", wholestream.MalformedError)
+    assert seen.text == "one"
+    assert type(seen.error) is wholestream.MalformedError
     assert sent.decode() in str(seen.error)
 
 

@@ -51,7 +51,9 @@ def test_a_warning_that_would_look_like_a_failure_without_its_name_is_left_out()
 
 def test_a_blocked_prompt_is_an_ending():
     seen = read(data({"promptFeedback": {"blockReason": "SAFETY"}}), api="gemini")
-    assert (seen.deltas, seen.error, seen.reply.to_history()) == ([Finish("content_filter")], None, [])
+    assert seen.deltas == [Finish("content_filter")]
+    assert seen.error is None
+    assert seen.reply.to_history() == []
 
 
 def test_the_history_keeps_each_signature_on_its_own_part():
@@ -69,7 +71,9 @@ def test_a_cut_is_told_in_googles_form(library):
     )
     response = client.post(URL, json={"contents": []})
     error = json.loads(response.text.rpartition("\n\ndata: ")[2])
-    assert (list(error), error["error"]["code"], wholestream.report_of(response).model) == (["error"], 502, "flash")
+    assert list(error) == ["error"]
+    assert error["error"]["code"] == 502
+    assert wholestream.report_of(response).model == "flash"
     assert type(read_once([response.content]).error) is wholestream.TruncatedError
 
 
@@ -85,7 +89,8 @@ def test_a_cut_reply_is_replayed():
     body = bytes(agent())
     for end in range(0, len(body), 7):
         seen = Script(body[:end], body).read("gemini", {"generationConfig": {"temperature": 0}})
-        assert (summary(seen.reply), seen.error) == (summary(read_once([body]).reply), None)
+        assert summary(seen.reply) == summary(read_once([body]).reply)
+        assert seen.error is None
 
 
 @pytest.mark.parametrize(
@@ -127,7 +132,8 @@ def test_arguments_that_come_in_pieces_are_joined():
     ]
     seen = read(b"".join([BEGIN, *pieces, END, event({"functionCall": {"name": "g"}}), FINISH]), api="gemini")
     arguments = {"to": {"city": "Oban"}, "seats": [{"row": 3}, None], "a.b": False}
-    assert ([call.parse() for call in seen.reply.tool_calls], seen.kinds) == ([arguments, {}], set())
+    assert [call.parse() for call in seen.reply.tool_calls] == [arguments, {}]
+    assert seen.kinds == set()
     parts = [
         {"functionCall": {"name": "f", "args": arguments}, "thoughtSignature": "s"},
         {"functionCall": {"name": "g"}},

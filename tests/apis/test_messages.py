@@ -29,7 +29,8 @@ def test_events_without_names_get_them_so_that_the_sdk_does_not_skip_them():
 
 def test_events_without_a_type_get_it_from_their_name():
     seen = read(re.sub(rb'data: {"type":"\w+",?', b"data: {", AGENT), api="messages")
-    assert (seen.reply, seen.kinds) == (read(AGENT, api="messages").reply, {"missing_field"})
+    assert seen.reply == read(AGENT, api="messages").reply
+    assert seen.kinds == {"missing_field"}
 
 
 def test_a_named_done_loses_its_name_so_that_the_sdk_skips_it():
@@ -59,7 +60,9 @@ def test_a_json_reply_becomes_a_stream():
         "usage": usage,
     }
     final = sdk_helper(wholestream.wrap(replaying([json.dumps(reply).encode()], "messages")), "messages")
-    assert (final.content[0].text, final.content[1].input, final.stop_reason) == ("a", {"a": 1}, "tool_use")
+    assert final.content[0].text == "a"
+    assert final.content[1].input == {"a": 1}
+    assert final.stop_reason == "tool_use"
 
 
 def test_the_servers_own_tools_are_not_calls_for_the_app():
@@ -74,7 +77,8 @@ def test_what_a_block_starts_with_is_read():
         1, {"type": "tool_use", "id": "t", "name": "f", "input": {"a": 1}}
     )
     reply = read(body + STOP, api="messages").reply
-    assert (reply.text, reply.tool_calls[0].parse()) == ("a", {"a": 1})
+    assert reply.text == "a"
+    assert reply.tool_calls[0].parse() == {"a": 1}
 
 
 @pytest.mark.parametrize(
@@ -83,14 +87,16 @@ def test_what_a_block_starts_with_is_read():
 )
 def test_a_stop_reason_ends_the_stream_in_chats_words(reason, word):
     seen = read(typed("message_delta", delta={"stop_reason": reason}), api="messages")
-    assert (seen.reply.finish_reason, seen.error) == (word, None)
+    assert seen.reply.finish_reason == word
+    assert seen.error is None
 
 
 def test_an_index_that_is_used_again_after_an_incomplete_block_is_legal():
     cut = block(0, {"type": "tool_use", "id": "t", "name": "f", "input": {}})
     cut = cut.replace(b'stop","index":0', b'stop","index":0,"incomplete":true')
     body = START + cut + block(0, {"type": "fallback"}) + block(1, {"type": "text", "text": "a"}) + STOP
-    assert (repaired(body, api="messages"), read(body, api="messages").kinds) == (body, set())
+    assert repaired(body, api="messages") == body
+    assert read(body, api="messages").kinds == set()
 
 
 def test_a_skipped_index_is_put_right():
@@ -101,7 +107,8 @@ def test_a_skipped_index_is_put_right():
 def test_a_done_before_the_end_does_not_end_the_stream():
     first, *rest = FakeStream("a b", api="messages")
     seen = read(b"".join([first, b"data: [DONE]\n\n", *rest]), api="messages")
-    assert (seen.text, seen.error) == ("a b", None)
+    assert seen.text == "a b"
+    assert seen.error is None
 
 
 @pytest.mark.parametrize("content", ["text", [1], [{}]])
@@ -121,14 +128,20 @@ def with_start_after(count):
 @pytest.mark.parametrize("reads", [with_start_after(1), [typed("content_block_stop", index=0), *with_start_after(0)]])
 def test_a_start_that_comes_before_any_text_is_the_one_that_the_helper_gets(reads):
     message = sdk_helper(wholestream.wrap(replaying(reads, "messages")), "messages")
-    assert (message.id, message.model, message.usage.input_tokens) == ("fake-1", "fake", 7)
+    assert message.id == "fake-1"
+    assert message.model == "fake"
+    assert message.usage.input_tokens == 7
     assert message.content[0].text == "a b"
 
 
 def test_a_start_that_comes_after_ours_still_gives_its_id_and_its_usage():
     reply = read(b"".join(with_start_after(2)), api="messages").reply
-    assert (reply.id, reply.model, reply.usage.input_tokens, reply.text) == ("fake-1", "fake", 7, "a b")
-    assert (reply.native["id"], reply.native["usage"]["input_tokens"]) == ("fake-1", 7)
+    assert reply.id == "fake-1"
+    assert reply.model == "fake"
+    assert reply.usage.input_tokens == 7
+    assert reply.text == "a b"
+    assert reply.native["id"] == "fake-1"
+    assert reply.native["usage"]["input_tokens"] == 7
     client = wholestream.wrap(replaying(with_start_after(2), "messages"))
     assert sdk_helper(client, "messages").usage.input_tokens == 7
 

@@ -46,7 +46,9 @@ def test_a_random_seed_allows_a_replay():
 
 def test_a_call_that_the_server_has_answered_is_not_the_apps():
     seen = read(ANSWERED + STOP)
-    assert (seen.text, seen.reply.tool_calls, seen.reply.finish_reason) == ("There is none.", [], "stop")
+    assert seen.text == "There is none."
+    assert seen.reply.tool_calls == []
+    assert seen.reply.finish_reason == "stop"
     assert seen.kinds == set()
     called, result, answer = seen.reply.to_history()
     assert called["tool_calls"][0]["id"] == "a"

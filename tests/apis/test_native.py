@@ -34,7 +34,8 @@ def test_native_holds_what_the_sdks_helper_reaches(name):
     final = sdk_helper(wholestream.wrap(replaying([body], api)), api).to_dict(mode="json", warnings=False)
     reply = read_once([body], api=api).reply
     assert holds(reply.native, final | {"usage": None})  # older helpers miss the counts that come last
-    assert (reply.id, reply.model) == (final["id"], final["model"])
+    assert reply.id == final["id"]
+    assert reply.model == final["model"]
 
 
 def test_a_chat_reply_keeps_every_choice_and_field():
@@ -101,7 +102,8 @@ def test_a_replayed_delta_is_in_the_message_but_is_not_shown_again():
         for t in "abcz"
     ]
     reply = read(b"".join(deltas) + typed("message_stop"), api="messages").reply
-    assert (reply.text, reply.native["content"][0]["text"]) == ("z", "abcz")
+    assert reply.text == "z"
+    assert reply.native["content"][0]["text"] == "abcz"
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -118,10 +120,8 @@ def test_a_reply_is_a_snapshot_even_of_a_stream_that_is_cut(api):
 
 def test_a_reply_is_still_a_plain_dataclass():
     reply = read(chunk("a", reasoning_details=[{"type": "reasoning.encrypted", "data": "x"}]) + STOP).reply
-    assert (reply, json.loads(json.dumps(dataclasses.asdict(reply)))["id"]) == (
-        wholestream.Reply("a", finish_reason="stop"),
-        "c",
-    )
+    assert reply == wholestream.Reply("a", finish_reason="stop")
+    assert json.loads(json.dumps(dataclasses.asdict(reply)))["id"] == "c"
     assert "reasoning_details" in dataclasses.replace(reply, text="b").to_message()
     assert pickle.loads(pickle.dumps(reply)).native == reply.native
 

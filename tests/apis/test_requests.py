@@ -19,7 +19,10 @@ def counting_chunks(api):
 @pytest.mark.parametrize("api", ["chat", "completions", "gemini"])
 def test_if_one_choice_was_asked_for_every_chunk_is_of_choice_0(api):
     seen = Script(counting_chunks(api)).read(api, resume=0)
-    assert (seen.text, seen.error, seen.kinds, len(seen.reader.replies)) == ("a b c", None, {"structure"}, 1)
+    assert seen.text == "a b c"
+    assert seen.error is None
+    assert seen.kinds == {"structure"}
+    assert len(seen.reader.replies) == 1
 
 
 @pytest.mark.parametrize(
@@ -46,7 +49,8 @@ def test_a_post_that_has_lost_its_first_events_is_not_taken_for_a_joined_stream(
 def test_a_second_reply_is_malformed_even_under_the_same_id(api, kept):
     events = list(FakeStream("a b", api=api))
     seen = read(b"".join(events[:kept] + events), api=api)
-    assert (seen.text, type(seen.error)) == ("a b", wholestream.MalformedError)
+    assert seen.text == "a b"
+    assert type(seen.error) is wholestream.MalformedError
 
 
 @pytest.mark.parametrize("api", ["responses", "messages"])

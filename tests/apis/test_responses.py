@@ -65,7 +65,9 @@ def test_text_that_comes_only_in_closing_events_is_read_once(kept):
 def test_a_json_reply_becomes_a_stream():
     body = json.dumps(events_in(bytes(AGENT))[-1]["response"], indent=2).encode()
     seen = read(body, api="responses")
-    assert (summary(seen.reply), seen.kinds, seen.reply.finish_reason) == (WANTED, {"body_mode"}, "tool_calls")
+    assert summary(seen.reply) == WANTED
+    assert seen.kinds == {"body_mode"}
+    assert seen.reply.finish_reason == "tool_calls"
     assert sdk_helper(wholestream.wrap(replaying([body], "responses")), "responses").output_text == "a b"
 
 
@@ -99,19 +101,22 @@ def test_a_stream_that_is_joined_anywhere_passes_and_repeats_no_text():
         body = b"".join(events[start:])
         text = "".join(event["delta"] for event in events_in(body) if event["type"] == "response.output_text.delta")
         seen = read_once([body], api="responses")
-        assert (b"".join(wholestream.repair([body])), seen.kinds) == (body, set())
+        assert b"".join(wholestream.repair([body])) == body
+        assert seen.kinds == set()
         assert seen.text == text
 
 
 def test_a_call_without_deltas_is_legal():
     events = [event for event in AGENT if b"arguments.delta" not in event]
     body = re.sub(rb'"sequence_number":\d+,', b"", b"".join(events))
-    assert (repaired(body, api="responses"), summary(read(body, api="responses").reply)) == (body, WANTED)
+    assert repaired(body, api="responses") == body
+    assert summary(read(body, api="responses").reply) == WANTED
 
 
 def test_a_reasoning_summary_may_differ_from_its_deltas():
     body = bytes(AGENT).replace(b'"delta":"hm"', b'"delta":"um"')
-    assert (repaired(body, api="responses"), read(body, api="responses").kinds) == (body, set())
+    assert repaired(body, api="responses") == body
+    assert read(body, api="responses").kinds == set()
 
 
 def test_a_keepalive_that_takes_a_number_is_no_break():
@@ -119,7 +124,8 @@ def test_a_keepalive_that_takes_a_number_is_no_break():
     events.insert(4, {"type": "keepalive"})
     events[3]["delta"] = "x"
     seen = read(b"".join(data(event | {"sequence_number": n}) for n, event in enumerate(events)), api="responses")
-    assert (seen.kinds, seen.error) == ({"text_mismatch"}, None)
+    assert seen.kinds == {"text_mismatch"}
+    assert seen.error is None
 
 
 def test_a_call_that_is_sent_again_after_its_end_is_one_call():
@@ -268,12 +274,14 @@ def read_messages(*messages):
 
 def test_only_the_root_agents_text_is_the_answer():
     reply = read_messages(("notes", {"agent": {"agent_name": "/root/a"}}), ("yes", {"agent": {"agent_name": "/root"}}))
-    assert (reply.text, len(reply.to_history())) == ("yes", 2)
+    assert reply.text == "yes"
+    assert len(reply.to_history()) == 2
 
 
 def test_commentary_is_shown_but_not_parsed():
     reply = read_messages(("Let me see. ", {"phase": "commentary"}), ('{"a":1}', {"phase": "final_answer"}))
-    assert (reply.text, reply.parse()) == ('Let me see. {"a":1}', {"a": 1})
+    assert reply.text == 'Let me see. {"a":1}'
+    assert reply.parse() == {"a": 1}
     assert read_messages(("Let me see.", {"phase": "commentary"})).parse(partial=True) == {}
 
 
@@ -294,7 +302,8 @@ def call_stated(deltas, closed, final):
 @pytest.mark.parametrize(("closed", "final"), [('{"a":2}', '{"a":2}'), ('{"a":1}', '{"a":2}')])
 def test_a_call_whose_arguments_are_stated_in_two_ways_cannot_be_run(closed, final):
     seen = call_stated(['{"a":1}'], closed, final)
-    assert (seen.kinds, seen.reply.tool_calls[0].complete) == ({"text_mismatch"}, False)
+    assert seen.kinds == {"text_mismatch"}
+    assert seen.reply.tool_calls[0].complete is False
 
 
 @pytest.mark.parametrize(("deltas", "closed"), [([], ""), (['{"a":2}'], '{"a":2}')])
@@ -316,7 +325,8 @@ def without_opening(first):
 def test_an_id_that_we_supply_never_replaces_the_servers(first):
     client = wholestream.wrap(replaying(without_opening(first), "responses"))
     final = list(create(client, "responses"))[-1].response
-    assert (final.id, final.output[0].id) == ("resp_real", "msg_real")
+    assert final.id == "resp_real"
+    assert final.output[0].id == "msg_real"
     assert read_once(create(client, "responses")).reply.id == "resp_real"
     assert sdk_helper(client, "responses").output_text == "Hi"
 

@@ -43,7 +43,8 @@ def inspect(tmp_path, capsys):
 )
 def test_a_file_with_more_than_the_body_is_refused_with_its_cause(inspect, capture, cause):
     status, said = inspect(capture)
-    assert (status, cause in said) == (2, True)
+    assert status == 2
+    assert cause in said
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])

@@ -32,7 +32,9 @@ def answering(pieces, whole, finish="stop"):
 def test_a_healthy_server_exits_0_after_a_line_for_each_prompt(server, check):
     server.script = answering(["The", " fox\n"], "The fox")
     status, out, progress = check()
-    assert (status, "Healthy" in out, progress.count("\n") * 2) == (0, True, len(server.requests))
+    assert status == 0
+    assert "Healthy" in out
+    assert progress.count("\n") * 2 == len(server.requests)
     assert {(r.path, r.json["temperature"], r.headers["authorization"]) for r in server.requests} == {
         ("/v1/chat/completions", 0, f"Bearer {KEY}")
     }
@@ -52,7 +54,8 @@ def test_a_healthy_server_exits_0_after_a_line_for_each_prompt(server, check):
 def test_each_fault_is_found(server, check, script, kind):
     server.script = script
     status, out, _ = check("--json", "--prompt", "hi")
-    assert (status, list(json.loads(out)["faults"])) == (1, [kind])
+    assert status == 1
+    assert list(json.loads(out)["faults"]) == [kind]
     assert f"{kind}: " in check("--prompt", "hi")[1]
 
 
@@ -60,7 +63,8 @@ def test_each_fault_is_found(server, check, script, kind):
 def test_replies_that_merely_differ_are_inconclusive(server, check, script):
     server.script = script
     status, out, _ = check()
-    assert (status, "Inconclusive" in out) == (0, True)
+    assert status == 0
+    assert "Inconclusive" in out
 
 
 def test_a_limit_inside_a_character_is_no_fault(server, check):
@@ -79,7 +83,8 @@ def test_captures_are_saved_without_the_key(server, check, tmp_path):
 def test_the_key_is_optional(server, check, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     server.script = answering(["a"], "a")
-    assert (check()[0], server.requests[0].headers["authorization"]) == (0, None)
+    assert check()[0] == 0
+    assert server.requests[0].headers["authorization"] is None
 
 
 @pytest.mark.parametrize(
@@ -99,20 +104,29 @@ def test_the_key_is_optional(server, check, monkeypatch):
 def test_a_server_that_cannot_be_checked_gets_one_line(server, check, script, cause):
     server.script = script
     status, out, err = check("--timeout", "0.5")
-    assert (status, out, err.count("\n"), cause in err, KEY in err, "\x1b" in err) == (2, "", 1, True, False, False)
+    assert status == 2
+    assert out == ""
+    assert err.count("\n") == 1
+    assert cause in err
+    assert KEY not in err
+    assert "\x1b" not in err
 
 
 def test_an_unreachable_server_gets_one_line(check):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         status, _, err = check(url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
-    assert (status, err.count("\n"), "cannot reach" in err) == (2, 1, True)
+    assert status == 2
+    assert err.count("\n") == 1
+    assert "cannot reach" in err
 
 
 @pytest.mark.parametrize("url", ["localhost/v1", "file:///none", "http://[", "http://user:password@llm.invalid"])
 def test_a_bad_url_is_refused(check, url):
     status, _, err = check(url=url)
-    assert (status, "--base-url" in err, "user:" in err) == (2, True, False)
+    assert status == 2
+    assert "--base-url" in err
+    assert "user:" not in err
 
 
 def test_there_is_no_default_url():
@@ -134,13 +148,17 @@ def test_it_adapts_to_a_reasoning_model(server, check):
 
     server.script = script
     status, out, progress = check()
-    assert (status, "Healthy" in out, progress.count("skipped"), "chunk_shape" in out) == (0, True, 4, True)
+    assert status == 0
+    assert "Healthy" in out
+    assert progress.count("skipped") == 4
+    assert "chunk_shape" in out
 
 
 def test_it_sends_other_headers_and_never_shows_a_key(server, check):
     server.script = lambda exchange: exchange.reply_json({"error": f"bad {exchange.headers['api-key']}"}, 401)
     status, _, error = check("--header", "api-key: azure-secret")
-    assert (status, "bad [key]" in error) == (2, True)
+    assert status == 2
+    assert "bad [key]" in error
     assert "a name, a colon" in check("-H", "no colon")[2]
 
 

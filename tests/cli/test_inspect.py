@@ -42,8 +42,10 @@ def test_each_fault_is_shown_with_its_place_and_what_to_do(inspect):
 @cases(lambda case: case.get("untouched") and case.get("reported") is False and "status" not in case)
 def test_a_healthy_capture_exits_0(inspect, case):
     status, verdict = inspect(case["body"], "--json")
-    wanted = (2, "unknown") if case["api"] == "other" else (0, "healthy")
-    assert (status, verdict["verdict"], verdict["faults"]) == (*wanted, [])
+    wanted_status, wanted_verdict = (2, "unknown") if case["api"] == "other" else (0, "healthy")
+    assert status == wanted_status
+    assert verdict["verdict"] == wanted_verdict
+    assert verdict["faults"] == []
 
 
 ONLY_WITH_THE_REQUEST = ("choice-index-is-not-a-choice.sse", "only-closing-events.sse", "only-an-ending.sse")
@@ -60,7 +62,8 @@ ONLY_WITH_THE_REQUEST = ("choice-index-is-not-a-choice.sse", "only-closing-event
 )
 def test_a_faulty_capture_exits_1(inspect, case):
     status, verdict = inspect(case["body"], "--json")
-    assert (status, verdict["verdict"]) == (1, "faulty")
+    assert status == 1
+    assert verdict["verdict"] == "faulty"
     if isinstance(case.get("text"), str):
         assert verdict["replies"][0]["text"] == case["text"]
 
@@ -78,7 +81,8 @@ def test_a_faulty_capture_exits_1(inspect, case):
 )
 def test_the_way_a_capture_was_saved_does_not_change_the_verdict(inspect, body, saved):
     (status, verdict), (clean_status, clean) = inspect(saved(body), "--json"), inspect(body, "--json")
-    assert (status, without_bytes(verdict)) == (clean_status, without_bytes(clean))
+    assert status == clean_status
+    assert without_bytes(verdict) == without_bytes(clean)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +100,10 @@ def test_the_way_a_capture_was_saved_does_not_change_the_verdict(inspect, body, 
 )
 def test_a_file_that_is_no_capture_gets_one_line_with_the_cause(inspect, body, cause):
     status, out = inspect(body)
-    assert (status, cause in out, out.count("\n"), "\x1b" in out) == (2, True, 1, False)
+    assert status == 2
+    assert cause in out
+    assert out.count("\n") == 1
+    assert "\x1b" not in out
 
 
 def test_a_missing_file_exits_2(tmp_path, capsys):
@@ -127,7 +134,8 @@ def test_server_text_from_standard_input_cannot_act_on_the_terminal(flags):
     result = subprocess.run(
         [sys.executable, "-m", "wholestream", "inspect", "-", *flags], input=body, capture_output=True
     )
-    assert (result.returncode, result.stderr) == (1, b"")
+    assert result.returncode == 1
+    assert result.stderr == b""
     assert not set(result.stdout.decode()) & set("\x1b\x07\x9b\u202e\r")
 
 
@@ -156,9 +164,12 @@ def test_a_legal_shape_that_breaks_the_helper_is_a_warning(tmp_path, capsys):
 @pytest.mark.parametrize("head", [b"", HEAD])
 def test_a_capture_of_any_wire_is_read(inspect, api, head):
     status, verdict = inspect(head + bytes(FakeStream("a b", api=api)), "--json")
-    assert (status, verdict["api"], verdict["replies"][0]["text"]) == (0, api, "a b")
+    assert status == 0
+    assert verdict["api"] == api
+    assert verdict["replies"][0]["text"] == "a b"
     status, verdict = inspect(head + bytes(FakeStream("é", api=api, faults=["split_bytes", "cut"])), "--json")
-    assert (status, verdict["counts"]) == (1, {"split_character": 1, "truncated": 1})
+    assert status == 1
+    assert verdict["counts"] == {"split_character": 1, "truncated": 1}
 
 
 def test_one_line_of_ollamas_is_a_stream_that_was_cut(inspect):
@@ -170,12 +181,15 @@ def test_one_line_of_ollamas_is_a_stream_that_was_cut(inspect):
 )
 def test_an_unknown_format_is_not_called_healthy(inspect, body):
     status, out = inspect(body)
-    assert (status, "Unknown: wholestream cannot read this format" in out, "Healthy" in out) == (2, True, False)
+    assert status == 2
+    assert "Unknown: wholestream cannot read this format" in out
+    assert "Healthy" not in out
 
 
 def test_a_cut_inside_an_unknown_models_frame_is_a_fault(inspect):
     status, verdict = inspect((chunk_frame(b'{"outputText":"a"}') * 2)[:-1], "--json")
-    assert (status, verdict["counts"]) == (1, {"truncated": 1})
+    assert status == 1
+    assert verdict["counts"] == {"truncated": 1}
 
 
 @pytest.mark.parametrize("streamed", [True, False])

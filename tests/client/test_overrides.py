@@ -76,7 +76,8 @@ async def test_a_fixture_lends_its_block(lenient_fixture):
 
 
 def test_it_works_as_a_decorator():
-    assert (wholestream.options(require_end=False)(is_in_force)(), is_in_force()) == (True, False)
+    assert wholestream.options(require_end=False)(is_in_force)() is True
+    assert not is_in_force()
 
 
 def test_a_block_that_ends_out_of_turn_leaves_the_others():

@@ -109,7 +109,8 @@ def test_closing_closes_the_source(reader, use):
         use(pieces)
         pieces.close()
         assert list(pieces) == []
-    assert (source.closed, generator.gi_frame) == (1, None)
+    assert source.closed == 1
+    assert generator.gi_frame is None
 
 
 @pytest.mark.parametrize("reader", [wholestream.arepair, wholestream.adeltas])
@@ -125,7 +126,8 @@ async def test_closing_closes_the_async_source(reader, reads):
             await anext(pieces)
         await pieces.aclose()
         assert [piece async for piece in pieces] == []
-    assert (source.closed, generator.ag_frame) == (1, None)
+    assert source.closed == 1
+    assert generator.ag_frame is None
 
 
 @pytest.mark.anyio

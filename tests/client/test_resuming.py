@@ -62,7 +62,8 @@ def test_the_old_connection_is_closed_before_the_next_opens(library, server):
     )
     with wholestream.wrap(client, resume=1, stall_timeout=0.05):
         response = client.post(f"{server.url}/v1/chat/completions", json={"messages": [], "stream": True})
-    assert (response.content, wholestream.report_of(response).error) == (bytes(FakeStream("a")), None)
+    assert response.content == bytes(FakeStream("a"))
+    assert wholestream.report_of(response).error is None
 
 
 def test_a_close_from_another_thread_ends_the_wait(server):

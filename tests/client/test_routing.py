@@ -42,7 +42,8 @@ def post(library, handler, path, body, headers=None, host="llm.invalid"):
 )
 def test_a_models_path_is_protected(library, path, body, api, model):
     _, [report] = post(library, FakeStream("a", api=api, faults=["cut"]).respond, path, body)
-    assert (type(report.error), report.model) == (wholestream.TruncatedError, model)
+    assert type(report.error) is wholestream.TruncatedError
+    assert report.model == model
 
 
 @pytest.mark.parametrize("media", ["text/plain", "application/json", "text/event-stream", ""])
@@ -123,7 +124,8 @@ def test_an_apps_own_post_is_left_alone_and_sent_once(library, path, stream, sta
     client = library.Client(transport=library.MockTransport(lambda request: requests.append(1) or respond(request)))
     with wholestream.wrap_all(resume=3, hold="reply"):
         response = client.post(f"http://app.invalid{path}", json={"model": "m", "content": "Hi", "stream": stream})
-    assert (response.content, response.headers["content-type"]) == (b"".join(reads), media)
+    assert response.content == b"".join(reads)
+    assert response.headers["content-type"] == media
     assert len(requests) == 1
 
 

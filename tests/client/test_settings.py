@@ -44,7 +44,8 @@ def test_a_rule_knows_a_model_that_is_in_the_path(library):
 def test_every_rule_applies_in_order_and_a_block_has_the_last_word():
     ends, rules = [], [{"require_end": False}, {"model": "strict", "require_end": True}]
     assert not is_cut(rules=[*rules, {"on_end": ends.append}])
-    assert (len(ends), is_cut(model="strict", rules=rules)) == (1, True)
+    assert len(ends) == 1
+    assert is_cut(model="strict", rules=rules)
     with wholestream.options(require_end=True):
         assert is_cut(rules=rules)
     with wholestream.options(rules=[]):
@@ -95,8 +96,11 @@ def test_the_switch_overrides_the_code(monkeypatch, library, entry, value, chang
     with wholestream.wrap_all(**options), wholestream.options(observe=False), wholestream.subscribe(ends.append):
         response = client.post(URL, json={"model": "m", "stream": True})
     report = wholestream.report_of(response)
-    assert (response.content != body, len(ends), report.model) == (changes, 2 * hears, "m")
-    assert (report.outcome, report.observed) == ("cut" if hears else None, hears and not changes)
+    assert (response.content != body) == changes
+    assert len(ends) == 2 * hears
+    assert report.model == "m"
+    assert report.outcome == ("cut" if hears else None)
+    assert report.observed == (hears and not changes)
 
 
 def test_a_value_that_means_nothing_gives_one_warning(monkeypatch, caplog):
@@ -111,7 +115,9 @@ def test_the_iterators_still_work(monkeypatch, value):
     client = wholestream.wrap(replaying([chunk(b"\xc3"), chunk(b"\xa9"), STOP]), resume=2, hold="reply")
     with wholestream.deltas(create(client), restarts=True) as deltas:
         list(deltas)
-    assert (deltas.reply.text, deltas.report.outcome, deltas.report.observed) == ("é", "whole", False)
+    assert deltas.reply.text == "é"
+    assert deltas.report.outcome == "whole"
+    assert deltas.report.observed is False
     unmarked = create(wholestream.wrap(replaying(CUT), require_end=False))
     assert list(wholestream.deltas(unmarked).text()) == ["a"]
 

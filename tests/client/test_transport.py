@@ -46,7 +46,8 @@ async def test_a_gzip_body_is_mended(library, server):
     for response in responses:
         assert "😀" in response.content.decode()
         assert "content-encoding" not in response.headers
-        assert (response.headers["x-request-id"], response.http_version) == ("7", "HTTP/1.1")
+        assert response.headers["x-request-id"] == "7"
+        assert response.http_version == "HTTP/1.1"
 
 
 def test_the_request_is_not_changed(server):
@@ -125,7 +126,8 @@ def test_a_lost_connection_gives_the_text_and_then_the_usual_error(server, endin
                 text += text_of(event)
                 got_text.set()
         assert server.all_closed()
-    assert (text, len(server.requests)) == ("a\ufffd", 1)
+    assert text == "a\ufffd"
+    assert len(server.requests) == 1
     assert type(wholestream.report_of(stream).error) is wholestream.TruncatedError
 
 
@@ -134,7 +136,9 @@ def test_a_stall_gives_the_text_and_then_an_error(server):
     with wholestream.wrap(sdk(url=server.url, max_retries=2), stall_timeout=0.1) as client:
         text, error = sdk_loop(client)
         assert server.all_closed()
-    assert (text, error.body["code"], len(server.requests)) == ("a", "stalled", 1)
+    assert text == "a"
+    assert error.body["code"] == "stalled"
+    assert len(server.requests) == 1
 
 
 def test_timeouts_retries_and_http_errors_are_as_they_are_unwrapped(server):
@@ -146,11 +150,13 @@ def test_timeouts_retries_and_http_errors_are_as_they_are_unwrapped(server):
             refused = sdk_loop(client, errors=errors)
             server.serve_and_hang([chunk("a")])
             silent = sdk_loop(client, errors=errors)
-        return repr(refused), repr(silent), len(server.requests)
+        return {"refused": repr(refused), "silent": repr(silent), "requests": len(server.requests)}
 
-    refused, silent, requests = outcomes(wholestream.wrap)
-    assert (refused, silent, requests) == outcomes(lambda client: client)
-    assert ("RateLimitError" in refused, "Timeout" in silent, requests) == (True, True, 3)
+    wrapped = outcomes(wholestream.wrap)
+    assert wrapped == outcomes(lambda client: client)
+    assert "RateLimitError" in wrapped["refused"]
+    assert "Timeout" in wrapped["silent"]
+    assert wrapped["requests"] == 3
 
 
 @pytest.mark.parametrize(
@@ -184,7 +190,8 @@ def test_a_body_in_an_encoding_that_the_library_does_not_undo_passes_untouched(l
     handler = responder(library, [body], status, SSE | {"content-encoding": encoding})
     client = wholestream.wrap(library.Client(transport=library.MockTransport(handler)), fix=["parse_error"])
     with client.stream("POST", URL, json={"stream": True}) as response:
-        assert (b"".join(response.iter_raw()), response.headers["content-encoding"]) == (body, encoding)
+        assert b"".join(response.iter_raw()) == body
+        assert response.headers["content-encoding"] == encoding
 
 
 @pytest.mark.parametrize("api", SDK_APIS)

@@ -31,11 +31,9 @@ def test_every_log_line_names_its_request_and_nothing_else(library, caplog):
     with caplog.at_level(logging.INFO, "wholestream"):
         url = "http://me:password@llm.invalid:81/v1/chat/completions?key=secret"
         report = wholestream.report_of(client.post(url, json={"model": "m\n", "stream": True}))
-    assert (report.url, report.model, report.request_id[:3]) == (
-        "http://llm.invalid:81/v1/chat/completions",
-        "m\n",
-        "req",
-    )
+    assert report.url == "http://llm.invalid:81/v1/chat/completions"
+    assert report.model == "m\n"
+    assert report.request_id[:3] == "req"
     records = [record for record in caplog.records if record.name == "wholestream"]
     assert [(record.url, record.model) for record in records] == [(report.url, r"m\n")] * 2
     for line in (record.getMessage() for record in records):
@@ -45,7 +43,9 @@ def test_every_log_line_names_its_request_and_nothing_else(library, caplog):
 
 def test_an_iterator_over_an_unwrapped_client_knows_its_request():
     report = read_once(create(replaying(CUT, headers=SSE | {"request-id": "7"}))).reader.report
-    assert (report.url, report.model, report.request_id) == (URL, "m", "7")
+    assert report.url == URL
+    assert report.model == "m"
+    assert report.request_id == "7"
 
 
 @pytest.mark.parametrize("resume", [0, 1])
@@ -96,7 +96,8 @@ def test_observing_changes_no_read_and_reports_the_same(name, library):
             got = list(response.iter_raw())
         report = wholestream.report_of(response)
         results.append((report.repairs, repr(report.error)))
-    assert (got, dict(response.headers)) == (reads, headers)
+    assert got == reads
+    assert dict(response.headers) == headers
     assert results[0] == results[1]
 
 
@@ -134,7 +135,9 @@ def test_an_observing_client_sends_nothing_again_and_its_iterators_repair(server
     server.serve(FakeStream("é", faults=["split_bytes", "cut"]))
     with wholestream.wrap(sdk(url=server.url), observe=True, resume=3) as client:
         seen = read_once(create(client))
-    assert (seen.text, type(seen.error), len(server.requests)) == ("é", wholestream.TruncatedError, 1)
+    assert seen.text == "é"
+    assert type(seen.error) is wholestream.TruncatedError
+    assert len(server.requests) == 1
     with pytest.raises(TypeError, match="observe"):
         wholestream.deltas([], observe=True)
 
@@ -146,7 +149,8 @@ def test_a_fault_is_traced_from_its_log_line_to_inspect(resume, tmp_path, caplog
     assert not folder.exists()
     sdk_loop(wholestream.wrap(replaying(CUT, headers=SSE | {"x-request-id": "../x"}), capture=folder, resume=resume))
     [path] = folder.iterdir()
-    assert (path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) == (b"".join(CUT), 0o600)
+    assert path.read_bytes() == b"".join(CUT)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert main(["inspect", re.search(r"saved as (\S+)", caplog.text)[1]]) == 1
     assert "truncated" in capsys.readouterr().out
 
@@ -174,7 +178,8 @@ def test_options_apply_to_the_requests_that_start_inside_the_block_in_this_threa
         thread = threading.Thread(target=lambda: others.append(sdk_loop(client)[1]))
         thread.start()
         thread.join()
-    assert (read_once(inside).text, wholestream.report_of(inside).error) == ("a", None)
+    assert read_once(inside).text == "a"
+    assert wholestream.report_of(inside).error is None
     assert None not in (*others, sdk_loop(client)[1])
     with pytest.raises(TypeError, match="strcit"), wholestream.options(strcit=True):
         pass
@@ -193,4 +198,5 @@ async def test_each_task_has_its_own_options():
     async with anyio.create_task_group() as group:
         group.start_soon(ask, True)
         group.start_soon(ask, False)
-    assert (type(errors[True]), errors[False]) == (wholestream.TruncatedError, None)
+    assert type(errors[True]) is wholestream.TruncatedError
+    assert errors[False] is None

@@ -47,7 +47,8 @@ def test_wrapping_twice_replaces_the_options():
     first, second = [], []
     client = wholestream.wrap(replaying([chunk(b"\xff"), STOP]), on_repair=first.append, strict=True)
     assert sdk_loop(wholestream.wrap(client, on_repair=second.append)) == ("\ufffd", None)
-    assert (len(first), len(second)) == (0, 1)
+    assert len(first) == 0
+    assert len(second) == 1
 
 
 def test_mounted_transports_are_protected(library):
@@ -87,7 +88,8 @@ def test_the_report_is_found_on_streams_and_responses():
         list(stream)
     report = wholestream.report_of(stream)
     assert report is wholestream.report_of(raw) is wholestream.report_of(stream.response)
-    assert (report.counts, type(report.error)) == ({"invalid_bytes": 1}, wholestream.TruncatedError)
+    assert report.counts == {"invalid_bytes": 1}
+    assert type(report.error) is wholestream.TruncatedError
 
 
 def test_report_of_says_why_there_is_none():
@@ -135,7 +137,9 @@ def test_wrapping_again_keeps_what_instruments_the_transport(library, how):
 
     response = wholestream.wrap(client, on_repair=second.append).post(URL, json={"stream": True})
     assert response.content == chunk("\ufffd") + STOP
-    assert (len(traced), len(first), [repair.kind for repair in second]) == (1, 0, ["invalid_bytes"])
+    assert len(traced) == 1
+    assert len(first) == 0
+    assert [repair.kind for repair in second] == ["invalid_bytes"]
 
 
 @pytest.mark.parametrize(

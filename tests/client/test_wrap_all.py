@@ -68,7 +68,8 @@ def test_a_clients_own_wrap_wins_and_nothing_is_repaired_twice(library, hidden):
         client._transport.handle_request = send
     with wholestream.wrap_all(on_end=everyone.append, strict=True):
         assert client.post(URL, json={"model": "m", "stream": True}).content == chunk("\ufffd") + STOP
-    assert ([report.counts for report in own], everyone) == ([{"invalid_bytes": 1}], [])
+    assert [report.counts for report in own] == [{"invalid_bytes": 1}]
+    assert everyone == []
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,8 @@ def test_other_traffic_is_returned_as_it_is(library, method, path, body):
     client = library.Client(transport=library.MockTransport(responder(library, LATIN_1, headers=SSE)))
     with wholestream.wrap_all():
         response = client.request(method, f"http://other.invalid{path}", json=body)
-    assert (response.content, response.extensions) == (LATIN_1[0], {})
+    assert response.content == LATIN_1[0]
+    assert response.extensions == {}
 
 
 def run(program):
@@ -118,7 +120,8 @@ from {LIBRARIES[0].__name__} import Client
 print(Client._transport_for_url.__module__)
 """
     result = run(program)
-    assert (result.stdout, result.stderr.count("streams of google.genai")) == ("wholestream._client.patching\n", 1)
+    assert result.stdout == "wholestream._client.patching\n"
+    assert result.stderr.count("streams of google.genai") == 1
 
 
 FLEET_OPTIONS = [{}, {"observe": True}, {"resume": 1, "hold": "reply"}]
@@ -135,10 +138,12 @@ def test_an_iterators_options_apply_under_wrap_all(options, is_compressed, serve
     with wholestream.wrap_all(subscribe=[heard.append], **options), sdk(url=server.url) as client:
         stream = create(client)
         deltas = wholestream.deltas(stream, require_end=False, on_repair=repairs.append)
-        assert (list(deltas.text()), [repair.kind for repair in repairs]) == (["é"], ["split_character"])
+        assert list(deltas.text()) == ["é"]
+        assert [repair.kind for repair in repairs] == ["split_character"]
         gc.collect()
     assert heard == [deltas.report] == [wholestream.report_of(stream)]
-    assert (stream.response.is_closed, len(server.requests)) == (True, 1)
+    assert stream.response.is_closed
+    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize("options", FLEET_OPTIONS)
@@ -189,4 +194,5 @@ def test_an_iterator_with_options_can_restart_under_wrap_all():
     server = FakeServer(FakeStream("one two three four five", faults=["cut"]), FakeStream("whole"))
     with wholestream.wrap_all(resume=1):
         seen = read_once(create(sdk(handler=server.respond)), restarts=True, strict=True)
-    assert (seen.text, seen.error) == ("whole", None)
+    assert seen.text == "whole"
+    assert seen.error is None

@@ -125,7 +125,10 @@ def test_every_item_that_the_app_must_answer_is_a_call(item, arguments):
     item |= {"id": "i", "call_id": "c", "status": "completed"}
     reply = read(response_with(item), api="responses").reply
     [call] = reply.tool_calls
-    assert (call.id, call.type, call.parse(), reply.finish_reason) == ("c", item["type"], arguments, "tool_calls")
+    assert call.id == "c"
+    assert call.type == item["type"]
+    assert call.parse() == arguments
+    assert reply.finish_reason == "tool_calls"
     assert reply.to_history() == [item]
     with pytest.raises(ValueError, match=r"to_history\(\)"):
         reply.to_message()
@@ -142,7 +145,9 @@ def test_every_item_that_the_app_must_answer_is_a_call(item, arguments):
 )
 def test_what_the_server_runs_is_no_call(items):
     reply = read(response_with(*items), api="responses").reply
-    assert (reply.tool_calls, reply.finish_reason, reply.to_history()) == ([], "stop", items)
+    assert reply.tool_calls == []
+    assert reply.finish_reason == "stop"
+    assert reply.to_history() == items
 
 
 def test_a_custom_tools_free_text_goes_back_in_either_form():
@@ -167,7 +172,8 @@ def test_an_incomplete_block_is_refused_unless_a_fallback_replaces_it(falls_back
             event["index"] -= 1
     reply = read(body_of(json.loads(json.dumps(events))), api="messages").reply
     if falls_back:
-        assert ([call.id for call in reply.tool_calls], reply.model) == (["b"], "b")
+        assert [call.id for call in reply.tool_calls] == ["b"]
+        assert reply.model == "b"
         assert reply.to_history() == [{"role": "assistant", "content": rest}]
     else:
         assert_refused(reply)
@@ -181,7 +187,9 @@ def test_two_tools_of_one_name_differ_in_their_namespace(api, old, field):
     body = bytes(FakeStream("", api=api, tool_calls=[("delete", '{"id":1}')]))
     (plain,) = read(body, api=api).reply.tool_calls
     (call,) = read(body.replace(old, old + f',"{field}":"crm"'.encode()), api=api).reply.tool_calls
-    assert (plain.namespace, call.namespace, call.native[field]) == (None, "crm", "crm")
+    assert plain.namespace is None
+    assert call.namespace == "crm"
+    assert call.native[field] == "crm"
 
 
 @pytest.mark.parametrize(
@@ -216,6 +224,7 @@ def test_after_a_fallback_the_first_models_calls_and_thinking_are_left_out():
     after = [{"type": "fallback", "to": {"model": "b"}}, {"type": "thinking", "thinking": "so"}, call("tool_use", "a")]
     events = messages.reply_to_events({"id": "m", "content": kept + declined + after, "stop_reason": "tool_use"})
     seen = read(body_of(json.loads(json.dumps(list(events)))), api="messages")
-    assert ([call.native for call in seen.reply.tool_calls], "broken_call" in seen.kinds) == (after[-1:], False)
+    assert [call.native for call in seen.reply.tool_calls] == after[-1:]
+    assert "broken_call" not in seen.kinds
     assert seen.reply.to_history() == [{"role": "assistant", "content": kept + after}]
     assert seen.reply.native["content"] == kept + declined + after

@@ -35,8 +35,10 @@ def test_text_is_choice_0s_and_replies_has_every_choice():
 
 def test_the_reply_holds_what_was_handed_out():
     with wholestream.deltas([chunk("a") + chunk("b") + STOP]) as reader:
-        assert (next(reader), reader.reply.text) == (TextDelta("a"), "a")
-    assert (list(reader), reader.reply.text) == ([], "a")
+        assert next(reader) == TextDelta("a")
+        assert reader.reply.text == "a"
+    assert list(reader) == []
+    assert reader.reply.text == "a"
 
 
 @pytest.mark.parametrize("every", [1, 97, 10_000])
@@ -49,8 +51,10 @@ def test_the_reply_is_the_same_however_often_it_is_asked_for(every):
             if type(delta) in said:
                 said[type(delta)] += delta.text
             if number % every == 0:
-                assert (reader.reply.text, reader.reply.reasoning) == (said[TextDelta], said[ReasoningDelta])
-    assert (reader.reply.text, reader.reply.reasoning) == (said[TextDelta], said[ReasoningDelta])
+                assert reader.reply.text == said[TextDelta]
+                assert reader.reply.reasoning == said[ReasoningDelta]
+    assert reader.reply.text == said[TextDelta]
+    assert reader.reply.reasoning == said[ReasoningDelta]
     assert len(reader.reply.text.split() + reader.reply.reasoning.split()) == 2000
 
 
@@ -63,7 +67,9 @@ def test_over_a_wrapped_client_one_engine_reads_with_its_options(monkeypatch):
     with wholestream.deltas(stream, think_tags=True) as reader, pytest.raises(wholestream.MalformedError) as raised:
         list(reader)
     assert reader.report is wholestream.report_of(stream)
-    assert (raised.value, raised.value.reply.text, len(fed)) == (reader.report.error, "a", 2)
+    assert raised.value == reader.report.error
+    assert raised.value.reply.text == "a"
+    assert len(fed) == 2
 
 
 @wrapped_or_not
@@ -246,4 +252,5 @@ def test_geminis_stream_without_alt_sse_is_refused_by_name(ending):
 def test_a_later_zero_erases_no_count(api, event_with, keys):
     body = b"".join(event_with(dict(zip(keys, counts, strict=True))) for counts in ([8, 1], [0, 6], [0, 0]))
     usage = read(body, api=api, require_end=False).reply.usage
-    assert (usage.input_tokens, usage.output_tokens) == (8, 6)
+    assert usage.input_tokens == 8
+    assert usage.output_tokens == 6

@@ -26,7 +26,8 @@ POINTS = st.lists(st.integers(0, 99), max_size=12)
 @given(points=POINTS)
 def test_only_a_leading_think_block_is_reasoning(sent, reasoning, text, points):
     reply = read_once([*map(chunk, cut_at(sent, points)), STOP], think_tags=True).reply
-    assert (reply.reasoning, reply.text) == (reasoning, text)
+    assert reply.reasoning == reasoning
+    assert reply.text == text
 
 
 @given(
@@ -71,4 +72,6 @@ def test_a_missing_extra_is_named(monkeypatch):
 )
 def test_an_implicit_think_block_needs_no_opening_tag(reads, wanted):
     reply = read_once([*reads, STOP], think_tags="implicit").reply
-    assert (reply.reasoning, reply.text) == wanted
+    reasoning, text = wanted
+    assert reply.reasoning == reasoning
+    assert reply.text == text

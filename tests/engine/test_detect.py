@@ -69,7 +69,8 @@ def test_an_event_from_before_the_guess_was_overruled_is_not_read_as_the_new_api
 
 def test_a_completions_first_chunk_is_kept_though_it_looked_like_chats():
     reader = wholestream.deltas([data({"choices": [], "filtered": 1}), *FakeStream("a", api="completions")])
-    assert ("".join(reader.text()), reader.reply.native["filtered"]) == ("a", 1)
+    assert "".join(reader.text()) == "a"
+    assert reader.reply.native["filtered"] == 1
 
 
 def test_the_sdk_gets_llama_cpps_own_completions_as_they_are():
@@ -83,7 +84,8 @@ def test_an_unknown_first_event_hides_no_later_cut(api):
     reads = [typed("vendor"), *FakeStream("a", api=api, faults=["cut"])]
     assert b'"truncated"' in b"".join(wholestream.repair(reads))
     seen = read_once(reads)
-    assert (seen.text, type(seen.error)) == ("a", wholestream.TruncatedError)
+    assert seen.text == "a"
+    assert type(seen.error) is wholestream.TruncatedError
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
@@ -101,7 +103,8 @@ def test_a_vendors_first_event_goes_out_after_the_opening_one(api):
 def test_a_side_event_that_looks_like_an_error_neither_ends_the_stream_nor_is_dropped(api):
     first, *rest = FakeStream("a b", api=api)
     body = b"".join([first, PROGRESS, *rest])
-    assert (read(body, api=api).text, read(body, api=api).error) == ("a b", None)
+    assert read(body, api=api).text == "a b"
+    assert read(body, api=api).error is None
     assert b"tool_progress" in repaired(body, api=api)
 
 
@@ -126,10 +129,8 @@ def test_a_comment_inside_an_event_that_is_written_anew_stays_inside_it():
 def test_a_side_event_that_is_named_like_an_error_is_one_only_if_the_stream_stops_there(api):
     first, *rest = FakeStream("a b", api=api)
     side = typed("mcp_tool_error", message="boom")
-    assert (read(b"".join([first, side, *rest]), api=api).text, read(first + side, api=api).error.body["message"]) == (
-        "a b",
-        "boom",
-    )
+    assert read(b"".join([first, side, *rest]), api=api).text == "a b"
+    assert read(first + side, api=api).error.body["message"] == "boom"
 
 
 @pytest.mark.parametrize("api", SSE_APIS)

@@ -18,7 +18,8 @@ def whole_but_for_done(api):
 @pytest.mark.parametrize("resume", [0, 1])
 def test_a_drop_after_a_whole_reply_is_no_error(api, error, resume):
     script = Script((whole_but_for_done(api), error))
-    assert (script.open(api, resume=resume).read(), len(script.requests)) == (whole_but_for_done(api), 1)
+    assert script.open(api, resume=resume).read() == whole_but_for_done(api)
+    assert len(script.requests) == 1
 
 
 @pytest.mark.parametrize(("error", "options"), [("DecodingError", {}), ("ReadError", {"observe": True})])
@@ -48,7 +49,8 @@ def test_one_slow_heartbeat_after_the_final_event_is_enough(monkeypatch):
             now[0] += 15
             yield typed("ping")
 
-    assert (read_once(reads()).error, now[0]) == (None, 15)
+    assert read_once(reads()).error is None
+    assert now[0] == 15
 
 
 @pytest.mark.parametrize("api", ["responses", "messages"])
@@ -64,7 +66,9 @@ def test_the_sdks_loop_ends_though_the_server_goes_on_with_heartbeats(api, resum
 @pytest.mark.parametrize("api", ["responses", "messages"])
 def test_junk_after_the_final_event_is_no_failure(api):
     seen = read(bytes(FakeStream("a", api=api)) + b"data: {bye\n\n", api=api)
-    assert (seen.text, seen.error, seen.kinds) == ("a", None, {"framing"})
+    assert seen.text == "a"
+    assert seen.error is None
+    assert seen.kinds == {"framing"}
 
 
 USAGE = data({"choices": [], "usage": {"prompt_tokens": 1, "completion_tokens": 2}})

@@ -54,7 +54,9 @@ def with_inserted(event, api):
 def test_a_heartbeat_crashes_nothing_and_is_no_repair(api, heartbeat):
     body = heartbeat + with_inserted(heartbeat, api)
     seen = read(body, api=api)
-    assert (seen.text, seen.error, seen.kinds) == ("a b", None, set())
+    assert seen.text == "a b"
+    assert seen.error is None
+    assert seen.kinds == set()
     assert sdk_loop(replaying([repaired(body, api=api)], api), api) == ("a b", None)
 
 
@@ -72,7 +74,8 @@ def test_a_heartbeat_that_the_sdk_reads_passes(api, heartbeat):
 def test_an_error_in_any_spelling_is_raised_with_its_cause(api, error):
     body = with_inserted(error + b"\n\n", api)
     seen = read(body, api=api)
-    assert (seen.text, type(seen.error)) == ("a", ServerError)
+    assert seen.text == "a"
+    assert type(seen.error) is ServerError
     assert "boom" in str(seen.error)
     text, raised = sdk_loop(wholestream.wrap(replaying([body], api)), api)
     assert text == "a"
@@ -94,10 +97,8 @@ def test_our_error_event_has_the_documented_form():
     name, line, *_ = repaired(A).removeprefix(A).decode().split("\n")
     event = json.loads(line.removeprefix("data: "))
     assert event["error"].pop("message").endswith("a finish reason, after 1 events")  # end users see it: no advice
-    assert (name, event) == (
-        "event: error",
-        {"type": "error", "error": {"type": "wholestream_error", "code": "truncated"}},
-    )
+    assert name == "event: error"
+    assert event == {"type": "error", "error": {"type": "wholestream_error", "code": "truncated"}}
 
 
 def test_a_relayed_error_keeps_its_class():
@@ -118,7 +119,8 @@ def test_a_cut_after_the_finish_reason_is_no_error():
 
 def test_whole_events_glued_to_an_unreadable_one_are_delivered():
     seen = read(A.strip() + B.strip() + b"data: {oops\n\n" + STOP)
-    assert (seen.text, type(seen.error)) == ("ab", MalformedError)
+    assert seen.text == "ab"
+    assert type(seen.error) is MalformedError
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -137,7 +139,8 @@ def test_server_text_cannot_forge_an_event_or_an_escape():
 @pytest.mark.parametrize("pieces", [[b"ab\xffc"], [b"a", b"b\xe4", b"c"], ["ab\ufffdc"], [b"ab\xe4"]])
 def test_strict_delivers_the_text_before_a_loss_wherever_it_is_cut(pieces):
     seen = read(b"".join(map(chunk, pieces)) + STOP, strict=True)
-    assert (seen.text, type(seen.error)) == ("ab", MalformedError)
+    assert seen.text == "ab"
+    assert type(seen.error) is MalformedError
     assert "strict" in str(seen.error)
 
 

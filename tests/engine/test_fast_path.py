@@ -184,7 +184,8 @@ def test_chunks_with_logprobs_or_of_several_choices_are_not_built(monkeypatch, p
     built, read_json = [], payload._read_strictly
     monkeypatch.setattr(payload, "_read_strictly", lambda data: built.append(data) or read_json(data))
     reads = [*pair * 50, DONE]
-    assert (list(wholestream.repair(reads, api="chat")), len(built) < 5) == (reads, True)
+    assert list(wholestream.repair(reads, api="chat")) == reads
+    assert len(built) < 5
 
 
 def test_skimmed_text_after_a_finish_reason_opens_the_choice_again():

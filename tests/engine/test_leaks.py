@@ -72,12 +72,12 @@ def test_a_case_becomes_its_calls_or_passes_byte_for_byte(name, api, streams):
         assert body == b"".join(reads)
         return
     seen = read(body, api=api)
-    assert (seen.text, calls_of(seen.reply), seen.reply.finish_reason) == (case["text"], case["calls"], "tool_calls")
-    assert ("<" in seen.reply.reasoning, seen.kinds - {"body_mode"}, report.counts) == (
-        False,
-        set(),
-        {"leaked_calls": 1},
-    )
+    assert seen.text == case["text"]
+    assert calls_of(seen.reply) == case["calls"]
+    assert seen.reply.finish_reason == "tool_calls"
+    assert "<" not in seen.reply.reasoning
+    assert seen.kinds - {"body_mode"} == set()
+    assert report.counts == {"leaked_calls": 1}
     assert len({call.id for call in seen.reply.tool_calls} - {""}) == len(case["calls"])
 
 
@@ -97,7 +97,8 @@ def test_the_helper_gets_an_ordinary_call_and_no_empty_block(api, prose):
     final = sdk_helper(client, api, **request)
     if api == "messages":
         kinds = ["thinking", *["text"] * bool(prose.strip()), "tool_use"]
-        assert (final.stop_reason, [block.type for block in final.content]) == ("tool_use", kinds)
+        assert final.stop_reason == "tool_use"
+        assert [block.type for block in final.content] == kinds
     else:
         assert final.choices[0].finish_reason == "tool_calls"
 
@@ -138,24 +139,30 @@ def test_prose_is_delivered_at_once_and_is_not_parsed(monkeypatch):
 )
 def test_markup_stays_unless_it_is_the_normal_end_of_a_reply_without_a_call(body, kinds):
     out, report = relayed([body])
-    assert (out, list(report.counts)) == (body, kinds)
+    assert out == body
+    assert list(report.counts) == kinds
 
 
 def test_a_cut_delivers_the_held_markup_before_its_error():
     seen = read(relayed(FakeStream(MARKUP, faults=["cut"]))[0])
-    assert (seen.text, seen.reply.tool_calls, type(seen.error)) == (MARKUP, [], wholestream.TruncatedError)
+    assert seen.text == MARKUP
+    assert seen.reply.tool_calls == []
+    assert type(seen.error) is wholestream.TruncatedError
 
 
 def test_past_the_limit_the_markup_goes_out_as_text():
     stream = FakeStream(MARKUP)
     body, report = relayed(stream, max_event_bytes=400)
-    assert (body, report.counts) == (bytes(stream), {"leaked_call": 1})
+    assert body == bytes(stream)
+    assert report.counts == {"leaked_call": 1}
 
 
 def test_a_finish_reason_that_announces_the_call_is_no_longer_a_broken_call():
     body, report = relayed([chunk("So. " + MARKUP, finish="tool_calls") + DONE], reject=["broken_call"])
-    assert (read(body).text, calls_of(read(body).reply)) == ("So. ", [["f", {"n": 1}]])
-    assert (report.counts, report.error) == ({"leaked_calls": 1}, None)
+    assert read(body).text == "So. "
+    assert calls_of(read(body).reply) == [["f", {"n": 1}]]
+    assert report.counts == {"leaked_calls": 1}
+    assert report.error is None
 
 
 def test_each_choice_is_judged_apart():
@@ -171,7 +178,8 @@ def test_signed_reasoning_keeps_its_markup():
     *opening, stop, delta, end = FakeStream("", reasoning=MARKUP, api="messages")
     signature = typed("content_block_delta", index=0, delta={"type": "signature_delta", "signature": "s"})
     reply = read(relayed([*opening, signature, stop, delta, end], "messages")[0], api="messages").reply
-    assert (reply.reasoning, calls_of(reply)) == (MARKUP, [["f", {"n": 1}]])
+    assert reply.reasoning == MARKUP
+    assert calls_of(reply) == [["f", {"n": 1}]]
 
 
 def test_a_call_keeps_the_models_id_unless_the_conversation_has_it():
@@ -180,7 +188,9 @@ def test_a_call_keeps_the_models_id_unless_the_conversation_has_it():
         return read(body).reply.tool_calls[0].id
 
     earlier = {"role": "tool", "tool_call_id": "functions.f:0", "content": ""}
-    assert (id_of("kimi"), id_of("kimi", earlier)[:5], len(id_of("mistral"))) == ("functions.f:0", "call_", 9)
+    assert id_of("kimi") == "functions.f:0"
+    assert id_of("kimi", earlier)[:5] == "call_"
+    assert len(id_of("mistral")) == 9
     assert id_of("qwen") != id_of("qwen", earlier)
 
 
@@ -188,7 +198,9 @@ def test_a_call_keeps_the_models_id_unless_the_conversation_has_it():
 def test_reject_looks_in_every_api_and_loses_no_text(api):
     body = bytes(FakeStream("So. " + MARKUP, api=api))
     seen = read(body, api=api, reject=["leaked_call", "empty_reply"])
-    assert (seen.text, seen.error.kind, seen.kinds) == ("So. " + MARKUP, "leaked_call", {"leaked_call"})
+    assert seen.text == "So. " + MARKUP
+    assert seen.error.kind == "leaked_call"
+    assert seen.kinds == {"leaked_call"}
     assert read(body, api=api).kinds == set()
 
 
@@ -201,7 +213,8 @@ def test_resume_asks_again_for_a_reply_that_is_only_markup(api):
 
 def test_markup_that_has_become_a_call_is_not_rejected():
     body, report = relayed(FakeStream("", reasoning=MARKUP), reject=["leaked_call", "empty_reply"])
-    assert (calls_of(read(body).reply), report.error) == ([["f", {"n": 1}]], None)
+    assert calls_of(read(body).reply) == [["f", {"n": 1}]]
+    assert report.error is None
 
 
 def delivered_after(reads, **options):

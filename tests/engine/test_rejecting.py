@@ -31,8 +31,12 @@ WITH_CALLS = [api for api in APIS if api != "completions"]
 def test_an_empty_reply_is_reported_and_fails_only_if_it_is_named(api, text):
     body = bytes(FakeStream(text, api=api, reasoning="" if api == "completions" else "hm so"))
     reported, rejected = read(body, api=api), read(body, api=api, reject=["empty_reply"])
-    assert (reported.kinds, reported.error, repaired(body, api=api)) == ({"empty_reply"}, None, body)
-    assert (rejected.error.kind, rejected.error.retryable, rejected.reply) == ("empty_reply", True, reported.reply)
+    assert reported.kinds == {"empty_reply"}
+    assert reported.error is None
+    assert repaired(body, api=api) == body
+    assert rejected.error.kind == "empty_reply"
+    assert rejected.error.retryable is True
+    assert rejected.reply == reported.reply
 
 
 @pytest.mark.parametrize(
@@ -86,7 +90,8 @@ def test_a_healthy_reply_passes_byte_for_byte(api):
 def test_a_broken_call_raises_in_the_sdks_loop_after_the_text(api):
     client = replaying(FakeStream("so", api=api, tool_calls=[("f", '{"a": ')]), api)
     text, error = sdk_loop(wholestream.wrap(client, reject=["broken_call"]), api)
-    assert (text, "broken_call" in str(error)) == ("so", True)
+    assert text == "so"
+    assert "broken_call" in str(error)
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -94,7 +99,9 @@ def test_a_loop_ends_the_stream_where_it_is_proved_and_only_if_it_is_named(api):
     stream = FakeStream("Well" + " again" * 2000, api=api)
     for reads in (stream, [bytes(stream)]):
         seen = read_once(reads, reject=["loop"])
-        assert (seen.error.kind, seen.kinds, len(seen.text)) == ("loop", {"loop"}, 4 + 6 * 1366)
+        assert seen.error.kind == "loop"
+        assert seen.kinds == {"loop"}
+        assert len(seen.text) == 4 + 6 * 1366
     assert read_once(stream, reject=["empty_reply"]).kinds == set()
 
 
@@ -120,13 +127,15 @@ def test_a_loop_closes_the_connection_at_once(server):
 
 def test_the_kind_survives_a_relay_and_a_pickle():
     error = read(repaired(STOP, reject=ALL)).error
-    assert (type(error), error.kind) == (wholestream.RejectedError, "empty_reply")
+    assert type(error) is wholestream.RejectedError
+    assert error.kind == "empty_reply"
     assert pickle.loads(pickle.dumps(wholestream.RejectedError(str(error)))).kind == "empty_reply"
 
 
 def test_what_waits_for_a_verdict_comes_before_another_error():
     seen = read(chunk(" ") + b"data: oops\n\n", reject=ALL)
-    assert (seen.text, type(seen.error)) == (" ", wholestream.MalformedError)
+    assert seen.text == " "
+    assert type(seen.error) is wholestream.MalformedError
 
 
 @pytest.mark.parametrize("api", SDK_APIS)

@@ -26,7 +26,9 @@ def a_second_apart(clock, reads):
 )
 def test_heartbeats_alone_end_the_stream(clock, heartbeat):
     seen = read_once(a_second_apart(clock, [chunk(b"a\xe4"), *[heartbeat] * 99]), stall_timeout=2.5)
-    assert (seen.text, type(seen.error), clock[0]) == ("a\ufffd", wholestream.StalledError, 4)
+    assert seen.text == "a\ufffd"
+    assert type(seen.error) is wholestream.StalledError
+    assert clock[0] == 4
     assert "stall_timeout" in str(seen.error)
 
 
@@ -46,18 +48,21 @@ def test_a_slow_reader_is_no_stall(clock):
 
 def test_heartbeats_after_a_whole_reply_end_it_without_an_error(clock):
     seen = read_once(a_second_apart(clock, [chunk("a", finish="stop"), *[PING] * 99]), stall_timeout=2.5)
-    assert (seen.error, clock[0]) == (None, 4)
+    assert seen.error is None
+    assert clock[0] == 4
 
 
 def test_spaces_inside_an_event_that_never_ends_are_a_stall(clock):
     seen = read_once(a_second_apart(clock, [chunk("a"), b"data: {", *[b" "] * 99]), stall_timeout=2.5)
-    assert (type(seen.error), clock[0]) == (wholestream.StalledError, 5)
+    assert type(seen.error) is wholestream.StalledError
+    assert clock[0] == 5
 
 
 def test_a_responses_heartbeat_does_not_end_a_stall(clock):
     first, *_ = FakeStream("a", api="responses")
     seen = read_once(a_second_apart(clock, [first, *[typed("response.heartbeat")] * 99]), stall_timeout=2.5)
-    assert (type(seen.error), clock[0]) == (wholestream.StalledError, 4)
+    assert type(seen.error) is wholestream.StalledError
+    assert clock[0] == 4
 
 
 def after_waits(clock, steps):
@@ -82,7 +87,8 @@ def test_a_long_think_after_a_heartbeat_is_no_stall(clock):
 
 def test_heartbeats_that_are_further_apart_than_the_timeout_are_a_stall(clock):
     seen = read_once(after_waits(clock, [chunk("a"), *[15, PING] * 99]), stall_timeout=10)
-    assert (type(seen.error), clock[0]) == (wholestream.StalledError, 30)
+    assert type(seen.error) is wholestream.StalledError
+    assert clock[0] == 30
 
 
 def test_the_chunk_that_opens_the_reply_starts_the_wait_again(clock):

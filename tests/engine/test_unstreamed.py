@@ -26,10 +26,8 @@ def test_invalid_bytes_give_the_same_text_as_in_a_stream(library):
 
 def test_the_servers_own_replacement_is_reported_and_left(library):
     response = fetch(library, b"\n " + reply("a\ufffd"))
-    assert (response.content, wholestream.report_of(response).counts) == (
-        b"\n " + reply("a\ufffd"),
-        {"server_replacement": 1},
-    )
+    assert response.content == b"\n " + reply("a\ufffd")
+    assert wholestream.report_of(response).counts == {"server_replacement": 1}
 
 
 def test_evidence_and_fixes_apply(library):

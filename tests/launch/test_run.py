@@ -52,7 +52,8 @@ if __name__ == "__main__":
     sys.exit(7)
 """
     result = run(program)
-    assert (result.stdout.split(), result.returncode) == (["protected"] * 3, 7)
+    assert result.stdout.split() == ["protected"] * 3
+    assert result.returncode == 7
     assert result.stderr.count("wholestream: WARNING: the stream failed after 2 events") == 3
 
 
@@ -77,9 +78,11 @@ def test_the_file_is_applied_and_its_function_may_import_what_is_being_imported(
     program, config = "from asking import ask\nask()", ("--config", "conf/o.toml")
     assert run(program, *config).stdout.split() == ["cut", "protected"]
     observed = run(program, *config, "--observe")
-    assert (observed.stdout.split(), "observed=True" in observed.stderr) == (["cut", "bare"], True)
+    assert observed.stdout.split() == ["cut", "bare"]
+    assert "observed=True" in observed.stderr
     off = run(program, *config, WHOLESTREAM="off")
-    assert (off.stdout, off.stderr) == ("bare\n", "")
+    assert off.stdout == "bare\n"
+    assert off.stderr == ""
 
 
 def test_the_apps_own_wrap_all_still_decides(run):
@@ -94,14 +97,17 @@ import sys, sitecustomize
 print(sitecustomize.OWNER, [name for name in [*sys.modules, *sys.path] if "wholestream" in name or "wrapt" in name])
 """
     result = run(program, PYTHONPATH=str(tmp_path / "site"))
-    assert (result.stdout, result.stderr) == ("theirs []\n", "")
+    assert result.stdout == "theirs []\n"
+    assert result.stderr == ""
 
 
 def test_a_python_that_lacks_wholestream_runs_as_before(run, tmp_path):
     venv.create(tmp_path / "bare")
     (tmp_path / "httpx.py").write_text("print('imported')")
     result = run("import httpx", python=str(tmp_path / "bare/bin/python"))
-    assert (result.stdout, result.stderr, result.returncode) == ("imported\n", "", 0)
+    assert result.stdout == "imported\n"
+    assert result.stderr == ""
+    assert result.returncode == 0
 
 
 def test_the_program_gets_its_signals_and_its_arguments():
@@ -116,12 +122,15 @@ def test_a_bad_file_stops_it_before_the_program_starts(run, tmp_path):
     (tmp_path / "o.toml").write_text("resum = 3")
     for name, words in (("o.toml", "o.toml: unknown option 'resum'"), ("none.toml", "none.toml")):
         result = run("print('started')", "--config", name)
-        assert (result.returncode, result.stdout, words in result.stderr) == (2, "", True)
+        assert result.returncode == 2
+        assert result.stdout == ""
+        assert words in result.stderr
 
 
 def test_a_missing_program_is_named():
     result = subprocess.run([*RUN, "--", "no-such-program"], capture_output=True, text=True)
-    assert (result.returncode, "cannot run 'no-such-program'" in result.stderr) == (127, True)
+    assert result.returncode == 127
+    assert "cannot run 'no-such-program'" in result.stderr
     with pytest.raises(SystemExit, match="2"):
         main(["run", "--observe", "--"])
 

@@ -32,7 +32,9 @@ def test_a_cut_is_botocores_own_error_and_has_a_report(server):
     with pytest.raises(EventStreamError, match="cut off"):
         list(response["stream"])
     report = wholestream.report_of(response)
-    assert (type(report.error), report.model, report.request_id) == (wholestream.TruncatedError, "a:b/c", "r1")
+    assert type(report.error) is wholestream.TruncatedError
+    assert report.model == "a:b/c"
+    assert report.request_id == "r1"
 
 
 def test_a_whole_reply_keeps_its_connection_and_one_that_is_left_does_not(server):
@@ -65,7 +67,8 @@ def test_observing_changes_nothing_and_captures_what_inspect_reads(server, tmp_p
     server.serve(CUT, headers={})
     assert text_from(wholestream.wrap(bedrock(server.url), observe=True, capture=tmp_path)) == "a"
     [capture] = tmp_path.iterdir()
-    assert (capture.read_bytes(), main(["inspect", str(capture)])) == (bytes(CUT), 1)
+    assert capture.read_bytes() == bytes(CUT)
+    assert main(["inspect", str(capture)]) == 1
     assert "truncated" in capsys.readouterr().out
 
 
@@ -76,7 +79,8 @@ def test_a_handler_that_answers_in_the_networks_place_is_protected_and_asked_aga
         return AWSResponse(request.url, 200, {}, HTTPResponse(io.BytesIO(bytes(bodies.pop(0))), preload_content=False))
 
     client.meta.events.register("before-send", answer)
-    assert (text_from(client), bodies) == ("a b", [])
+    assert text_from(client) == "a b"
+    assert bodies == []
 
 
 def test_an_unstreamed_reply_is_mended(server):
@@ -101,7 +105,8 @@ def test_an_iterators_options_replace_those_of_wrap_all(server):
     with wholestream.wrap_all(resume=1):
         response = bedrock(server.url).converse_stream(modelId="m", messages=[])
         assert list(wholestream.deltas(response, require_end=False).text()) == ["a"]
-    assert (wholestream.report_of(response).outcome, len(server.requests)) == ("whole", 1)
+    assert wholestream.report_of(response).outcome == "whole"
+    assert len(server.requests) == 1
 
 
 def test_no_other_service_is_touched(server):

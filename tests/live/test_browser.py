@@ -50,7 +50,9 @@ def test_model_text_stays_text(server, ask):
     server.serve([chunk(text, finish="stop")])
     page = ask()
     expect(page.get_by_role("status")).to_have_text("Done.")
-    assert (page.text_content("#reply"), page.locator("#reply *").count(), page.title()) == (text, 0, "Relay")
+    assert page.text_content("#reply") == text
+    assert page.locator("#reply *").count() == 0
+    assert page.title() == "Relay"
 
 
 def test_closing_the_tab_closes_the_upstream_request(server, ask):
@@ -86,4 +88,5 @@ def test_an_error_is_shown_and_the_prompt_is_not_run_again(server, ask, fault, e
     expect(page.get_by_role("status")).to_have_text(f"Failed: {error}")
     assert page.evaluate("source.readyState === EventSource.CLOSED")
     assert page.request.get(f"{page.url}reply?prompt=Hi", headers={"last-event-id": "1"}).status == 204
-    assert (page.text_content("#reply"), len(server.requests)) == ("so far", 3)  # the relay's attempts
+    assert page.text_content("#reply") == "so far"
+    assert len(server.requests) == 3  # the relay's attempts

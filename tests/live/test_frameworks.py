@@ -20,7 +20,8 @@ def test_the_framework_fails_alone_and_works_wrapped(server, name):
     assert TEXT not in run_recipe(server, name, protected=False).stdout
     assert server.requests, "it failed before it reached the server"
     result = run_recipe(server, name)
-    assert (result.returncode, result.stdout) == (0, TEXT), result.stderr
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == TEXT, result.stderr
 
 
 def test_an_agent_stalls_on_a_leaked_call_and_finishes_with_the_fix(server):

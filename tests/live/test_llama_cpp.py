@@ -71,16 +71,22 @@ def test_a_wrapped_client_and_the_iterators_read_every_script(llama, api, script
     with sdk(api, url=llama) as stock, wholestream.wrap(sdk(api, url=llama)) as wrapped:
         text, error = sdk_loop(wrapped, api, **request(api, script))
         seen = read_once(create(stock, api, **request(api, script)))
-    assert (seen.text, seen.error is None) == (text, error is None)
+    assert seen.text == text
+    assert (seen.error is None) == (error is None)
     if script in INVALID:
         assert type(seen.error) is wholestream.ServerError
         assert "Failed to parse input" in str(error)
         assert spelled(script).startswith(text)
     elif script in PARSED and api != "completions":
         argument = seen.reply.tool_calls[0].parse()["t"] if seen.reply.tool_calls else None
-        assert (seen.reply.reasoning, text, argument, error) == (*PARSED[script], None)
+        wanted_reasoning, wanted_text, wanted_argument = PARSED[script]
+        assert seen.reply.reasoning == wanted_reasoning
+        assert text == wanted_text
+        assert argument == wanted_argument
+        assert error is None
     else:  # the server never sends the bytes of an unfinished last character
-        assert (text, error) == (spelled(script).removesuffix("\ufffd" * (script == "tail")), None)
+        assert text == spelled(script).removesuffix("\ufffd" * (script == "tail"))
+        assert error is None
 
 
 def test_the_sdks_responses_helper_works_only_wrapped(llama):
@@ -119,7 +125,8 @@ def test_killing_the_server_in_mid_reply_raises(command, api):
 @pytest.mark.parametrize(("script", "faults"), [("straddle", ["dropped_text"]), ("linesep", [])])
 def test_check_finds_the_text_that_this_build_drops(llama, capsys, script, faults):
     status = main(["check", "--base-url", f"{llama}/v1", "--model", "m", "--prompt", f"<|{script}|>", "--json"])
-    assert (status, list(json.loads(capsys.readouterr().out)["faults"])) == (len(faults), faults)
+    assert status == len(faults)
+    assert list(json.loads(capsys.readouterr().out)["faults"]) == faults
 
 
 @pytest.mark.parametrize("api", [agent.Chat(), agent.Responses(), agent.Messages()], ids=lambda api: type(api).__name__)
@@ -130,8 +137,11 @@ def test_the_agent_recipes_history_is_taken_back_for_a_second_turn(llama, api, m
     monkeypatch.setattr(agent, "CITY", TOOL["parameters"])
     history = [{"role": "user", "content": "<|agent|>"}]
     first = read_once(api.ask(history)).reply
-    assert (first.reasoning, first.text, first.tool_calls[0].parse()) == ("생각 🤔", "好 ", {"t": "鬱 😀"})
+    assert first.reasoning == "생각 🤔"
+    assert first.text == "好 "
+    assert first.tool_calls[0].parse() == {"t": "鬱 😀"}
 
     history += first.to_history() + api.answers([(first.tool_calls[0].id, "done")])
     second = read_once(api.ask(history))
-    assert (second.error, second.reply.finish_reason) == (None, "tool_calls")  # this model always says the same
+    assert second.error is None
+    assert second.reply.finish_reason == "tool_calls"  # this model always says the same

@@ -67,14 +67,17 @@ def test_a_cut_reply_is_replayed(ollama_server, server, read):
     cut_first_stream(server, ollama_server.url)
     uncut = "".join(read(ollama_server.url, 20))
     with wholestream.wrap_all(resume=1):
-        assert ("".join(read(server.url, 20)), len(server.requests)) == (uncut, 2)
+        assert "".join(read(server.url, 20)) == uncut
+        assert len(server.requests) == 2
 
 
 def test_deltas_reads_its_sdks_stream_and_the_history_goes_back(ollama_server):
     client, options = ollama.Client(host=ollama_server.url), {"num_predict": 8}
     with wholestream.deltas(client.chat("m", STORY, stream=True, options=options)) as reader:
         text = "".join(reader.text())
-    assert (bool(text), reader.reply.finish_reason, reader.reply.usage.output_tokens) == (True, "length", 8)
+    assert text
+    assert reader.reply.finish_reason == "length"
+    assert reader.reply.usage.output_tokens == 8
     history = [*STORY, *reader.reply.to_history(), {"role": "user", "content": "Go on."}]
     assert client.chat("m", history, options=options).prompt_eval_count > reader.reply.usage.input_tokens + 8
 
@@ -91,6 +94,10 @@ def test_a_runner_that_is_killed_fails_the_reply_or_is_outlasted(ollama_server, 
                 kill_runner(ollama_server)
     [report] = reports
     if resume:
-        assert (text, report.error, report.attempts > 1) == (uncut, None, True)
+        assert text == uncut
+        assert report.error is None
+        assert report.attempts > 1
     else:
-        assert (uncut.startswith(text), text != uncut, report.error.retryable) == (True, True, True)
+        assert uncut.startswith(text)
+        assert text != uncut
+        assert report.error.retryable is True

@@ -52,7 +52,9 @@ def test_a_replay_at_temperature_0_gives_the_uncut_text(llama, server, api):
     cut_first_stream(server, llama)
     with sdk(api, url=llama) as direct, wholestream.wrap(sdk(api, url=server.url), resume=1) as client:
         uncut, resumed = (read_once(ask(one, api, temperature=0)) for one in (direct, client))
-    assert (resumed.text, resumed.error, resumed.reader.report.attempts) == (uncut.text, None, 2)
+    assert resumed.text == uncut.text
+    assert resumed.error is None
+    assert resumed.reader.report.attempts == 2
 
 
 @pytest.mark.parametrize("api", ["chat", "completions", "messages"])
@@ -62,7 +64,9 @@ def test_prefill_finishes_sampled_text(llama, server, api):
         seen = read_once(ask(client, api, temperature=0.8, top_k=2))
     last = server.requests[-1].json
     given = last["prompt"].removeprefix("The sea is") if api == "completions" else last["messages"][-1]["content"]
-    assert (seen.error, seen.text.startswith(given), seen.text.count(given)) == (None, True, 1)
+    assert seen.error is None
+    assert seen.text.startswith(given)
+    assert seen.text.count(given) == 1
     assert seen.text[len(given)].isspace()
 
 
@@ -91,7 +95,8 @@ def test_a_server_that_is_killed_and_started_again_finishes_the_reply(command):
         restart.start()
         text = start + "".join(reader.text())
         restart.join()
-    assert (text, reader.report.attempts > 1) == (uncut, True)
+    assert text == uncut
+    assert reader.report.attempts > 1
 
 
 def test_with_hold_a_sampled_reply_is_whole_although_its_server_is_killed(command):
@@ -111,8 +116,10 @@ def test_with_hold_a_sampled_reply_is_whole_although_its_server_is_killed(comman
         restart.start()
         chunks = list(stream)
         restart.join()
-    assert ({chunk.id for chunk in chunks}, chunks[-1].choices[0].finish_reason) == ({chunks[0].id}, "length")
-    assert (chunks[-1].timings["predicted_n"], wholestream.report_of(stream).attempts > 3) == (40, True)
+    assert {chunk.id for chunk in chunks} == {chunks[0].id}
+    assert chunks[-1].choices[0].finish_reason == "length"
+    assert chunks[-1].timings["predicted_n"] == 40
+    assert wholestream.report_of(stream).attempts > 3
 
 
 def is_generating(url):
@@ -131,5 +138,7 @@ def test_ollama_is_prefilled_only_while_the_question_stays_in_its_context(ollama
     counts = [
         request for request in server.requests if request.json["max_tokens"] == 1 and question in str(request.json)
     ]
-    assert (bool(prefills), seen.error is None, len(counts) >= 2) == (fits, fits, True)
+    assert bool(prefills) == fits
+    assert (seen.error is None) == fits
+    assert len(counts) >= 2
     assert not fits or seen.reply.usage.output_tokens == 60

@@ -85,7 +85,8 @@ def test_an_unchanged_app_with_two_workers(step, cutting, clean_install, tmp_pat
     ):
         while len({reply["worker"] for reply in replies}) < 2 and len(replies) < 4000:
             replies += pool.map(ask, [next(questions) for _ in range(8)])
-    assert (len({reply["worker"] for reply in replies}), {reply["answer"] for reply in replies}) == (2, {answer})
+    assert len({reply["worker"] for reply in replies}) == 2
+    assert {reply["answer"] for reply in replies} == {answer}
     assert says((tmp_path / "errors").read_text(), words)
 
 
@@ -108,7 +109,11 @@ def test_litellms_proxy_hides_a_cut_alone_and_finishes_or_names_it_under_run(swi
         cutting.serve(FakeStream(HALF, faults=["cut"]))
         text, error = sdk_loop(client, **request)
     if switch == "off":
-        assert (resumed, text, error) == ((HALF, None), HALF, None)
+        assert resumed == (HALF, None)
+        assert text == HALF
+        assert error is None
     else:
-        assert (resumed, text, "cut off" in str(error)) == ((WHOLE, None), HALF, True)
+        assert resumed == (WHOLE, None)
+        assert text == HALF
+        assert "cut off" in str(error)
         assert "outcome=cut" in (tmp_path / "errors").read_text()

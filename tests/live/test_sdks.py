@@ -326,7 +326,10 @@ WITH_STREAMS = SDKS | {name: connect for name, connect in FRAMEWORKS.items() if 
 def test_deltas_takes_the_stream_of_a_client_that_is_not_wrapped(server, name, is_async):
     text = serve(server, [])
     _, reader, error = read_deltas(WITH_STREAMS[name], server.url, is_async)
-    assert (reader.reply.text, reader.reply.finish_reason, error, reader.report.counts) == (text, "stop", None, {})
+    assert reader.reply.text == text
+    assert reader.reply.finish_reason == "stop"
+    assert error is None
+    assert reader.report.counts == {}
     assert text in json.dumps(reader.reply.to_history(), ensure_ascii=False)
 
 
@@ -337,7 +340,9 @@ def test_deltas_gives_a_wrapped_clients_report_and_error(server, name, fault, ki
     text, reports = serve(server, [fault, "invalid_bytes"]), []
     with wholestream.wrap_all(on_end=reports.append):
         _, reader, error = read_deltas(WITH_STREAMS[name], server.url, is_async)
-    assert (type(error), error.reply.text, reader.report.counts["invalid_bytes"]) == (kind, text, 1)
+    assert type(error) is kind
+    assert error.reply.text == text
+    assert reader.report.counts["invalid_bytes"] == 1
     assert [report is reader.report for report in reports] == [True]
 
 
@@ -346,11 +351,9 @@ def test_deltas_gives_a_wrapped_clients_report_and_error(server, name, fault, ki
 def test_deltas_finds_a_failure_under_a_client_that_is_not_wrapped(server, name, fault, kind):
     text = serve(server, [fault])
     _, _, error = read_deltas(SDKS[name], server.url, False)
-    assert (type(error), error.reply.text, FAULTS["cut" if fault == "cut" else "error in a 200"][1] in str(error)) == (
-        kind,
-        text,
-        True,
-    )
+    assert type(error) is kind
+    assert error.reply.text == text
+    assert FAULTS["cut" if fault == "cut" else "error in a 200"][1] in str(error)
 
 
 def test_what_an_sdk_raises_in_place_of_a_stream_reaches_the_app_as_it_is(server):
@@ -370,7 +373,9 @@ def test_a_reply_restarts_under_any_sdk(server, name, is_async):
     wrap = partial(wholestream.wrap, resume=1)
     seen, reader, error = read_deltas(SDKS[name], server.url, is_async, wrap, restarts=True)
     [restart] = [delta for delta in seen if isinstance(delta, wholestream.Restart)]
-    assert (restart.error.reply.text, reader.reply.text, error) == ("one two three four five", "another text", None)
+    assert restart.error.reply.text == "one two three four five"
+    assert reader.reply.text == "another text"
+    assert error is None
 
 
 @pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
@@ -404,7 +409,9 @@ def test_deltas_follows_an_interaction_that_googles_sdk_continues(server):
     answers = [[paused], FakeStream(" b", api="interactions")]
     server.script = lambda exchange: exchange.reply(answers[len(server.requests) - 1])
     _, reader, error = read_deltas(google_interactions, server.url, False, wholestream.wrap)
-    assert (reader.reply.text, reader.reply.finish_reason, error) == ("a b", "stop", None)
+    assert reader.reply.text == "a b"
+    assert reader.reply.finish_reason == "stop"
+    assert error is None
 
 
 def test_googles_sdk_still_asks_again_when_a_continuation_comes_back_empty(server):

@@ -121,7 +121,8 @@ def test_a_call_is_found_after_prose_that_only_looks_like_markup_or_has_closed_i
 )
 @pytest.mark.parametrize("markup", [HERMES, DIALECTS["mistral"](OBAN * 2)])
 def test_quoted_markup_is_never_held_or_run(prose, markup):
-    assert (fed(prose + markup).settled, calls_in(prose + markup)) == (len(prose + markup), None)
+    assert fed(prose + markup).settled == len(prose + markup)
+    assert calls_in(prose + markup) is None
 
 
 def test_markup_in_a_fence_that_never_closes_is_reported():
@@ -208,7 +209,8 @@ def test_markup_past_the_limit_is_let_go_and_not_kept(peak_memory):
     finder = fed("<function=f><parameter=port>", limit=1000)
     assert peak_memory(lambda: [finder.add("x" * 100) for _ in range(5000)]) < 100_000
     finder.add("</parameter></function>")
-    assert (finder.settled, finder.finish()) == (finder.length, None)
+    assert finder.settled == finder.length
+    assert finder.finish() is None
 
 
 def test_long_prose_is_not_kept(peak_memory):
@@ -255,7 +257,8 @@ def test_the_request_must_allow_the_calls(fields, count, is_allowed):
 
 def test_json_is_the_answer_where_the_request_asks_for_json():
     text = '{"name": "f", "arguments": {"port": "Oban"}}'
-    assert (calls_in(text), leak_in(text, response_format={"type": "json_object"})) == (OBAN, None)
+    assert calls_in(text) == OBAN
+    assert leak_in(text, response_format={"type": "json_object"}) is None
 
 
 @pytest.mark.parametrize(

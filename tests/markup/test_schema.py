@@ -46,8 +46,10 @@ def test_a_raw_value_takes_a_type_that_its_schema_allows(text, schema, value):
 def test_dsmls_attribute_decides_only_where_the_schema_leaves_a_choice():
     either = {"type": ["string", "integer"]}
     assert [typed(RawValue("1", is_json), either) for is_json in (False, True)] == ["1", 1]
-    assert (typed(RawValue("1", True), {}), typed(RawValue("1", False), INTEGER)) == (1, 1)
+    assert typed(RawValue("1", True), {}) == 1
+    assert typed(RawValue("1", False), INTEGER) == 1
 
 
 def test_a_value_from_json_is_never_converted():
-    assert (typed("1", INTEGER), typed(1, {"type": "string"})) == (REFUSED, REFUSED)
+    assert typed("1", INTEGER) == REFUSED
+    assert typed(1, {"type": "string"}) == REFUSED

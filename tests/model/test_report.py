@@ -21,7 +21,9 @@ def test_thousands_of_faults_are_counted_but_logged_once(caplog):
     calls = []
     with caplog.at_level(logging.DEBUG, "wholestream"):
         report = read_once([chunk(b"secret\xff")] * 2000 + [STOP], on_repair=calls.append).reader.report
-    assert (len(report.repairs), len(calls), report.counts) == (100, 2000, {"invalid_bytes": 2000})
+    assert len(report.repairs) == 100
+    assert len(calls) == 2000
+    assert report.counts == {"invalid_bytes": 2000}
     assert len(caplog.records) == 1
     assert "secret" not in caplog.text
 
@@ -34,4 +36,5 @@ def test_a_failure_is_logged_without_the_servers_text(caplog):
 
 def test_an_error_can_cross_a_process_boundary():
     error = pickle.loads(pickle.dumps(read_once([chunk("a")]).error))
-    assert (type(error), error.reply.text) == (TruncatedError, "a")
+    assert type(error) is TruncatedError
+    assert error.reply.text == "a"

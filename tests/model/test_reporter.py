@@ -63,8 +63,11 @@ def test_a_stream_that_is_closed_before_its_finish_reason_is_abandoned(caplog, o
         report = wholestream.report_of(stream)
         for _ in range(reads):
             next(stream)
-        assert (report.outcome, report.seconds) == (None, None)
-    assert (report.outcome, report.error, "outcome=abandoned" in caplog.text) == (outcome, None, outcome != "whole")
+        assert report.outcome is None
+        assert report.seconds is None
+    assert report.outcome == outcome
+    assert report.error is None
+    assert ("outcome=abandoned" in caplog.text) == (outcome != "whole")
 
 
 def test_a_reply_that_resume_has_finished_is_whole(heard):
@@ -116,7 +119,9 @@ def test_a_subscriber_hears_each_response_once_whatever_the_app_sets(library, ca
         list(wholestream.deltas(create(wholestream.wrap(replaying([chunk("a"), STOP]), on_end=own.append))))
         list(wholestream.repair([STOP]))
     list(wholestream.repair([STOP]))
-    assert (len(platform), own, caplog.text.count("a subscriber raised")) == (3, platform[1:2], 3)
+    assert len(platform) == 3
+    assert own == platform[1:2]
+    assert caplog.text.count("a subscriber raised") == 3
 
 
 def test_a_subscriber_must_be_a_plain_function():

@@ -5,7 +5,9 @@ from wholestream._model.request import Request
 
 def test_a_field_is_decoded_once():
     request = Request("POST", b'{"n": 2, "tools": [{"type": "function"}]}')
-    assert (request["n"], request.get("model"), list(request)) == (2, None, ["n", "tools"])
+    assert request["n"] == 2
+    assert request.get("model") is None
+    assert list(request) == ["n", "tools"]
     assert request["tools"] is request["tools"]
 
 

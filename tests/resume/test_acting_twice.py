@@ -31,7 +31,8 @@ def test_a_request_that_can_act_is_not_sent_again(api, request_fields, may_act, 
     script = Script(b"", FakeStream("a", api=api))
     with caplog.at_level(logging.WARNING, "wholestream"):
         script.read(api, request_fields, hold="reply")
-    assert (len(script.requests), "could act twice" in caplog.text) == (2 - may_act, may_act)
+    assert len(script.requests) == 2 - may_act
+    assert ("could act twice" in caplog.text) == may_act
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ def test_a_sync_app_gets_the_second_reply(api):
         client, request, _ = arguments(api, cut, False)
         with client.stream("POST", **request) as response:
             seen = read_once(response, restarts=True)
-        assert (screen_after(seen.deltas), summary(seen.reply), seen.error) == (OTHER, ("", OTHER, [], "stop"), None)
+        assert screen_after(seen.deltas) == OTHER
+        assert summary(seen.reply) == ("", OTHER, [], "stop")
+        assert seen.error is None
 
 
 @pytest.mark.parametrize("api", APIS)

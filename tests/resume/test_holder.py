@@ -30,7 +30,9 @@ def test_nothing_is_delivered_before_the_end():
 def test_past_the_limit_the_stream_goes_on_live():
     script = Script(FakeStream(LONG, faults=["cut"]), FakeStream("another"), in_events=True)
     seen = script.read("chat", hold="reply", max_event_bytes=500)
-    assert (seen.text, type(seen.error), len(script.requests)) == (LONG, wholestream.TruncatedError, 1)
+    assert seen.text == LONG
+    assert type(seen.error) is wholestream.TruncatedError
+    assert len(script.requests) == 1
 
 
 @pytest.mark.parametrize("api", WITH_REASONING)
@@ -47,7 +49,9 @@ def test_reasoning_is_held_and_the_answer_is_live(api):
 def test_an_empty_reply_is_asked_for_again(api, hold, in_events):
     script = Script(FakeStream(" ", api=api), FakeStream("a", api=api), in_events=in_events)
     seen = script.read(api, hold=hold, reject=["empty_reply"])
-    assert (seen.text, seen.error, seen.kinds) == ("a", None, {"resumed"})
+    assert seen.text == "a"
+    assert seen.error is None
+    assert seen.kinds == {"resumed"}
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
@@ -75,7 +79,8 @@ def test_a_background_response_is_rejoined_while_it_is_held_and_sent_again_if_th
 
 def test_a_discarded_attempt_leaves_no_repairs():
     seen = Script(chunk(b"\xff") + OVERLOAD, chunk("a") + STOP).read("chat", hold="reply")
-    assert (seen.text, seen.kinds) == ("a", {"resumed"})
+    assert seen.text == "a"
+    assert seen.kinds == {"resumed"}
 
 
 @pytest.mark.parametrize("options", [{"hold": "reply"}, {"resume_within": 9}])

@@ -26,13 +26,15 @@ WHOLE = FakeStream("a b")
 def test_a_refusal_that_will_last_ends_the_attempts_and_the_log_says_why(refusal, why, caplog):
     script = Script(b"", refusal, WHOLE)
     with caplog.at_level(logging.WARNING, "wholestream"):
-        assert (type(script.read("chat").error), len(script.requests)) == (wholestream.TruncatedError, 2)
+        assert type(script.read("chat").error) is wholestream.TruncatedError
+        assert len(script.requests) == 2
     assert why in caplog.text
 
 
 def test_the_server_may_ask_for_a_retry_and_say_when_in_milliseconds(slept):
     refusal = HTTP.Response(409, headers={"x-should-retry": "true", "retry-after-ms": "20", "retry-after": "1"})
-    assert (Script(b"", refusal, WHOLE).read("chat").text, slept) == ("a b", [0.02])
+    assert Script(b"", refusal, WHOLE).read("chat").text == "a b"
+    assert slept == [0.02]
 
 
 @pytest.mark.parametrize("down", [HTTP.ConnectError("refused"), HTTP.Response(503, text="Loading model")])
@@ -57,4 +59,5 @@ def test_in_a_storm_each_stream_makes_one_attempt_until_one_succeeds():
 
     script = Script()
     assert [attempts(503) for _ in range(12)] == [5] * 10 + [1, 1]
-    assert (attempts(WHOLE), attempts(503)) == (1, 5)
+    assert attempts(WHOLE) == 1
+    assert attempts(503) == 5

@@ -44,20 +44,25 @@ class Model:
 def test_prefill_continues_from_the_last_whole_word(api, echoes):
     script = Script(until(FakeStream("one two three four fi", api=api), " fi"), Model(api, echoes=echoes))
     seen = script.read(api, {"max_tokens": 50}, prefill=True)
-    assert (seen.text, seen.error, seen.reader.report.attempts) == (TEXT, None, 2)
-    assert (script.bodies[-1]["max_tokens"], [body["max_tokens"] for body in script.bodies[1:3]]) == (46, [1, 1])
+    assert seen.text == TEXT
+    assert seen.error is None
+    assert seen.reader.report.attempts == 2
+    assert script.bodies[-1]["max_tokens"] == 46
+    assert [body["max_tokens"] for body in script.bodies[1:3]] == [1, 1]
     assert 'one two three four"' in script.requests[-1].content.decode()
 
 
 def test_prefill_asks_in_the_form_that_the_server_needs():
     script = Script(CUT, Model("chat", needs="continue_final_message"))
-    assert (script.read("chat", prefill=True).text, len(script.requests)) == (TEXT, 7)
+    assert script.read("chat", prefill=True).text == TEXT
+    assert len(script.requests) == 7
 
 
 @pytest.mark.parametrize("model", [Model("chat", starts_over=True), Model("chat", "teen"), Model("chat", ""), 400])
 def test_a_seam_that_may_be_wrong_is_never_made(model):
     seen = Script(CUT, model).read("chat", prefill=True)
-    assert (seen.text, type(seen.error)) == ("one two three four five", wholestream.TruncatedError)
+    assert seen.text == "one two three four five"
+    assert type(seen.error) is wholestream.TruncatedError
 
 
 @pytest.mark.parametrize(
@@ -94,10 +99,8 @@ def test_there_is_no_prefill_for_some_requests(request_fields, headers):
 @pytest.mark.parametrize("api", ["chat", "completions", "messages"])
 def test_with_no_tokens_left_no_ending_is_invented(api):
     seen = Script(until(FakeStream(TEXT, api=api), " five"), Model(api)).read(api, {"max_tokens": 4}, prefill=True)
-    assert (summary(seen.reply), type(seen.error)) == (
-        ("", "one two three four five", [], None),
-        wholestream.TruncatedError,
-    )
+    assert summary(seen.reply) == ("", "one two three four five", [], None)
+    assert type(seen.error) is wholestream.TruncatedError
 
 
 def test_after_a_prefill_the_usage_counts_the_prefilled_text_as_output():
@@ -107,7 +110,9 @@ def test_after_a_prefill_the_usage_counts_the_prefilled_text_as_output():
         return answer if isinstance(answer, dict) else bytes(answer).replace(DONE, usage + DONE)
 
     seen = Script(CUT, counting).read("chat", prefill=True)
-    assert (seen.text, seen.reply.usage.input_tokens, seen.reply.usage.output_tokens) == (TEXT, 10, 6)
+    assert seen.text == TEXT
+    assert seen.reply.usage.input_tokens == 10
+    assert seen.reply.usage.output_tokens == 6
 
 
 def test_an_idempotency_key_goes_only_with_the_body_that_it_was_made_for():
@@ -138,13 +143,15 @@ def test_there_is_no_prefill_where_it_would_push_the_question_out_of_the_context
 
     script = Script(b"".join(chunk(" a") + chunk("b") for _ in range(12)), model)
     seen = script.read("chat", {"messages": [{"role": "user", "content": question}]}, prefill=True)
-    assert (seen.text, type(seen.error)) == (" ab" * 12, wholestream.TruncatedError)
+    assert seen.text == " ab" * 12
+    assert type(seen.error) is wholestream.TruncatedError
     assert not any(body["stream"] for body in script.bodies[1:])
 
 
 def test_with_a_seed_a_replay_comes_first():
     script = Script(CUT, WHOLE)
-    assert (script.read("chat", {"seed": 1}, prefill=True).text, len(script.requests)) == (TEXT, 2)
+    assert script.read("chat", {"seed": 1}, prefill=True).text == TEXT
+    assert len(script.requests) == 2
     assert Script(CUT, FakeStream("no"), Model("chat")).read("chat", {"seed": 1}, prefill=True).text == TEXT
 
 
@@ -175,4 +182,5 @@ def test_streams_that_are_cut_at_once_share_one_probe():
         thread.start()
     for thread in threads:
         thread.join()
-    assert (texts, sum(body["messages"][0]["content"] == "Hi" for body in script.bodies)) == ([TEXT] * 20, 2)
+    assert texts == [TEXT] * 20
+    assert sum(body["messages"][0]["content"] == "Hi" for body in script.bodies) == 2

@@ -27,47 +27,53 @@ def test_the_deltas_and_the_reply_begin_again_with_no_further_request(api, reque
     script = Script(until(FakeStream(FIRST, api=api), " five"), second, in_events=True)
     seen, alone = script.read(api, request_fields, restarts=True), read_once([second])
     [restart] = restarts_in(seen)
-    assert (type(restart.error), restart.error.reply.text) == (wholestream.TruncatedError, FIRST[:-4])
+    assert type(restart.error) is wholestream.TruncatedError
+    assert restart.error.reply.text == FIRST[:-4]
     assert seen.deltas[seen.deltas.index(restart) + 1 :] == alone.deltas
-    assert (seen.reply.native, seen.reply.id, seen.error, len(script.requests)) == (
-        alone.reply.native,
-        alone.reply.id,
-        None,
-        2,
-    )
+    assert seen.reply.native == alone.reply.native
+    assert seen.reply.id == alone.reply.id
+    assert seen.error is None
+    assert len(script.requests) == 2
 
 
 def test_a_seamless_step_comes_first():
     seen = Script(until(FakeStream(FIRST), " five"), FakeStream(FIRST)).read("chat", {"seed": 1}, restarts=True)
-    assert (seen.text, restarts_in(seen)) == (FIRST, [])
+    assert seen.text == FIRST
+    assert restarts_in(seen) == []
 
 
 def test_a_replay_that_ends_early_is_a_restart():
     seen = Script(until(FakeStream(FIRST), " five"), FakeStream("one")).read("chat", {"seed": 1}, restarts=True)
-    assert (summary(seen.reply), len(restarts_in(seen))) == (("", "one", [], "stop"), 1)
+    assert summary(seen.reply) == ("", "one", [], "stop")
+    assert len(restarts_in(seen)) == 1
 
 
 def test_the_screen_is_not_cleared_until_there_is_something_to_put_on_it():
     opening = next(iter(FakeStream(SECOND)))
     seen = Script(until(FakeStream(FIRST), " five"), 503, opening).read("chat", restarts=True)
-    assert (seen.text, restarts_in(seen), type(seen.error)) == (FIRST[:-4], [], wholestream.TruncatedError)
+    assert seen.text == FIRST[:-4]
+    assert restarts_in(seen) == []
+    assert type(seen.error) is wholestream.TruncatedError
 
 
 def test_the_last_error_is_that_of_the_reply_on_the_screen():
     script = Script(until(FakeStream(FIRST), " five"), until(FakeStream(SECOND), " text") + OVERLOAD, 503)
     seen = script.read("chat", restarts=True)
-    assert (seen.error.reply.text, type(seen.error)) == (SECOND, wholestream.ServerError)
+    assert seen.error.reply.text == SECOND
+    assert type(seen.error) is wholestream.ServerError
 
 
 def test_think_tags_begin_again_too():
     script = Script(until(FakeStream("<think>a b c d e"), " e"), FakeStream("<think>x</think>y"))
     seen = read_once(script.open("chat"), restarts=True, think_tags=True)
-    assert (seen.reply.reasoning, seen.text) == ("x", "y")
+    assert seen.reply.reasoning == "x"
+    assert seen.text == "y"
 
 
 def test_there_is_no_restart_unless_it_is_asked_for():
     script = Script(until(FakeStream(FIRST), " five"), FakeStream(SECOND))
-    assert ({type(delta) for delta in script.read("chat").deltas}, len(script.requests)) == ({TextDelta}, 1)
+    assert {type(delta) for delta in script.read("chat").deltas} == {TextDelta}
+    assert len(script.requests) == 1
 
 
 @pytest.mark.parametrize("iterator", [wholestream.deltas, wholestream.adeltas])
@@ -82,4 +88,6 @@ def test_text_refuses_it_and_a_source_that_cannot_restart_gets_a_warning(iterato
 def test_a_reply_restarts_under_the_real_sdks(api):
     script = Script(until(FakeStream(FIRST, api=api), " five"), FakeStream(SECOND, api=api), library=library_of(api))
     seen = read_once(create(wholestream.wrap(sdk(api, handler=script), resume=1), api), restarts=True)
-    assert (len(restarts_in(seen)), seen.text, seen.error) == (1, SECOND, None)
+    assert len(restarts_in(seen)) == 1
+    assert seen.text == SECOND
+    assert seen.error is None

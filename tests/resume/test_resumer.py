@@ -57,7 +57,8 @@ def test_a_retry_gives_the_ids_of_the_attempt_that_speaks():
     for api in SSE_APIS:
         opening = until(FakeStream("a", api=api), "a").rpartition(b"data:")[0].rpartition(b"\n\n")[0]
         seen = Script(opening, bytes(FakeStream("a", api=api)).replace(b"fake-1", b"fake-2")).read(api)
-        assert (seen.text, seen.reply.id) == ("a", "fake-2")
+        assert seen.text == "a"
+        assert seen.reply.id == "fake-2"
 
 
 def test_a_replay_keeps_the_first_id_and_role_however_it_is_cut_into_events(caplog):
@@ -66,8 +67,11 @@ def test_a_replay_keeps_the_first_id_and_role_however_it_is_cut_into_events(capl
     with caplog.at_level(logging.INFO, "wholestream"):
         response = Script(CUT, again).open("chat", GREEDY, on_repair=repairs.append)
         out = response.read()
-    assert (read_once([out]).text, out.count(b"assistant"), b'"id":"c"' in out) == (TEXT, 1, False)
-    assert ([repair.kind for repair in repairs], wholestream.report_of(response).attempts) == (["resumed"], 2)
+    assert read_once([out]).text == TEXT
+    assert out.count(b"assistant") == 1
+    assert b'"id":"c"' not in out
+    assert [repair.kind for repair in repairs] == ["resumed"]
+    assert wholestream.report_of(response).attempts == 2
     assert "replay" in caplog.text
 
 
@@ -81,13 +85,16 @@ def test_half_a_character_is_given_up_only_after_the_last_attempt():
 def test_if_every_attempt_fails_the_app_gets_all_the_good_text_and_the_first_error(first):
     script = Script(first, 503, (until(WHOLE, " six"), "ReadTimeout"), chunk("one") + data({"error": {"code": 500}}))
     seen, alone = script.read("chat", GREEDY), Script(first).read("chat", resume=0)
-    assert (seen.text, repr(seen.error), len(script.requests)) == (TEXT, repr(alone.error), 4)
+    assert seen.text == TEXT
+    assert repr(seen.error) == repr(alone.error)
+    assert len(script.requests) == 4
 
 
 def test_a_held_call_comes_before_the_error():
     cut = FakeStream("", tool_calls=[("f", '{"a": 1')], faults=["cut"])
     [call] = Script(cut, 503).read("chat").error.reply.tool_calls
-    assert (call.arguments, call.complete) == ('{"a": 1', False)
+    assert call.arguments == '{"a": 1'
+    assert call.complete is False
 
 
 @pytest.mark.parametrize(
@@ -110,7 +117,8 @@ def test_what_cannot_safely_be_cured_is_not_sent_again(first, request_fields):
 
 def test_a_responses_reply_that_has_begun_is_not_replayed():
     script = Script(until(FakeStream("a b", api="responses"), "a"), FakeStream("a b", api="responses"))
-    assert (type(script.read("responses", GREEDY).error), len(script.requests)) == (wholestream.TruncatedError, 1)
+    assert type(script.read("responses", GREEDY).error) is wholestream.TruncatedError
+    assert len(script.requests) == 1
 
 
 def test_a_rejoin_that_starts_over_repeats_nothing():
@@ -118,7 +126,9 @@ def test_a_rejoin_that_starts_over_repeats_nothing():
     cut = until(whole, " two") + typed("keepalive", sequence_number=99)
     script = Script(cut, 503, whole)
     seen = script.read("responses", {"background": True, "tools": [{"type": "web_search"}]})
-    assert (seen.text, seen.error, script.requests[2].url.params["starting_after"]) == (TEXT, None, "4")
+    assert seen.text == TEXT
+    assert seen.error is None
+    assert script.requests[2].url.params["starting_after"] == "4"
 
 
 @pytest.mark.parametrize(
@@ -128,19 +138,22 @@ def test_signatures_and_blocks_are_never_mixed(change):
     events = list(FakeStream("a b", api="messages", reasoning="hm"))
     events.insert(3, typed("content_block_delta", index=0, delta={"type": "signature_delta", "signature": "one"}))
     seen = Script(until(events, "a"), b"".join(events).replace(*change)).read("messages", GREEDY)
-    assert (summary(seen.reply), type(seen.error)) == (("hm", "a", [], None), wholestream.TruncatedError)
+    assert summary(seen.reply) == ("hm", "a", [], None)
+    assert type(seen.error) is wholestream.TruncatedError
 
 
 def test_a_replay_that_ends_early_is_discarded():
     seen = Script(CUT, FakeStream("one two")).read("chat", GREEDY)
-    assert (seen.reply.finish_reason, type(seen.error)) == (None, wholestream.TruncatedError)
+    assert seen.reply.finish_reason is None
+    assert type(seen.error) is wholestream.TruncatedError
 
 
 def test_each_choice_is_matched():
     first = chunk("a") + chunk("x", index=1) + chunk(finish="stop")
     again = chunk("xy", index=1) + chunk("a", finish="stop") + chunk(index=1, finish="stop") + DONE
     seen = Script(first, again).read("chat", GREEDY | {"n": 2})
-    assert ([reply.text for reply in seen.reader.replies], seen.error) == (["a", "xy"], None)
+    assert [reply.text for reply in seen.reader.replies] == ["a", "xy"]
+    assert seen.error is None
 
 
 def test_the_first_attempt_after_a_cut_goes_at_once_and_later_ones_wait(slept):
@@ -151,7 +164,8 @@ def test_the_first_attempt_after_a_cut_goes_at_once_and_later_ones_wait(slept):
 
 
 def test_an_overload_is_waited_out(slept):
-    assert (Script(OVERLOAD, WHOLE).read("chat").text, len(slept)) == (TEXT, 1)
+    assert Script(OVERLOAD, WHOLE).read("chat").text == TEXT
+    assert len(slept) == 1
 
 
 @pytest.mark.parametrize("read", [wholestream.repair, wholestream.arepair, wholestream.deltas, wholestream.adeltas])
@@ -169,21 +183,25 @@ def test_a_rejoined_body_may_lack_its_last_blank_line():
     whole = FakeStream(TEXT, api="responses")
     cut = until(whole, " two")
     seen = Script(cut, bytes(whole).removeprefix(cut).rstrip()).read("responses", {"background": True})
-    assert (seen.text, seen.error, seen.kinds) == (TEXT, None, {"resumed", "framing"})
+    assert seen.text == TEXT
+    assert seen.error is None
+    assert seen.kinds == {"resumed", "framing"}
 
 
 def test_the_repairs_of_a_discarded_attempt_are_not_reported():
     call = {"index": 0, "id": "a", "function": {"name": "f", "arguments": '{"a": "\udcff'}}
     repairs = []
     seen = Script(chunk(tool_calls=[call]), WHOLE).read("chat", on_repair=repairs.append)
-    assert (seen.text, [repair.kind for repair in repairs]) == (TEXT, ["resumed"])
+    assert seen.text == TEXT
+    assert [repair.kind for repair in repairs] == ["resumed"]
     assert seen.reader.report.repairs == repairs
 
 
 def test_a_replay_counts_each_split_character_once():
     whole = FakeStream("é one é two é", faults=["split_bytes"])
     seen = Script(until(whole, " two"), whole).read("chat", GREEDY)
-    assert (seen.text, seen.reader.report.counts) == (whole.text, {"split_character": 3, "resumed": 1})
+    assert seen.text == whole.text
+    assert seen.reader.report.counts == {"split_character": 3, "resumed": 1}
 
 
 def test_a_replay_matches_arguments_that_the_fast_path_took():

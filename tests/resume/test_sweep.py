@@ -36,7 +36,8 @@ def test_with_a_repeatable_server_the_result_is_the_uncut_reply(api):
     for cut in cuts(body):
         script = Script(cut, body.replace(b"fake-1", b"fake-2"))
         seen = script.read(api, GREEDY)
-        assert (summary(seen.reply), seen.error) == (wanted, None), cut
+        assert summary(seen.reply) == wanted, cut
+        assert seen.error is None, cut
         assert seen.reader.report.attempts == len(script.requests) <= 2
 
 
@@ -54,7 +55,9 @@ def test_a_background_response_is_rejoined_wherever_it_is_cut():
     for cut in cuts(body):
         if not cut[0].endswith(OVERLOAD):
             seen = Script(cut, rest).read("responses", {"background": True})
-            assert (summary(seen.reply), seen.error, seen.kinds - {"resumed", "framing"}) == (wanted, None, set()), cut
+            assert summary(seen.reply) == wanted, cut
+            assert seen.error is None, cut
+            assert seen.kinds - {"resumed", "framing"} == set(), cut
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -69,7 +72,8 @@ def test_with_a_server_that_answers_differently_the_app_gets_one_reply_or_its_st
         seen = script.read(api, {"seed": 1})
         reasoning, text, calls, _ = got = summary(seen.reply)
         if seen.error:
-            assert (replies[0][0].startswith(reasoning), replies[0][1].startswith(text)) == (True, True), cut
+            assert replies[0][0].startswith(reasoning), cut
+            assert replies[0][1].startswith(text), cut
             assert [call[0] for call in calls] in ([], ["call_0"])
         else:
             assert got in replies, cut

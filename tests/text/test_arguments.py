@@ -24,7 +24,8 @@ def test_arguments_change_only_if_they_plainly_repeat_themselves(pieces, wanted)
     notes = []
     once = ArgumentsOnce(notes.append, 100)
     assert [once.push(piece, last=False) for piece in pieces] == [""] * len(pieces)
-    assert (once.push("", last=True), bool(notes)) == (wanted, wanted != "".join(pieces))
+    assert once.push("", last=True) == wanted
+    assert bool(notes) == (wanted != "".join(pieces))
 
 
 def test_arguments_past_the_limit_flow():
@@ -38,10 +39,8 @@ def test_the_fix_works_in_every_api(api):
     body = body.replace(b'"call_0"', b'""').replace(b'"call_1"', b"null")
     assert read(body, api=api).kinds == {"broken_call"}
     seen = read(body, api=api, fix=["tool_calls"])
-    assert (seen.kinds - {"structure"}, [call.arguments for call in seen.reply.tool_calls]) == (
-        {"tool_calls"},
-        ['{"a": 1}'] * 2,
-    )
+    assert seen.kinds - {"structure"} == {"tool_calls"}
+    assert [call.arguments for call in seen.reply.tool_calls] == ['{"a": 1}'] * 2
     assert len({call.id for call in seen.reply.tool_calls} - {""}) == 2
 
 

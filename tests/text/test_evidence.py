@@ -22,7 +22,8 @@ def test_token_ids_recover_what_a_server_decoded_token_by_token(tokenizer, text,
     body = b"".join(chunk(tokenizer.decode(batch), extra={"token_ids": batch}) for batch in batches) + STOP
     assert "\ufffd" in read(body).text
     seen = read(body, token_bytes=vocabulary(json.loads(tokenizer.to_str())).get, strict=True)
-    assert (seen.text, seen.kinds) == (text, {"recovered_character"})
+    assert seen.text == text
+    assert seen.kinds == {"recovered_character"}
 
 
 @given(st.text("a 你好😀é", max_size=8), st.lists(st.integers(0, 99), max_size=10), st.integers(1, 3))
@@ -46,7 +47,8 @@ def test_logprob_bytes_recover_any_cut(text, points, size):
 )
 def test_each_careless_decoding_is_recovered(events, text):
     seen = read(b"".join(events) + STOP)
-    assert (seen.text, seen.kinds) == (text, {"recovered_character"})
+    assert seen.text == text
+    assert seen.kinds == {"recovered_character"}
 
 
 @pytest.mark.parametrize(
@@ -61,17 +63,20 @@ def test_each_careless_decoding_is_recovered(events, text):
 )
 def test_evidence_that_explains_nothing_changes_nothing(events, text):
     seen = read(b"".join(events) + STOP)
-    assert (seen.text, seen.kinds) == (text, {"server_replacement"})
+    assert seen.text == text
+    assert seen.kinds == {"server_replacement"}
 
 
 def test_a_withheld_character_goes_back_to_its_own_channel():
     seen = read(told("hm\ufffd", b"hm\xe4", field="reasoning") + told("ok", b"</think>", b"ok") + STOP)
-    assert (seen.reply.reasoning, seen.text) == ("hm\ufffd", "ok")
+    assert seen.reply.reasoning == "hm\ufffd"
+    assert seen.text == "ok"
 
 
 def test_a_withheld_character_comes_out_before_an_error():
     seen = read(told("a\ufffd", b"a\xe4"))
-    assert (seen.text, type(seen.error).__name__) == ("a\ufffd", "TruncatedError")
+    assert seen.text == "a\ufffd"
+    assert type(seen.error).__name__ == "TruncatedError"
 
 
 def test_a_token_that_the_vocabulary_lacks_is_no_evidence():

@@ -34,7 +34,9 @@ def test_a_model_behind_invoke_is_repaired_in_its_own_frames(api, is_named):
     healthy, faulty = behind_invoke("é😀", api), behind_invoke("é😀", api, faults=["split_bytes", "split_surrogates"])
     assert repaired(healthy, api=option) == healthy
     again = read(repaired(faulty, api=option), api=None)
-    assert (again.text, again.kinds, b'{"bytes":"' in repaired(faulty, api=option)) == ("é😀", set(), True)
+    assert again.text == "é😀"
+    assert again.kinds == set()
+    assert b'{"bytes":"' in repaired(faulty, api=option)
 
 
 @pytest.mark.parametrize("position", range(len(SECOND)))
@@ -42,7 +44,9 @@ def test_any_changed_byte_is_malformed_after_the_good_text(position):
     damaged = bytearray(SECOND)
     damaged[position] ^= 1
     seen = read_once([START + FIRST + damaged + b"".join(END)])
-    assert (seen.text, type(seen.error), "checksum" in str(seen.error)) == ("a", wholestream.MalformedError, True)
+    assert seen.text == "a"
+    assert type(seen.error) is wholestream.MalformedError
+    assert "checksum" in str(seen.error)
 
 
 def test_a_frames_length_is_refused_before_its_payload_is_waited_for():
@@ -51,7 +55,8 @@ def test_a_frames_length_is_refused_before_its_payload_is_waited_for():
         raise AssertionError("it read on")
 
     seen = read_once(reads())
-    assert (seen.text, type(seen.error)) == ("a", wholestream.EventTooLargeError)
+    assert seen.text == "a"
+    assert type(seen.error) is wholestream.EventTooLargeError
 
 
 @pytest.mark.parametrize(
@@ -66,7 +71,9 @@ def test_a_frames_length_is_refused_before_its_payload_is_waited_for():
 )
 def test_a_frame_that_cannot_be_read_names_the_cause(damaged, cause):
     seen = read(START + FIRST + damaged, api=None)
-    assert (seen.text, type(seen.error), cause in str(seen.error)) == ("a", wholestream.MalformedError, True)
+    assert seen.text == "a"
+    assert type(seen.error) is wholestream.MalformedError
+    assert cause in str(seen.error)
 
 
 def test_headers_of_other_types_are_passed_over():
@@ -79,11 +86,9 @@ def test_headers_of_other_types_are_passed_over():
 def test_an_exception_frame_passes_and_is_a_servers_error(kind, retryable):
     body = START + FIRST + named_frame(kind, b'{"message":"no room"}', "exception")
     error = read(body, api=None).error
-    assert (type(error), error.retryable, error.body) == (
-        wholestream.ServerError,
-        retryable,
-        {"type": kind, "message": "no room"},
-    )
+    assert type(error) is wholestream.ServerError
+    assert error.retryable == retryable
+    assert error.body == {"type": kind, "message": "no room"}
     assert repaired(body, api=None) == body
 
 
@@ -96,7 +101,9 @@ def test_a_cut_becomes_an_exception_frame_that_botocore_knows():
 
 def test_a_cut_inside_the_usage_is_no_failure():
     seen = read(b"".join(FRAMES)[:-5], api=None)
-    assert (seen.text, seen.error, seen.kinds) == ("a b", None, {"framing"})
+    assert seen.text == "a b"
+    assert seen.error is None
+    assert seen.kinds == {"framing"}
 
 
 @pytest.mark.parametrize("event", [b'{"outputText":"a"}', b'{"choices":[{"message":{"content":"a"}}]}'])
@@ -108,7 +115,8 @@ def test_another_model_behind_invoke_passes_as_it_is(event):
 def test_a_cut_inside_another_models_frame_still_fails():
     ended = []
     out = repaired(TITAN[0] + TITAN[1][:-1], api=None, on_end=ended.append)
-    assert (out.startswith(TITAN[0] + b"\0"), type(ended[0].error)) == (True, wholestream.TruncatedError)
+    assert out.startswith(TITAN[0] + b"\0")
+    assert type(ended[0].error) is wholestream.TruncatedError
 
 
 def test_bytes_that_only_begin_like_a_frame_pass_unless_the_api_is_bedrocks():
@@ -121,13 +129,15 @@ def test_bytes_that_only_begin_like_a_frame_pass_unless_the_api_is_bedrocks():
 def test_a_run_of_text_takes_the_fast_path_with_the_same_result(wire):
     reads = reads_on(wire, FakeStream("a b é \U0001f600 c", api="converse"))
     with wholestream.deltas(reads) as reader:
-        assert (list(reader.text()), len(reader._reading._transcript.entries)) == (["a", " b", " é", " 😀", " c"], 5)
+        assert list(reader.text()) == ["a", " b", " é", " 😀", " c"]
+        assert len(reader._reading._transcript.entries) == 5
     assert list(wholestream.repair(reads)) == reads
 
 
 def test_frames_are_not_rewritten_by_the_rules_of_an_api_that_never_comes_in_them():
     out = b"".join(wholestream.repair([bytes(FakeStream("a", api="converse"))], api="completions"))
-    assert (b"choices" in out, b"the body is binary" in out) == (False, True)
+    assert b"choices" not in out
+    assert b"the body is binary" in out
 
 
 @pytest.mark.parametrize("text", [b"b", b"\xff", b"\\ud83d", b"\n"])
@@ -135,7 +145,8 @@ def test_frames_are_not_rewritten_by_the_rules_of_an_api_that_never_comes_in_the
 def test_a_payload_cannot_forge_another_event(text, more):
     forging = named_frame("contentBlockDelta", b'{"contentBlockIndex":0,"delta":{"text":"%s"}}%s' % (text, more))
     seen = read(START + FIRST + forging, api="converse")
-    assert (seen.text, type(seen.error)) == ("a", wholestream.MalformedError)
+    assert seen.text == "a"
+    assert type(seen.error) is wholestream.MalformedError
 
 
 @pytest.mark.parametrize("first", [b'{"generation":"a"}', b'{"choices":[{"delta":{"content":"a"},"index":0}]}'])

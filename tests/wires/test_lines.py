@@ -10,7 +10,8 @@ FIRST, SECOND, DONE = FakeStream("a b", api="ollama")
 @pytest.mark.parametrize("body", [FIRST + SECOND + DONE, (FIRST + DONE).replace(b"\n", b"\r\n"), FIRST + DONE.strip()])
 @pytest.mark.parametrize("api", ["ollama", None])
 def test_a_healthy_body_passes_byte_for_byte(body, api):
-    assert (repaired(body, api=api), read(body, api=api).kinds) == (body, set())
+    assert repaired(body, api=api) == body
+    assert read(body, api=api).kinds == set()
 
 
 def test_blank_lines_and_a_bom_are_left_out_since_the_sdk_parses_every_line():
@@ -23,7 +24,8 @@ def test_glued_lines_are_taken_apart():
 
 def test_the_error_gets_a_line_of_its_own_after_a_line_without_its_end():
     first, error = repaired(FIRST.strip(), api="ollama").splitlines(keepends=True)
-    assert (first, error.startswith(b'{"error":"the stream was cut off')) == (FIRST, True)
+    assert first == FIRST
+    assert error.startswith(b'{"error":"the stream was cut off')
 
 
 def test_an_error_that_a_relay_wrote_keeps_its_class():

@@ -38,7 +38,9 @@ def test_the_frames_are_the_input(body, points):
 def test_an_event_is_usual_with_either_line_end(name, end):
     raw = (b"event: x" + end) * bool(name) + b"data: {}" + end + end
     frame = parse_usual(raw)
-    assert (frame.raw, frame.name, frame.data) == (raw, name, b"{}")
+    assert frame.raw == raw
+    assert frame.name == name
+    assert frame.data == b"{}"
 
 
 @given(st.lists(st.sampled_from(PARTS), max_size=6).map(b"".join), st.sampled_from([b"", b"event: x\n", b"id: 1\n"]))
@@ -46,8 +48,10 @@ def test_a_usual_event_says_what_its_lines_say(middle, start):
     raw = start + b"data: " + middle + b"\n\n"
     by_lines = parse(b": a comment makes it unusual\n" + raw)
     if frame := parse_usual(raw):
-        assert (frame.name, frame.data) == (by_lines.name, by_lines.data)
-        assert (has_field(by_lines, b"id"), by_lines.stray) == (False, b"")
+        assert frame.name == by_lines.name
+        assert frame.data == by_lines.data
+        assert has_field(by_lines, b"id") is False
+        assert by_lines.stray == b""
 
 
 def test_a_cr_ends_an_event_at_once_and_a_late_lf_follows():
@@ -68,7 +72,9 @@ def test_an_event_without_its_blank_line_is_released_by_the_next():
 def test_events_survive_whatever_is_left_between_them(api, between):
     body = bytes(FakeStream("a data: b}{ 😀", api=api)).replace(b"\n\n", between)
     seen = read(body, api=api)
-    assert (seen.text, seen.error, seen.kinds) == ("a data: b}{ 😀", None, {"framing"})
+    assert seen.text == "a data: b}{ 😀"
+    assert seen.error is None
+    assert seen.kinds == {"framing"}
 
 
 def test_a_name_after_the_data_stays_with_its_event():
@@ -123,7 +129,9 @@ def test_chunks_without_a_data_prefix_are_read():
 def test_a_json_reply_may_hold_blank_lines():
     body = b'\n\n{\n  "x": [\n\n  ],\n  "choices": [\n    {"index": 0, "message": {"content": "a"}}\n\n  ]\n}\n'
     seen = read(body)
-    assert (seen.text, seen.error, seen.kinds) == ("a", None, {"body_mode"})
+    assert seen.text == "a"
+    assert seen.error is None
+    assert seen.kinds == {"body_mode"}
 
 
 @pytest.mark.parametrize("filler", [b"x" * 100, b"data: x\n" * 12, b"id: 1\n" * 16, b"\nx" * 50])
@@ -139,7 +147,8 @@ def test_the_limit_is_for_each_event_not_each_read():
 
 def test_an_event_that_lacks_its_blank_line_survives_an_oversized_next():
     seen = read(A[:-1] + chunk("x" * 2000), max_event_bytes=1000)
-    assert (seen.text, type(seen.error)) == ("a", wholestream.EventTooLargeError)
+    assert seen.text == "a"
+    assert type(seen.error) is wholestream.EventTooLargeError
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
