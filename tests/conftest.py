@@ -1,3 +1,5 @@
+import gc
+import ssl
 import tracemalloc
 
 import pytest
@@ -10,6 +12,20 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Many tests collect garbage. Each would otherwise walk through the SDKs' classes and every test's parameters.
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_certificates():
+    """No test speaks TLS, and each HTTP client would spend 50 ms on loading the authorities' certificates."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ssl.SSLContext, "load_verify_locations", lambda *args, **kwargs: None)
+        yield
 
 
 @pytest.fixture
