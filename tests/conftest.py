@@ -3,15 +3,15 @@ import ssl
 import tracemalloc
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import settings
 
+from tests.effort import QUICK, THOROUGH
 from tests.server import Server
 from tests.support import HARD_TEXTS, LIBRARIES
 
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("seeded")
+settings.register_profile("thorough", THOROUGH)
+settings.register_profile("quick", QUICK)
+settings.load_profile("quick")
 
 
 def pytest_collection_finish():

@@ -2,12 +2,13 @@
 
 import anyio
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants, mutations
 from tests.corpus import CASES
+from tests.effort import tries
 from tests.support import APIS, SDK_APIS, create, read_once, replaying, sdk_loop
 from wholestream.testing import FakeStream
 
@@ -57,7 +58,7 @@ def test_a_healthy_stream_passes_byte_for_byte_and_at_once(api, data):
 
 
 @any_api
-@settings(max_examples=40)
+@tries(40)
 @given(st.data(), POINTS)
 def test_cuts_do_not_matter_and_a_second_repair_changes_nothing(api, data, points):
     invariants.check(bytes(data.draw(streams(api))[0]), points, api=api)
@@ -75,7 +76,7 @@ def test_a_body_cut_anywhere_never_passes_for_a_whole_reply(api, data, end):
 
 @any_api
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
-@settings(max_examples=20)
+@tries(20)
 @given(st.data())
 def test_async_equals_sync(api, backend, data):
     stream, *_ = data.draw(streams(api, faults=FAULTS[1:]))
@@ -97,7 +98,7 @@ def test_async_equals_sync(api, backend, data):
 
 
 @pytest.mark.parametrize("api", SDK_APIS)
-@settings(max_examples=25)
+@tries(25)
 @given(st.data())
 def test_the_iterators_agree_with_the_wrapped_sdk(api, data):
     client = wholestream.wrap(replaying(data.draw(streams(api, faults=FAULTS[1:]))[0], api))
@@ -106,7 +107,7 @@ def test_the_iterators_agree_with_the_wrapped_sdk(api, data):
     assert (error is None) == (seen.error is None)
 
 
-@settings(max_examples=400)
+@tries(400)
 @given(
     st.sampled_from(sorted(name for name in CASES if name.endswith(".sse"))), st.randoms(use_true_random=True), POINTS
 )

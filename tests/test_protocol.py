@@ -4,11 +4,12 @@ import json
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants
+from tests.effort import tries
 from tests.support import APIS, DONE, SSE_APIS, create, helper_summary, read_once, replaying, sdk_loop, summary
 from wholestream.testing import FakeStream
 
@@ -50,7 +51,7 @@ def content_of(reply):
 
 
 @pytest.mark.parametrize("api", APIS)
-@settings(max_examples=250)
+@tries(250)
 @given(st.data(), DAMAGE)
 def test_damage_gives_the_right_reply_a_report_or_an_error(api, data, damage):
     events = list(data.draw(replies(api)))
@@ -87,7 +88,7 @@ def test_when_two_events_are_swapped_the_deltas_the_native_reply_and_the_report_
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
-@settings(max_examples=150)
+@tries(150)
 @given(st.data(), DAMAGE)
 def test_the_loop_the_helper_and_the_iterators_reach_the_same_reply(api, data, damage):
     reads, _ = damaged(list(data.draw(replies(api))), *damage)

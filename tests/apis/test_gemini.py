@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import wholestream
 from tests import invariants, mutations
+from tests.effort import tries
 from tests.resume.script import Script
 from tests.support import DONE, data, read, read_once, repaired, responder, summary
 from wholestream import Finish
@@ -22,7 +23,7 @@ def agent(faults=()):
     return FakeStream("a é😀", api="gemini", reasoning="hm so", tool_calls=[("f", '{"a":1}')], faults=faults)
 
 
-@settings(max_examples=200)
+@tries(200)
 @given(st.randoms(use_true_random=True))
 def test_json_of_any_shape_gives_only_the_documented_errors(random):
     body = bytes(agent(["split_bytes"]))

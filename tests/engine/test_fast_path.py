@@ -2,12 +2,13 @@ import re
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import wholestream
 from tests import mutations
 from tests.corpus import CASES
+from tests.effort import tries
 from tests.support import DONE, SDK_APIS, STOP, chunk, read_once, typed
 from wholestream._engine.engine import Engine
 from wholestream._model import payload
@@ -70,7 +71,7 @@ def test_what_real_servers_vary_stays_on_the_fast_path(vary):
     assert_both_paths_agree(reads)
 
 
-@settings(max_examples=400)
+@tries(400)
 @given(st.sampled_from(sorted(name for name in CASES if name.endswith(".sse"))), st.randoms(use_true_random=True))
 def test_both_paths_agree_on_any_stream(name, random):
     """Each event is repeated first, so that a changed one follows a template that it resembles."""
@@ -168,7 +169,7 @@ ODD_CHUNKS = [
 ]
 
 
-@settings(max_examples=300)
+@tries(300)
 @given(st.lists(st.sampled_from(ODD_CHUNKS), max_size=8))
 def test_skimming_changes_nothing(reads):
     def result(reads):

@@ -3,9 +3,10 @@ import json
 from itertools import pairwise
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from tests.effort import tries
 from tests.markup.writing import DIALECTS
 from wholestream._markup.finder import Finder, Leak
 from wholestream._markup.offer import DEEPEST, MOST_CALLS, Offer
@@ -53,7 +54,7 @@ def calls_in(text, **settings):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-@settings(max_examples=40)
+@tries(40)
 @given(arguments=st.dictionaries(keys, values, max_size=4), count=st.integers(1, 2), points=cuts)
 def test_any_arguments_come_back_wherever_the_text_is_cut(dialect, arguments, count, points):
     if dialect == "seed":  # its template adds no line breaks, and its servers remove one all the same
