@@ -5,6 +5,8 @@ LLAMA ?= $(HOME)/.cache/wholestream/llama-9222
 OLLAMA ?= $(HOME)/.cache/wholestream/ollama-0.24
 FUZZ_SECONDS ?= 600
 MATRIX = test-oldest test-openai2 test-openai3
+PARALLEL ?= -n auto --maxprocesses 4
+WITHOUT_SDK = tests/markup tests/text tests/wires tests/engine/test_fast_path.py
 
 .PHONY: demo test test-slow lint test-live $(MATRIX) test-install bench fuzz docs chromium
 .PRECIOUS: $(VENVS)/%/ready
@@ -15,8 +17,9 @@ demo: $(VENVS)/demo/ready
 test: $(VENVS)/test/ready
 	$(<D)/bin/pytest -q -m 'not slow'
 
+# The property tests run again here, with all their examples.
 test-slow: $(VENVS)/test/ready
-	$(<D)/bin/pytest -q -m slow
+	$(<D)/bin/pytest -q $(PARALLEL) -m 'slow or hypothesis' --hypothesis-profile=thorough
 
 lint: $(VENVS)/test/ready
 	$(<D)/bin/ruff check
@@ -24,14 +27,16 @@ lint: $(VENVS)/test/ready
 	$(<D)/bin/mypy
 	$(<D)/bin/lint-imports --no-cache
 
+# test-oldest leaves no folder out, since it also pins msgspec, jiter, anyio, wrapt and regex.
+test-openai2 test-openai3: LEFT_OUT = $(WITHOUT_SDK)
 $(MATRIX): test-%: $(VENVS)/%/ready
 	! $(<D)/bin/python -c 'import httpx, httpx2' 2>/dev/null # each has only its SDK's HTTP library
-	$(<D)/bin/pytest -q
+	$(<D)/bin/pytest -q $(PARALLEL) -m 'not sweep' $(addprefix --ignore=,$(LEFT_OUT))
 
 # The frameworks leave their sockets to the garbage collector, which pytest would count as a failure.
 test-live: $(VENVS)/live/ready $(VENVS)/proxy/ready $(LLAMA)/bin/llama-server $(OLLAMA)/bin/ollama chromium
 	LLAMA_SERVER=$(LLAMA)/bin/llama-server OLLAMA=$(OLLAMA)/bin/ollama LITELLM=$(VENVS)/proxy/bin/litellm \
-		$(<D)/bin/pytest -q -p no:unraisableexception tests/live
+		$(<D)/bin/pytest -q $(PARALLEL) --dist loadgroup -p no:unraisableexception tests/live
 
 test-install:
 	PYTHON=$(PYTHON) bash .ci/install-check

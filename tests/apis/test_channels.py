@@ -44,6 +44,7 @@ def test_every_place_for_text_is_a_channel(delta):
 
 
 @pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("api", "event"),
     [

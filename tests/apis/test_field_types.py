@@ -58,6 +58,7 @@ def words_of(reply):
 
 
 @pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("api", APIS)
 def test_a_field_of_another_type_gives_the_same_reply_a_report_or_an_error(api):
     events, right = events_of(reply_of(api)), words_of(read_once(reply_of(api)).reply)

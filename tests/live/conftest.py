@@ -9,11 +9,20 @@ import pytest
 
 from tests.live.processes import free_port, running
 
+WITH_MODEL_SERVERS = ("test_llama_cpp.py", "test_ollama.py", "test_resume.py")
 CHATML = (
     "{{ range $i, $m := .Messages }}{{ if $i }}<|im_end|>\n{{ end }}<|im_start|>{{ .Role }}\n{{ .Content }}"
     '{{ if and (eq (len (slice $.Messages $i)) 1) (ne .Role "assistant") }}<|im_end|>\n<|im_start|>assistant\n{{ end }}'
     "{{ end }}"
 )
+
+
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook
+def pytest_collection_modifyitems(items):
+    """One worker runs all that needs a real model server, and each other module stays whole, to share its fixtures."""
+    for item in items:
+        group = "model_servers" if item.path.name in WITH_MODEL_SERVERS else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

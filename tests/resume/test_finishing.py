@@ -9,7 +9,7 @@ from tests.support import APIS, LIBRARIES, REQUESTS, headers_at, read_once, resp
 from wholestream import Restart, TextDelta
 from wholestream.testing import FakeStream
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.sweep]
 
 HTTP = LIBRARIES[-1]
 OTHER = "Quite another text."

@@ -8,7 +8,7 @@ from tests.resume.script import OVERLOAD, Script, events_of
 from tests.support import APIS, DESCRIBED_APIS, read_once, replaced, summary
 from wholestream.testing import FakeStream
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.sweep]
 
 GREEDY = {"temperature": 0} | {key: {"temperature": 0} for key in ("options", "inferenceConfig", "generation_config")}
 WAYS = [None, "ReadError", "ReadTimeout"]
