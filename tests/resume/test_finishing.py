@@ -39,7 +39,7 @@ def arguments(api, first, is_async, **options):
         [responder(HTTP, reads, headers=headers_at(f"/{PATHS[api]}")) for reads in (first, events_of(second))]
     )
     client = (HTTP.AsyncClient if is_async else HTTP.Client)(transport=HTTP.MockTransport(lambda r: next(answers)(r)))
-    body = REQUESTS.get(api, {"model": "m"}) | {"stream": True, "n": 2}
+    body = REQUESTS.get(api, {"model": "m", "messages": [], "contents": [], "input": ""}) | {"stream": True, "n": 2}
     return (
         wholestream.wrap(client, resume=1, **options),
         {"url": f"http://llm.invalid/{PATHS[api]}", "json": body},
