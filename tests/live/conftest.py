@@ -17,7 +17,7 @@ CHATML = (
 )
 
 
-@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook
+@pytest.hookimpl(tryfirst=True)  # some versions of xdist read the groups in this same hook
 def pytest_collection_modifyitems(items):
     """One worker runs all that needs a real model server, and each other module stays whole, to share its fixtures."""
     for item in items:
