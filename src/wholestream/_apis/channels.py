@@ -1,6 +1,6 @@
-"""Keep each run of text apart, so that what one holds back never reaches another.
+"""Keep each text of a reply apart, so that what one holds back never reaches another.
 
-A *channel* is one such run: a choice's answer, its reasoning, or the arguments of one call.
+A *channel* is one such text: a choice's answer, its reasoning, or the arguments of one call.
 
 - Text that was held back goes out before the event that ends its channel.
 - What is kept for later checks stays within `max_event_bytes`. Past that, the checks stop.

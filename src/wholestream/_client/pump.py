@@ -6,7 +6,7 @@ from typing import Any, Self
 from wholestream._client.closing import aclose_all, close_all
 from wholestream._client.executor import AsyncExecutor, Executor, Source
 from wholestream._client.protection import Protection
-from wholestream._delivery.commands import End, Give, Steps
+from wholestream._delivery.commands import Commands, End, Give
 from wholestream._engine import errors
 from wholestream._model.events import Events
 
@@ -17,7 +17,7 @@ class Pump:
     def __init__(self, protection: Protection, source: Source) -> None:
         self.protection = protection
         self.executor = Executor(protection, source)
-        self.has_ended = False  # the delivery has
+        self.has_ended = False  # the delivery has ended
         self._is_closed = False
         self._has_run = False
 
@@ -28,14 +28,14 @@ class Pump:
         protection = self.protection
         write = protection.start()
         delivery = protection.delivery
-        steps = delivery.run()
+        commands = delivery.run()
         wants_bytes = not protection.is_tapped
         is_watched = _is_watched(protection)
         result = None
         try:
             while True:
                 try:
-                    command = steps.send(result)
+                    command = commands.send(result)
                 except StopIteration as stop:
                     end: End = stop.value
                     break
@@ -57,7 +57,7 @@ class Pump:
                     protection.is_first_response = False
                     result = self.executor.do(command)
         finally:
-            steps.close()
+            commands.close()
             self.close()
         self.has_ended = True
         if piece := write(end.events):
@@ -78,9 +78,9 @@ class AsyncPump:
     def __init__(self, protection: Protection, source: Source) -> None:
         self.protection = protection
         self.executor = AsyncExecutor(protection, source)
-        self.has_ended = False  # the delivery has
+        self.has_ended = False  # the delivery has ended
         self._is_closed = False
-        self._steps: Steps | None = None
+        self._commands: Commands | None = None
         self._write: Callable[[Events], Any] = list
         self._is_watched = False
         self._must_read = False  # before the next command
@@ -112,9 +112,9 @@ class AsyncPump:
 
     async def _next_piece(self) -> Any:
         """Only the last piece can be empty."""
-        if self._steps is None:
+        if self._commands is None:
             self._write = self.protection.start()
-            self._steps = self.protection.delivery.run()
+            self._commands = self.protection.delivery.run()
             self._is_watched = _is_watched(self.protection)
         result = None
         while True:
@@ -125,7 +125,7 @@ class AsyncPump:
                 if self._is_watched:
                     self.protection.keep_read(result)
             try:
-                command = self._steps.send(result)
+                command = self._commands.send(result)
             except StopIteration as stop:
                 end: End = stop.value
                 break
@@ -149,8 +149,8 @@ class AsyncPump:
             return
         self.has_ended = True
         self._error = error
-        if self._steps:
-            self._steps.close()
+        if self._commands:
+            self._commands.close()
         await self.aclose()
 
 

@@ -50,13 +50,13 @@ class End(NamedTuple):
 
 CLOSE = Close()
 Command = Events | Give | Close | Wait | Send
-Steps = Generator[Command, Any, End]
+Commands = Generator[Command, Any, End]
 
 
 class Delivery(Protocol):
     """Brings one reply to the app."""
 
-    def run(self) -> Steps: ...
+    def run(self) -> Commands: ...
 
     def start_read(self) -> None:
         """A read is about to start. This is called only with `stall_timeout`, which must not count the app's time."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from wholestream._delivery.commands import Delivery, End, Steps
+from wholestream._delivery.commands import Commands, Delivery, End
 from wholestream._model.events import Event, Events, MoreText, unread
 from wholestream._model.reporter import Reporter
 from wholestream._wires.sse import SSE
@@ -18,11 +18,11 @@ class Observer:
         self._watched = watched
         self._reporter = reporter
         self._decode = decode
-        self._steps: Steps | None = watched.run()  # `None` once it has ended
+        self._steps: Commands | None = watched.run()  # `None` once it has ended
         self._is_blind = reporter.is_off  # or the body could not be decoded, which the app will find out by itself
         self._has_passed_fault = False  # in the latest read
 
-    def run(self) -> Steps:
+    def run(self) -> Commands:
         self._safely(self._show, None)  # a generator must be started with `None`
         read = yield []
         while type(read) is bytes:

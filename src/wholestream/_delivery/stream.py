@@ -1,6 +1,6 @@
 """Deliver a stream with no second attempt: each step of the engine is reported and goes to the app at once."""
 
-from wholestream._delivery.commands import End, Steps
+from wholestream._delivery.commands import Commands, End
 from wholestream._engine.detect import Brief
 from wholestream._engine.drops import is_drop, outcome_of
 from wholestream._engine.engine import Engine
@@ -19,7 +19,7 @@ class StreamDelivery:
         self._restart: Event | None = None
         self._error: Exception | None = None  # to raise after the last events
 
-    def run(self, first_read: bytes | None = None) -> Steps:
+    def run(self, first_read: bytes | None = None) -> Commands:
         """`first_read` is the start of the body, if someone else has already read that."""
         read = first_read
         if read is None:

@@ -3,7 +3,7 @@
 from codecs import BOM_UTF8
 
 from wholestream._apis.api import Api
-from wholestream._delivery.commands import End, Steps
+from wholestream._delivery.commands import Commands, End
 from wholestream._delivery.stream import StreamDelivery
 from wholestream._engine import errors
 from wholestream._engine.detect import Brief
@@ -28,7 +28,7 @@ class WholeDelivery:
         self._repaired: RepairedReply | None = None  # if the body was read ahead
         self._has_finished = False
 
-    def run(self) -> Steps:
+    def run(self) -> Commands:
         body = bytearray()
         while type(read := (yield [])) is bytes:
             body += read
@@ -63,7 +63,7 @@ class WholeDelivery:
         else:
             self._reporter.end(is_whole=self._has_finished)
 
-    def _pass_on(self, start: bytes) -> Steps:
+    def _pass_on(self, start: bytes) -> Commands:
         read = yield unread(start)
         while type(read) is bytes:
             read = yield unread(read)

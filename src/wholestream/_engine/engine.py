@@ -22,7 +22,7 @@ read is taken apart:
 At the end of the step, the output goes through the *stages*. There are none unless an option such as `reject` asks for
 one.
 
-A stream fails at most once. A rule or a stage asks for that by returning a `Stop`. The step's events are then in three
+A stream fails at most once. The repairer, the ending or a stage asks for that by returning a `Stop`. The step's events are then in three
 parts: those before the failure, the good ones that came with it, and the notice that tells the SDK. Only the first part
 is returned as the step's events. The other two are in the `Failure`, since the caller may discard it and ask again.
 
@@ -45,7 +45,7 @@ from wholestream._engine.answer import AnswerWatch
 from wholestream._engine.classify import Received, classify, classify_flawed
 from wholestream._engine.detect import Brief, Detection, Guess
 from wholestream._engine.ending import Ending
-from wholestream._engine.failure import Cause, Failure, Step, Stop
+from wholestream._engine.failure import Cause, Failure, StepResult, Stop
 from wholestream._engine.fast_path import Template, template_of
 from wholestream._engine.output import Output
 from wholestream._engine.repairer import Repairer
@@ -126,7 +126,7 @@ class Engine:
         if self._stall:
             self._stall.start_read()
 
-    def feed(self, chunk: bytes) -> Step:
+    def feed(self, chunk: bytes) -> StepResult:
         if not self._is_between_events or len(chunk) > self._limit:
             return self._read_in_full(chunk, None)
 
@@ -145,7 +145,7 @@ class Engine:
                 return self._through(self._stages[self._stages.index(stage) :], [more], None, has_ended=False)
         return [more], None
 
-    def finish(self) -> Step:
+    def finish(self) -> StepResult:
         """The source has ended."""
         self._has_finished = True
         if self._framer:
@@ -158,7 +158,7 @@ class Engine:
             self._apply(self._ending.end_foreign_body)
         return self._end_step(has_ended=True)
 
-    def abort(self, cause: Exception) -> Step:
+    def abort(self, cause: Exception) -> StepResult:
         """The source has raised. If that fails the stream, the caller raises it again, in place of an error event."""
         self._raised = cause
         self._drop = errors.connection_lost(cause)
@@ -273,7 +273,7 @@ class Engine:
         self._ending.oddities.doubtful = None
         return True
 
-    def _read_in_full(self, chunk: bytes, frame: Frame | None) -> Step:
+    def _read_in_full(self, chunk: bytes, frame: Frame | None) -> StepResult:
         """`frame` is given if the read is exactly that one frame."""
         if frame:
             self._take_frame(frame)
@@ -473,8 +473,8 @@ class Engine:
         must_raise = notice.must_raise(stop, quirks, self.brief.request, self._output.number)
         return notice.own_notice(stop, quirks, is_raised=must_raise or stop.error is self._drop), must_raise
 
-    def _end_step(self, *, has_ended: bool) -> Step:
-        """`has_ended` says that the source has."""
+    def _end_step(self, *, has_ended: bool) -> StepResult:
+        """Collect the step's events and failure, and run the stages. `has_ended` says that the source has ended."""
         events = self._output.take()
         self.is_stopped = self._ending.is_stopped
         self.has_faults = self._output.has_faults
@@ -494,7 +494,7 @@ class Engine:
                     event.deltas = self._translator.deltas_of(event)
         return self._through(self._stages, events, failure, has_ended=has_ended)
 
-    def _through(self, stages: list[Stage], events: Events, failure: Failure | None, *, has_ended: bool) -> Step:
+    def _through(self, stages: list[Stage], events: Events, failure: Failure | None, *, has_ended: bool) -> StepResult:
         """A stage's stop overrules any failure of the same step, since it lies further back in the stream."""
         is_last = has_ended or self.expects_no_more
         stop = None

@@ -50,4 +50,4 @@ class Failure(msgspec.Struct, frozen=True):
         return self.error if self.must_raise else None
 
 
-Step = tuple[Events, Failure | None]  # what one call to the engine gives
+StepResult = tuple[Events, Failure | None]  # what one call to the engine gives

@@ -1,4 +1,4 @@
-"""One try at the reply: an engine, and the stages that decide which of its events the app gets.
+"""One try at the reply: an engine, and the holder and splicer that decide which of its events the app gets.
 
 Events go through the holder and then the splicer. A background response has no splicer, since it is never spliced: it
 is rejoined, and then the same attempt reads on from another source.
@@ -80,7 +80,7 @@ class Attempt:
             return events
         self._look_for_tools(events)
         try:
-            return self._through_stages(events)
+            return self._hold_and_splice(events)
         except Mismatch:
             if self._unspliced is None:
                 raise
@@ -106,7 +106,7 @@ class Attempt:
         if self.engine.brief.options["hold"] and seam.delivered.is_empty:
             self._holder = Holder(self.engine)
         self._splicer = None if self._rejoin else Splicer(self.engine, seam)
-        self._flows: Splicer | None = None  # the splicer, once it is the only stage that is left
+        self._flows: Splicer | None = None  # the splicer, once the holder has let go
 
     def _look_for_tools(self, events: Events) -> None:
         if self.failure:
@@ -115,7 +115,7 @@ class Attempt:
             if type(event) is Event and event.kind == "event" and APIS[event.api].resume_rules.shows_tool(event.value):
                 self.why_not_resent = "the server has run a tool"
 
-    def _through_stages(self, events: Events) -> Events:
+    def _hold_and_splice(self, events: Events) -> Events:
         # Where there will be no other attempt, nothing needs to wait for one.
         must_go = self.has_ended and not self.failure
         if not self._request.expects(self.engine.api_name):
@@ -157,7 +157,7 @@ class Attempt:
     def _start_over(self, events: Events) -> Events:
         self._unspliced = None
         self._begin(self._seam.anew())
-        return self._through_stages([self._as_it_came(event) for event in events])
+        return self._hold_and_splice([self._as_it_came(event) for event in events])
 
     def _as_it_came(self, event: Event | MoreText) -> Event | MoreText:
         """The splicer has cut what was repeated out of the event's JSON."""

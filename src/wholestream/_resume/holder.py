@@ -5,7 +5,7 @@ from wholestream._model.events import Events
 
 
 class Holder:
-    """A stage that lets go once, and then passes everything."""
+    """Keeps an attempt's events back, lets go once, and then passes everything."""
 
     def __init__(self, engine: Engine) -> None:
         self.is_holding = True

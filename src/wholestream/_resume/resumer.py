@@ -28,7 +28,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wholestream._delivery.commands import CLOSE, Command, End, Give, Steps, Wait
+from wholestream._delivery.commands import CLOSE, Command, Commands, End, Give, Wait
 from wholestream._delivery.stream import end_report, is_spared, report, report_failure
 from wholestream._engine.detect import Brief
 from wholestream._engine.drops import is_drop, outcome_of
@@ -58,7 +58,7 @@ class Resumer:
         self._attempts = Attempts(first)
         self.engine: Engine = first.engine  # the later ones read the same API, on the same wire
 
-    def run(self) -> Steps:
+    def run(self) -> Commands:
         last_events = yield from self._read(is_first_response=True)
         first = self._attempts.latest
         if not first.failure:

@@ -1,4 +1,4 @@
-"""A stage that decides when each repaired event of one attempt goes out.
+"""Decide when each repaired event of one attempt goes out.
 
 - Events keep their order. One that waits makes all later ones wait.
 - An event that needs no change goes out as the bytes that came in.

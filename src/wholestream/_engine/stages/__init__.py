@@ -16,7 +16,7 @@ class Stage(Protocol):
     """Takes the events of each step, and gives those that can go on. It may hold some back, or end the stream."""
 
     def lets_by(self, more: MoreText) -> bool:
-        """Take an event that can go straight on, as most can. If it says no, it has not changed, and gets a `push`."""
+        """Whether this event may go straight on. If not, change no state, since the event comes again in a `push`."""
 
     def push(self, events: Events, *, is_whole: bool) -> tuple[Events, Stop | None]:
         """With `is_whole`, the reply has ended well with these events, so nothing may be held any longer."""
