@@ -192,7 +192,7 @@ def test_the_time_in_each_line_does_not_leave_the_fast_path():
     reads = [first, *(line.replace(b":00Z", b":0%d.25Z" % n) for n, line in enumerate(rest))]
     with wholestream.deltas(reads) as reader:
         assert "".join(reader.text()) == "a b c d"
-        assert len(reader._reading._transcript.entries) == 2
+        assert len(reader._reader._transcript.entries) == 2
 
 
 # Converse.

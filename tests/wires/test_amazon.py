@@ -130,7 +130,7 @@ def test_a_run_of_text_takes_the_fast_path_with_the_same_result(wire):
     reads = reads_on(wire, FakeStream("a b é \U0001f600 c", api="converse"))
     with wholestream.deltas(reads) as reader:
         assert list(reader.text()) == ["a", " b", " é", " 😀", " c"]
-        assert len(reader._reading._transcript.entries) == 5
+        assert len(reader._reader._transcript.entries) == 5
     assert list(wholestream.repair(reads)) == reads
 
 

@@ -20,16 +20,16 @@ def repair(chunks: Iterable[bytes], **options: Unpack[Options]) -> Generator[byt
     Each piece is valid UTF-8, or whole frames if the stream is Amazon's. A failed stream ends with an error event.
     If `chunks` raises, the text so far comes out first. Closing the result closes `chunks`, if that can be closed.
     """
-    source = Source(checked(chunks, is_async=False), chunks)
-    pieces = _pieces(Pump(_protection(options), source))
+    protection = _protection(options)
+    pieces = _pieces(Pump(protection, Source(checked(chunks, is_async=False), chunks)))
     next(pieces)
     return pieces
 
 
 def arepair(chunks: AsyncIterable[bytes], **options: Unpack[Options]) -> AsyncGenerator[bytes, None]:
     """Turn the bytes of an event stream into whole repaired events, as `repair` does, for `async for`."""
-    source = Source(checked(chunks, is_async=True), chunks)
-    return _AsyncPieces(AsyncPump(_protection(options), source))
+    protection = _protection(options)
+    return _AsyncPieces(AsyncPump(protection, Source(checked(chunks, is_async=True), chunks)))
 
 
 def _pieces(pump: Pump) -> Generator[bytes, None, None]:

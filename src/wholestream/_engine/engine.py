@@ -22,9 +22,10 @@ read is taken apart:
 At the end of the step, the output goes through the *stages*. There are none unless an option such as `reject` asks for
 one.
 
-A stream fails at most once. The repairer, the ending or a stage asks for that by returning a `Stop`. The step's events are then in three
-parts: those before the failure, the good ones that came with it, and the notice that tells the SDK. Only the first part
-is returned as the step's events. The other two are in the `Failure`, since the caller may discard it and ask again.
+A stream fails at most once. The repairer, the ending or a stage asks for that by returning a `Stop`. The step's events
+are then in three parts: those before the failure, the good ones that came with it, and the notice that tells the SDK.
+Only the first part is returned as the step's events. The other two are in the `Failure`, since the caller may discard
+it and ask again.
 
 What always holds:
 
