@@ -343,3 +343,13 @@ def test_the_helper_is_known_when_it_joins_a_response():
     client = wholestream.wrap(replaying(without_opening([]), "responses"))
     with client.responses.stream(response_id="resp_real") as stream:
         assert stream.get_final_response().output_text == "Hi"
+
+
+def test_a_closing_event_with_only_an_id_closes_the_item_that_has_had_none():
+    created, *_, completed = FakeStream("a", api="responses")
+    item = {"id": "msg_0", "content": [{"type": "output_text", "text": "a"}]}
+    delta, done = typed("response.output_text.delta", delta="a"), typed("response.output_item.done", item=item)
+    events = events_in(repaired(created + delta + done + completed, api="responses"))
+    [closing] = [event for event in events if event["type"] == "response.output_item.done"]
+    assert closing["output_index"] == 0
+    assert closing["item"]["type"] == "message"

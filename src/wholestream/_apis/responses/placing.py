@@ -29,6 +29,9 @@ def place_in_item(state: State, edit: Edit, stem: str) -> Item | None:
     item = None
     if wanted or ids or is_index(sent):
         item = state.items.find(sent, ids)
+    is_named_only_now = latest and latest.id_is_ours and not latest.is_closed and stem == "output_item"
+    if ids and is_named_only_now and not (item or wanted or is_index(sent)):
+        item = latest
     if wanted and not (item and _can_take(item, wanted, stem)):
         has_new_index = is_index(sent) and not item
         item = _open_item_of_type(state, wanted, ids, has_new_index)
