@@ -62,7 +62,10 @@ class Event(msgspec.Struct, gc=False):
 
 @final
 class MoreText(msgspec.Struct, gc=False):
-    """An event from the fast path. It is the latest `Event` of the kind `event` again, with another text in its run."""
+    """An event from the fast path. It is the latest `Event` of the kind `event` again, with another text in its run.
+
+    A skimmed chunk is one too, with an empty `text`. That happens only if there is no stage and nobody needs the text.
+    """
 
     raw: bytes
     text: str
