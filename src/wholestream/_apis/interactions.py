@@ -187,7 +187,11 @@ def texts_of_reply(reply: Json) -> Iterator[TextField]:
 def runs_tools(request: Request) -> bool:
     if any(request.get(field) for field in _ACTING_FIELDS):
         return True
-    return any(tool.get("type") not in _TOOLS_OF_THE_APP for tool in objects(request.get("tools")))
+    return not all(map(_is_run_by_the_app, objects(request.get("tools"))))
+
+
+def _is_run_by_the_app(tool: Json) -> bool:
+    return tool.get("type") in _TOOLS_OF_THE_APP or tool.get("execution") == "client"
 
 
 # Writing events.

@@ -7,7 +7,8 @@ from wholestream._apis.resume_rules import Part, PartKind, PrefillRules, ResumeR
 from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
-_RUN_BY_THE_APP = ("custom", "bash", "text_editor", "computer", "memory")  # how the types of such tools start
+# How the types of such tools start.
+_RUN_BY_THE_APP = ("custom", "bash", "text_editor", "computer", "memory", "browser_toolset", "wait_")
 
 
 class MessagesResumeRules(ResumeRules):
