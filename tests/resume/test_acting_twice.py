@@ -2,6 +2,7 @@ import logging
 
 import pytest
 
+import wholestream
 from tests.resume.script import Script
 from tests.support import chunk, data, typed
 from wholestream.testing import FakeStream
@@ -53,3 +54,60 @@ def test_nothing_is_sent_again_once_a_tool_of_the_servers_has_run(api, event, ho
     script = Script(*earlier, event, FakeStream("a", api=api))
     assert script.read(api, {"seed": 1}, hold=hold, restarts=True).error
     assert len(script.requests) == len(earlier) + 1
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"agent_id": "a"},
+        {"agent_reference": {"name": "a"}},
+        {"assistantId": "a"},
+        {"preset": "p"},
+        {"plugins": [{"id": "web"}]},
+        {"cachedContent": "cachedContents/1"},
+        {"recipe_id": "a kind that no vendor has yet"},
+        {"model": "groq/compound"},
+        {"model": "compound-beta"},
+        {"model": "openai/gpt-4@preset/mail"},
+    ],
+)
+def test_a_request_for_something_that_the_server_stores_is_sent_once(fields):
+    script = Script(b"", FakeStream("a"))
+    assert script.read("chat", fields).error
+    assert len(script.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"previous_response_id": "r"},
+        {"session_id": "s", "user_id": "u", "litellm_call_id": "c"},
+        {"stop_token_ids": [2]},
+        {"plugins": []},
+        {"model": "qwen-agent:7b"},
+        {"model": "assistant:latest"},
+    ],
+)
+def test_a_label_or_a_models_name_is_nothing_stored(fields):
+    assert Script(b"", FakeStream("a")).read("chat", fields).text == "a"
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "requests"),
+    [
+        ("jobs/deploy", {}, 1),
+        ("threads/t/runs", {"assistant_id": "a", "model": "m"}, 1),
+        ("agents/a/messages", {"model": "m"}, 1),
+        ("rooms/7/messages", {}, 1),
+        ("agents/a/chat/completions", {}, 1),
+        ("chat/completions", {}, 2),
+        ("our/gateway", {"model": "m"}, 2),
+    ],
+)
+def test_only_a_request_that_is_plainly_for_a_model_is_sent_again(path, fields, requests):
+    script = Script(b"", FakeStream("a"))
+    with wholestream.wrap(
+        script.library.Client(transport=script.library.MockTransport(script)), resume=2, api="chat"
+    ) as http:
+        http.post(f"http://llm.invalid/v1/{path}", json={"messages": [], "stream": True} | fields)
+    assert len(script.requests) == requests

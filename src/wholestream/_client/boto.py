@@ -31,6 +31,7 @@ class _Sent(NamedTuple):
 
     request: Any
     started: float
+    timeouts: dict[str, float | None]
 
 
 # botocore does not tell the second event which request its response belongs to. It sends and parses in one thread.
@@ -78,12 +79,14 @@ class Hooks:
         self.of_wrap_all: Callable[[], ClientOptions | None] = lambda: None
         self._events = client.meta.events
         self._endpoint = client._endpoint
+        config = client.meta.config
+        self._timeouts = {"connect": config.connect_timeout, "read": config.read_timeout}
         for operation in _OPERATIONS:
             self._events.register(f"before-send.{SERVICE}.{operation}", self._note_request)
             self._events.register(f"before-parse.{SERVICE}.{operation}", self._replace_body)
 
     def _note_request(self, request: Any, **_: Any) -> None:
-        _SENT.set(_Sent(request, monotonic()))
+        _SENT.set(_Sent(request, monotonic(), self._timeouts))
 
     def _replace_body(self, operation_model: Any, response_dict: dict[str, Any], **_: Any) -> None:
         sent = _SENT.get()
@@ -173,6 +176,8 @@ def _protected(sent: _Sent, response: dict[str, Any], given: ClientOptions, rese
     protection.is_wrap_alls = given.is_wrap_alls
     if options["resume"] and is_known:
         others = tuple(other.api for other in matches_of(path))
-        protection.resendable = Resendable(match.api, others, request.url, url.netloc, asked, True, given.client)
+        protection.resendable = Resendable(
+            match.api, others, request.url, match.model, asked, True, sent.timeouts, given.client
+        )
         protection.resend = resend
     return BotoBody(Pump(protection, Source(body.stream(), body)), body)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from wholestream._apis import match_for
+from wholestream._apis import Match, match_for
 from wholestream._model.json import string
 from wholestream._model.report import Report
 from wholestream._model.request import Request
@@ -32,6 +32,10 @@ class Exchange:
         return self._request_headers
 
     @property
+    def model(self) -> str | None:
+        return model_of(self.asked, self.match)
+
+    @property
     def hides_request(self) -> bool:
         """Whether the request's body was a stream or compressed, so that what it asked for is not known."""
         return not self.asked and (not _can_reread(self.request) or b"content-encoding" in self.request_headers)
@@ -54,6 +58,11 @@ def new_report(url: object, asked: Request, model_in_path: str | None, headers: 
         model=string(asked.get("model")) or model_in_path,
         request_id=request_id.decode("latin-1") if request_id else None,
     )
+
+
+def model_of(asked: Request, match: Match | None) -> str | None:
+    """The model that a request names, in its body or else in its path."""
+    return string(asked.get("model")) or (match.model if match else None)
 
 
 def asked_by(request: Any) -> Request:

@@ -184,22 +184,37 @@ def is_a_models_stream(exchange: Exchange) -> bool:
 
 
 def resendable(exchange: Exchange, guess: Guess | None, client: Client) -> Resendable | None:
-    """A request can be sent again only if its body is still there."""
+    """A request can be sent again only if its body is still there, and it is plainly for a model."""
     request = exchange.request
     headers = exchange.request_headers
+    match = exchange.match
     if request.method != "POST" or exchange.hides_request:
         return None
     if guess and guess.api:
         api = guess.api
-    elif exchange.match:  # then it is sent again only once its events have shown that API
-        api = exchange.match.api
+    elif match:  # then it is sent again only once its events have shown that API
+        api = match.api
     else:
         return None
+    if not _is_plainly_for_a_model(exchange, api):
+        return None
     is_signed = any(name in headers for name in _SIGNATURES) or headers.get(b"authorization", b"").startswith(b"AWS4")
-    is_fixed = is_signed or (exchange.match is not None and exchange.match.route.streams == "always")
-    others = tuple(match.api for match in matches_of(exchange.path))
-    host = request.url.netloc.decode("ascii")
-    return Resendable(api, others, str(request.url), host, exchange.asked, is_fixed, client)
+    is_fixed = is_signed or (match is not None and match.route.streams == "always")
+    others = tuple(other.api for other in matches_of(exchange.path))
+    timeouts = request.extensions.get("timeout", {})
+    return Resendable(api, others, str(request.url), exchange.model, exchange.asked, is_fixed, timeouts, client)
+
+
+def _is_plainly_for_a_model(exchange: Exchange, api: Api) -> bool:
+    """The option `api` says how to read a stream, and not what its request does: that may be a `POST /jobs/deploy`."""
+    match = exchange.match
+    if match is None:
+        return bool(exchange.model) and all(name in exchange.asked for name in api.routes[0].fields)
+    if exchange.model:
+        return True
+    # A server with one model needs no name for it. But any app may have a path that ends in `/messages`.
+    has_its_fields = all(name in exchange.asked for name in match.route.fields if name != "model")
+    return match.api is api and (has_its_fields or exchange.path.endswith("/chat/completions"))
 
 
 def may_quote_reply(exchange: Exchange, options: Options) -> bool:

@@ -1,23 +1,27 @@
 """The app's request, as far as the decisions need it."""
 
-import msgspec
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
 
 from wholestream._apis.api import Api
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client
+from wholestream._resume.stored import is_for_something_stored
 
-_STATEFUL = ("mcp_servers", "container", "conversation", "thread", "agent_id")  # the server keeps what these do
 
-
-class Resendable(msgspec.Struct):
+@dataclass(repr=False)  # its URL may hold a key
+class Resendable:
     """A request that is still there to send, and the client that sent it."""
 
     api: Api
     other_apis: tuple[Api, ...]  # the same path may answer in these, for another model
     url: str
-    host: str
+    model: str | None
     body: Request
     is_fixed: bool  # its body cannot be changed, since it is signed or its path always streams
+    timeouts: Mapping[str, float | None]  # the client's own, by httpx's names for them
     client: Client
     # The app may set these two from another thread.
     is_abandoned: bool = False  # it has closed the response
@@ -29,13 +33,18 @@ class Resendable(msgspec.Struct):
         return self.is_abandoned or self.client.is_closed
 
     @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @cached_property
     def could_act_twice(self) -> bool:
-        has_tools = any(api.resume_rules.runs_tools(self.body) for api in (self.api, *self.other_apis))
-        return has_tools or any(map(self.body.get, _STATEFUL))
+        if any(api.resume_rules.runs_tools(self.body) for api in {self.api, *self.other_apis}):
+            return True
+        return is_for_something_stored(unquote(urlsplit(self.url).path), self.model, self.body)
 
     @property
     def can_be_rejoined(self) -> bool:
         return self.api.resume_rules.can_rejoin and bool(self.body.get("background"))
 
     def expects(self, api_name: str | None) -> bool:
-        return any(api.name == api_name for api in (self.api, *self.other_apis))
+        return api_name == self.api.name or any(api.name == api_name for api in self.other_apis)

@@ -1,0 +1,40 @@
+"""Tell whether a request is for something that the server stores, such as an agent, which may act on its own.
+
+Vendors keep adding such things, so they are known by their nouns and by how an id is spelt. A false alarm only means
+that the request is not sent again.
+"""
+
+import re
+from functools import lru_cache
+
+from wholestream._model.request import Request
+
+_NOUNS = "agent|assistant|bot|connector|container|conversation|mcp|plugin|preset|skill|thread|workflow"
+_FIELD = re.compile(
+    rf"(?:^|_)(?:{_NOUNS})s?(?:_|$)"  # `agent_reference`, OpenRouter's `plugins`, Anthropic's `mcp_servers`
+    r"|_(?:ids?|ref|reference|arn)$"
+    r"|^(?:cached_content|data_sources|prompt_variables)$"  # Gemini's, Azure's and Bedrock's may bring tools
+)
+# These only label a request, name its model or its earlier turn, or are a token's number.
+_HARMLESS_FIELD = re.compile(
+    r"(?:^|_)(?:user|request|session|trace|call|correlation|model|project|organization|tenant|previous|token)s?(?:_|$)"
+)
+_PATH = re.compile(rf"/(?:{_NOUNS}|application|session)s?/", re.IGNORECASE)
+_MODEL = re.compile(
+    rf"(?:^|[/@:])(?:{_NOUNS}|prompt)s?[/:](?!latest$)"  # OpenRouter's `@preset/name`, or the ARN of a Bedrock prompt
+    r"|(?:^|/)compound(?:-|$)"  # Groq's
+    r"|^(?:asst_|ag[:_])"  # the id of an OpenAI assistant, or of a Mistral agent
+)
+_CAPITAL = re.compile("(?<=[a-z])(?=[A-Z])")
+
+
+def is_for_something_stored(path: str, model: str | None, body: Request) -> bool:
+    if _PATH.search(path) or (model and _MODEL.search(model)):
+        return True
+    return any(body.get(field) for field in body if _names_something_stored(field))
+
+
+@lru_cache(maxsize=256)
+def _names_something_stored(field: str) -> bool:
+    words = _CAPITAL.sub("_", field).lower()
+    return bool(_FIELD.search(words)) and not _HARMLESS_FIELD.search(words)
