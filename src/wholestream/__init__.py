@@ -30,12 +30,13 @@ if TYPE_CHECKING:
     from wholestream._model.options_file import load_options
     from wholestream._model.repairs import Repair
     from wholestream._model.reply import BrokenCallError, Reply, StreamError, ToolCall
-    from wholestream._model.report import Report
+    from wholestream._model.report import AttemptReport, Report
     from wholestream._model.restart import Restart
     from wholestream._model.subscribers import subscribe
 
 __all__ = [
     "AsyncDeltas",
+    "AttemptReport",
     "BrokenCallError",
     "Delta",
     "Deltas",
@@ -83,7 +84,7 @@ _HOMES = {
     "_model.options_file": "load_options",
     "_model.repairs": "Repair",
     "_model.reply": "BrokenCallError Reply StreamError ToolCall",
-    "_model.report": "Report",
+    "_model.report": "AttemptReport Report",
     "_model.restart": "Restart",
     "_model.subscribers": "subscribe",
 }

@@ -164,8 +164,8 @@ def _protected(sent: _Sent, response: dict[str, Any], given: ClientOptions, rese
     if not match or options["api"] == "other":
         return body
 
-    headers = {name.lower().encode(): value.encode("latin-1", "replace") for name, value in response["headers"].items()}
-    reporter = Reporter(options, partial(new_report, request.url, asked, match.model, headers), sent.started)
+    reporter = Reporter(options, partial(new_report, request.url, asked, match), sent.started)
+    reporter.note_head(response["status_code"], response["headers"])
     reporter.is_off = settings.is_off
     if isinstance(body, bytes):
         protection = Protection(Brief(options, asked), reporter, whole_reply_of=match.api)

@@ -1,16 +1,14 @@
 """What is read from a request and the head of its response, once. They are those of httpx or httpx2."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from wholestream._apis import Match, match_for
 from wholestream._model.json import string
-from wholestream._model.report import Report
+from wholestream._model.options import Options
+from wholestream._model.report import Report, without_secrets
+from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
-
-_REQUEST_IDS = (b"x-request-id", b"request-id", b"apim-request-id", b"x-amzn-requestid", b"x-generation-id", b"cf-ray")
 
 
 class Exchange:
@@ -40,24 +38,16 @@ class Exchange:
         """Whether the request's body was a stream or compressed, so that what it asked for is not known."""
         return not self.asked and (not _can_reread(self.request) or b"content-encoding" in self.request_headers)
 
-    def report_maker(self, *, with_model: bool = True) -> Callable[[], Report]:
-        """The model is in the request's body, which is parsed only where that is known to be a model's request.
-
-        The maker does not hold the response, which will hold it.
-        """
+    def reporter(self, options: Options, started: float | None = None, *, with_model: bool = True) -> Reporter:
+        """The model is in the request's body, which is parsed only where that is known to be a model's request."""
         asked = self.asked if with_model else Request()
-        return partial(new_report, self.request.url, asked, self.match and self.match.model, self.headers)
+        reporter = Reporter(options, partial(new_report, self.request.url, asked, self.match), started)
+        reporter.note_head(self.response.status_code, self.response.headers)
+        return reporter
 
 
-def new_report(url: object, asked: Request, model_in_path: str | None, headers: dict[bytes, bytes]) -> Report:
-    """`headers` are the response's, by their names in lower case."""
-    place = urlsplit(str(url))
-    request_id = next(filter(None, map(headers.get, _REQUEST_IDS)), None)
-    return Report(
-        url=f"{place.scheme}://{place.netloc.rpartition('@')[2]}{unquote(place.path) or '/'}",
-        model=string(asked.get("model")) or model_in_path,
-        request_id=request_id.decode("latin-1") if request_id else None,
-    )
+def new_report(url: object, asked: Request, match: Match | None) -> Report:
+    return Report(url=without_secrets(str(url)), model=model_of(asked, match))
 
 
 def model_of(asked: Request, match: Match | None) -> str | None:

@@ -117,7 +117,7 @@ class _Shell:
         if request.method == "POST" and REPORTER not in response.extensions:
             exchange = Exchange(request, asked_by(request), response)
             if is_a_models_stream(exchange) and not settings_for(self._options, request.url, exchange.asked).is_off:
-                Reporter(self._options, exchange.report_maker()).warn_of_unread()
+                exchange.reporter(self._options).warn_of_unread()
         return response
 
     def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
@@ -125,8 +125,7 @@ class _Shell:
         self._client = self._client.in_use()
         exchange = Exchange(sending.request, sending.asked, response)
         options = sending.settings.options
-        new_report = exchange.report_maker(with_model=api_for(exchange, options) is not None)
-        reporter = Reporter(options, new_report, sending.started)
+        reporter = exchange.reporter(options, sending.started, with_model=api_for(exchange, options) is not None)
         reporter.is_off = sending.settings.is_off
         response.extensions = {**response.extensions, REPORTER: reporter}
         return exchange, reporter

@@ -16,6 +16,7 @@ class StreamDelivery:
     def __init__(self, brief: Brief, reporter: Reporter) -> None:
         self.engine = Engine(brief, reporter.note_output)
         self._reporter = reporter
+        reporter.watch_usage(self.engine.meter.usage)
         self._restart: Event | None = None
         self._error: Exception | None = None  # to raise after the last events
 
@@ -45,6 +46,7 @@ class StreamDelivery:
     def start_over(self, restart: Event) -> None:
         """The source begins the reply again. What the engine holds is discarded, and `restart` goes out first."""
         self.engine = Engine(self.engine.brief_for_another_attempt(), self._reporter.note_output)
+        self._reporter.watch_usage(self.engine.meter.usage)
         self._restart = restart
 
     def write(self, events: Events) -> bytes:

@@ -159,7 +159,7 @@ def _read_afresh(source: Any, response: Any, options: Options, wish: _Wish) -> T
     else:
         exchange = Exchange(request, asked_by(request), response)
         brief = Brief(options, exchange.asked, None if options["api"] else _guess_from(exchange))
-        reporter = Reporter(options, exchange.report_maker())
+        reporter = exchange.reporter(options)
         reporter.is_echo = REPORTER in request.extensions
     tap = _open_new(brief, reporter, Source(reads_of(response, is_async=wish.is_async), response), wish)
     tap.response = response

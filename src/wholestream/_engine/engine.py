@@ -48,6 +48,7 @@ from wholestream._engine.detect import Brief, Detection, Guess
 from wholestream._engine.ending import Ending
 from wholestream._engine.failure import Cause, Failure, StepResult, Stop
 from wholestream._engine.fast_path import Template, template_of
+from wholestream._engine.meter import Meter
 from wholestream._engine.output import Output
 from wholestream._engine.repairer import Repairer
 from wholestream._engine.sniff import Sniffer
@@ -85,6 +86,7 @@ class Engine:
         self.brief = brief
         self.is_stopped = False  # the source should be closed
         self.has_faults = False  # some event so far has had a repair
+        self.meter = Meter()
         self.last_read = b""  # the bytes of the latest frame that was read in full
 
         self._limit = options["max_event_bytes"]
@@ -487,6 +489,7 @@ class Engine:
                 stop.error, stop.cause, number, last_events, stop.withheld, events, self._raised, must_raise
             )
             events = earlier_events
+        self.meter.add(events + failure.last_events if failure else events)
         if not self._stages:
             return events, failure
         if self._translator:

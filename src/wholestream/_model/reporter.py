@@ -1,17 +1,18 @@
 """Keep one response's report, and tell those who want to know."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from time import monotonic
 from urllib.parse import urlsplit
 
 from wholestream._model import tally
+from wholestream._model.attempt_log import OpenAttempt, UsageReader
 from wholestream._model.capture import Capture
 from wholestream._model.log import is_logged, log, warn_once
 from wholestream._model.options import Options
 from wholestream._model.repairs import UNUSABLE_CALLS, Repair
 from wholestream._model.reply import StreamError
-from wholestream._model.report import KEPT_REPAIRS, Outcome, Report
+from wholestream._model.report import KEPT_REPAIRS, AttemptReport, Outcome, Report
 from wholestream._model.subscribers import subscribers
 from wholestream._text.printable import quote
 
@@ -39,6 +40,8 @@ class Reporter:
         self._capture = Capture(options["capture"]) if options["capture"] else None
         self._unannounced: list[Repair] = []  # those that `on_repair` has not had
         self._started = started or monotonic()
+        self._attempt = OpenAttempt(self._started)
+        self._credited = -1  # the place in the log of the attempt that the app gets
         self._outcome: Outcome | None = None
         self._seconds: float | None = None
         self._seconds_to_output: float | None = None
@@ -48,6 +51,7 @@ class Reporter:
     def report(self) -> Report:
         if self._report is None:
             report = self._new_report()
+            report.attempt_log.append(AttemptReport("first", report.url, report.model))
             self._report = self._report or report  # another thread may have asked meanwhile
             self._update_report()
         return self._report
@@ -82,8 +86,35 @@ class Reporter:
         if tally.current and not (self.is_echo or self.is_off):
             tally.current.note_protected(self.report)
 
+    def note_head(self, status: int, headers: Mapping[str, str]) -> None:
+        """The latest request has got a response."""
+        self._attempt.status = status
+        self._attempt.headers = headers
+        self._update_report()
+
+    def watch_usage(self, read_usage: UsageReader) -> None:
+        """`read_usage` is called once the latest attempt has ended, if anyone looks at the report."""
+        self._attempt.read_usage = read_usage
+
+    def attempt_failed(self, error: StreamError) -> int:
+        """End the latest attempt, and return its place in the log."""
+        self._attempt.end(error)
+        place = len(self.report.attempt_log) - 1
+        self._update_report()
+        return place
+
+    def credit(self, place: int) -> None:
+        """The app gets this attempt, and not the latest."""
+        self._credited = place
+        self._update_report()
+
     def resumed(self, step: str, event: int) -> None:
+        """Another request for the reply is about to be sent."""
+        first = self.report.attempt_log[0]
+        self.report.attempt_log.append(AttemptReport(step, first.url, first.model))
         self.report.attempts += 1
+        self._attempt = OpenAttempt(monotonic())
+        self._update_report()
         message = f"resuming the reply after {event} events: {step} (attempt {self.report.attempts})"
         self._log(logging.INFO, message, must_show=tally.current is not None)
         self._add(Repair("resumed", max(event, 1), None, lost=False))
@@ -160,10 +191,16 @@ class Reporter:
         if not self._outcome:
             self._outcome = outcome
             self._seconds = monotonic() - self._started
+            self._attempt.end(self.error)
             self._update_report()
 
     def _update_report(self) -> None:
         if report := self._report:
+            self._attempt.write_to(report.attempt_log[-1])
+            credited = report.attempt_log[self._credited]
+            report.url = credited.url
+            report.model = credited.model
+            report.request_id = credited.request_id
             report.outcome = self._outcome
             report.observed = self._options["observe"] and not self.is_off
             report.seconds = self._seconds

@@ -56,6 +56,7 @@ class Resumer:
         self._planner = Planner(brief.options, request, allows_restarts=allows_restarts)
         first = Attempt(replace(brief, needs_text=True), request, self._planner.first_seam(), reporter.note_output)
         self._attempts = Attempts(first)
+        reporter.watch_usage(first.engine.meter.usage)
         self.engine: Engine = first.engine  # the later ones read the same API, on the same wire
 
     def run(self) -> Commands:
