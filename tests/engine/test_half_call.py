@@ -184,7 +184,8 @@ def test_reject_wins_where_it_applies(api):
 @pytest.mark.parametrize("hold", [None, "reply"])
 def test_resume_asks_again_unless_a_limit_was_the_cause(api, hold):
     script = Script(paying(api), paying(api, WHOLE), in_events=True)
-    assert script.open(api, hold=hold).read() == bytes(paying(api, WHOLE))
+    seen = read_once([script.open(api, hold=hold).read()], api=api)
+    assert seen.reply.native == read_once(paying(api, WHOLE), api=api).reply.native
 
     script = Script(paying(api, faults=["length"]), paying(api, WHOLE), in_events=True)
     response = script.open(api, hold=hold)

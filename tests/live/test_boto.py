@@ -3,6 +3,7 @@
 import io
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
@@ -57,7 +58,7 @@ def test_a_dropped_connection_is_urllib3s_error_unless_it_is_resumed(server, res
     server.script, client = script, wholestream.wrap(bedrock(server.url), resume=resume)
     if resume:
         assert text_from(client) == "a b"
-        assert len({request.headers["authorization"] for request in server.requests}) == 1
+        assert all(len(request.headers.get_all("authorization")) == 1 for request in server.requests)
     else:
         with pytest.raises(ProtocolError):
             text_from(client)
@@ -140,3 +141,25 @@ def test_an_iterators_options_leave_wrap_alls_resume_on(server):
         response = bedrock(server.url).converse_stream(modelId="m", messages=[])
         assert "".join(wholestream.deltas(response, on_end=ends.append).text()) == "a b"
     assert [report.attempts for report in ends] == [2]
+
+
+def test_a_later_request_is_signed_again(server):
+    def script(exchange):
+        time.sleep(1.1 if len(server.requests) == 1 else 0)  # a signature's time is in seconds
+        exchange.reply(CUT if len(server.requests) == 1 else WHOLE, headers={})
+
+    server.script = script
+    assert text_from(wholestream.wrap(bedrock(server.url), resume=1)) == "a b"
+    first, second = server.requests
+    assert first.headers["x-amz-date"] < second.headers["x-amz-date"]
+    assert first.headers["authorization"] != second.headers["authorization"]
+
+
+def test_a_closed_client_sends_nothing_more(server):
+    server.serve(CUT, headers={})
+    client = wholestream.wrap(bedrock(server.url), resume=3)
+    stream = client.converse_stream(modelId="m", messages=[])["stream"]
+    client.close()
+    with pytest.raises(EventStreamError):
+        list(stream)
+    assert len(server.requests) == 1

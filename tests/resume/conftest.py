@@ -1,16 +1,23 @@
 import pytest
 
-from wholestream._resume.pace import Pace
+from wholestream._client import executor
+from wholestream._resume import clock
+
+
+class Clock:
+    """Time passes only in the waits that `resume` asks for, and when a test says so."""
+
+    def __init__(self):
+        self.now = 1000.0
+
+    def naps(self, seconds, sender):
+        self.now += seconds + 1e-9
+        return [0]
 
 
 @pytest.fixture(autouse=True)
-def slept(monkeypatch):
-    """The waits that were asked for. They take no time."""
-    asked, next_wait = [], Pace.next_wait
-
-    def no_wait(pace):
-        if (seconds := next_wait(pace)) is not None:
-            asked.append(seconds)
-
-    monkeypatch.setattr(Pace, "next_wait", no_wait)
-    return asked
+def time(monkeypatch):
+    fake = Clock()
+    monkeypatch.setattr(clock, "now", lambda: fake.now)
+    monkeypatch.setattr(executor, "_naps", fake.naps)
+    return fake

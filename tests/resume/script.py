@@ -2,9 +2,11 @@
 
 import json
 import re
+from itertools import pairwise
 
 import wholestream
 from tests.support import LIBRARIES, REQUESTS, headers_at, read_once, responder, typed
+from wholestream._resume import clock
 
 PATHS = {"chat": "chat/completions", "completions": "completions", "responses": "responses", "messages": "messages"}
 PATHS |= {"gemini": "models/m:streamGenerateContent", "ollama": "api/chat", "converse": "model/m/converse-stream"}
@@ -20,14 +22,21 @@ class Script:
     def __init__(self, *answers, library=LIBRARIES[-1], in_events=False):
         self._in_events = in_events  # a read for each event, and not one for the body
         self.library, self.answers, self.requests = library, answers, []
+        self.times = []  # of the requests
         self._options = self._transport = None
 
     @property
     def bodies(self):
         return [json.loads(request.content or "null") for request in self.requests]
 
+    @property
+    def waits(self):
+        """The seconds before each request but the first."""
+        return [round(later - earlier, 3) for earlier, later in pairwise(self.times)]
+
     def __call__(self, request):
         self.requests.append(request)
+        self.times.append(clock.now())
         answer = self.answers[min(len(self.requests), len(self.answers)) - 1]
         answer = answer(request) if callable(answer) else answer
         if isinstance(answer, self.library.Response):

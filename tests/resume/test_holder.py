@@ -2,7 +2,7 @@ import pytest
 
 import wholestream
 from tests.resume.script import OVERLOAD, Script, until
-from tests.support import APIS, STOP, chunk, repaired
+from tests.support import APIS, STOP, chunk, read_once, repaired
 from wholestream.testing import FakeStream
 
 WITH_REASONING = [api for api in APIS if api != "completions"]
@@ -17,14 +17,36 @@ def test_the_app_gets_exactly_the_attempt_that_ends_well(api):
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_if_every_attempt_fails_the_app_gets_the_first(api):
+def test_if_every_attempt_fails_the_app_gets_the_first_error_alone(api):
     first, longer = (until(FakeStream(LONG, api=api), word) for word in (" two", " six"))
-    assert Script(first, longer).open(api, hold="reply").read() == Script(first).open(api, resume=0).read()
+    seen = Script(first, longer).read(api, hold="reply")
+    assert seen.text == ""
+    assert str(seen.error) == str(Script(first).read(api, resume=0).error)
+    out = Script(first, longer).open(api, hold="reply").read()
+    assert b"one" not in out.replace(b"done", b"")
+    assert b"cut off" in out
+
+
+@pytest.mark.parametrize("reject", [[], ["broken_call"]])
+def test_a_reply_that_a_limit_has_ended_comes_with_its_finish_reason(reject):
+    body = bytes(FakeStream("Paying", tool_calls=[("f", '{"a": ')])).replace(b'"tool_calls"}', b'"length"}')
+    body = body.replace(b'"finish_reason":"tool_calls"', b'"finish_reason":"length"')
+    script = Script(b"", body)
+    out = script.open("chat", hold="reply", reject=reject).read()
+    assert b"Paying" in out
+    assert b'"finish_reason":"length"' in out
+    assert len(script.requests) == 2
 
 
 def test_nothing_is_delivered_before_the_end():
     script = Script(FakeStream(LONG), in_events=True)
-    assert list(script.open("chat", hold="reply").iter_raw()) == [bytes(FakeStream(LONG))]
+    [piece] = script.open("chat", hold="reply").iter_raw()
+    assert read_once([piece]).text == LONG
+
+
+def test_many_heartbeats_do_not_use_up_the_room():
+    script = Script(chunk("half") + b":\n\n" * 9000, FakeStream("a"), in_events=True)
+    assert script.read("chat", hold="reply", max_event_bytes=50_000).text == "a"
 
 
 def test_past_the_limit_the_stream_goes_on_live():

@@ -1,4 +1,6 @@
+import gc
 import logging
+import weakref
 
 import pytest
 
@@ -91,3 +93,21 @@ def test_a_reply_restarts_under_the_real_sdks(api):
     assert len(restarts_in(seen)) == 1
     assert seen.text == SECOND
     assert seen.error is None
+
+
+def test_a_calls_arguments_are_live_where_the_reply_can_restart():
+    whole = FakeStream("", tool_calls=[("f", "[1, 2, 3]")])
+    script = Script(until(whole, " 2,"), FakeStream("", tool_calls=[("g", "{}")]), in_events=True)
+    seen = script.read("chat", restarts=True)
+    kinds = [type(delta) for delta in seen.deltas]
+    assert wholestream.ToolCallDelta in kinds[: kinds.index(wholestream.Restart)]
+    assert [call.name for call in seen.reply.tool_calls] == ["g"]
+
+
+def test_a_restart_after_a_drop_leaks_no_request():
+    script = Script((until(FakeStream("a b c d e f"), " e"), "ReadError"), FakeStream("x"))
+    assert script.read("chat", restarts=True).text == "x"
+    request = weakref.ref(script.requests[0])
+    script.requests.clear()
+    gc.collect()
+    assert request() is None

@@ -104,7 +104,6 @@ def test_a_held_call_comes_before_the_error():
         (chunk("a") + b"data: oops\n\n", GREEDY),
         (data({"error": {"code": 400, "message": "bad"}}), GREEDY),
         (chunk("a", finish="length") + DONE, GREEDY),
-        ((b"", "DecodingError"), GREEDY),
         (b"", {"tools": [{"type": "web_search"}]}),
         (b"", {"mcp_servers": [{}]}),
     ],
@@ -154,18 +153,6 @@ def test_each_choice_is_matched():
     seen = Script(first, again).read("chat", GREEDY | {"n": 2})
     assert [reply.text for reply in seen.reader.replies] == ["a", "xy"]
     assert seen.error is None
-
-
-def test_the_first_attempt_after_a_cut_goes_at_once_and_later_ones_wait(slept):
-    Script(b"", 503, 429, 503).read("chat", resume=8)
-    assert slept[1] == 3  # Retry-After
-    longest = [0.5, 3, 2, 4, 8, 8, 8]
-    assert all(0.75 * most <= wait <= most for wait, most in zip(slept, longest, strict=True))
-
-
-def test_an_overload_is_waited_out(slept):
-    assert Script(OVERLOAD, WHOLE).read("chat").text == TEXT
-    assert len(slept) == 1
 
 
 @pytest.mark.parametrize("read", [wholestream.repair, wholestream.arepair, wholestream.deltas, wholestream.adeltas])

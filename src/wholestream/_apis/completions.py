@@ -149,6 +149,6 @@ COMPLETIONS = Api(
     rules=CompletionsRules,
     translator=lambda: ChoicesTranslator(_deltas_of),
     reply_of=_reply_of,
-    resume_rules=ChoicesResumeRules(_parts_of),
+    resume_rules=ChoicesResumeRules(_parts_of, {"text": ""}),
     prefill_rules=CompletionsPrefillRules(),
 )

@@ -22,7 +22,7 @@ _PASSING = re.compile(
     r"|resource.?exhausted|slow_down|try again|throttl|modelStreamError|unexpected EOF",
     re.IGNORECASE,
 )
-_FULL_CONTEXT = re.compile(  # llama.cpp and some gateways send it as a 500
+FULL_CONTEXT = re.compile(  # llama.cpp and some gateways send it as a 500
     r"context.?(?:length|window|size|limit)|context (?:is full|overflow)|exceeds? (?:the )?(?:\w+ )?context"
     r"|(?:prompt|input) (?:is )?too long|maximum (?:number of )?(?:input |prompt )?tokens allowed",
     re.IGNORECASE,
@@ -102,7 +102,7 @@ def as_error(cause: Any) -> StreamError:
             return relayed
     error = ServerError(f"the server reported an error: {message or 'it gave no message'}")
     error.body = obj(event.get("error")) or event or None
-    error.retryable = _may_pass(event | (error.body or {}), message)
+    error.retryable = _is_known_to_pass(event | (error.body or {}), message)
     return error
 
 
@@ -117,13 +117,26 @@ def is_passing_status(status: int) -> bool:
     return status in (408, 429) or status >= 500
 
 
-def _may_pass(fields: Json, message: str) -> bool:
-    """Whether an error is of a kind that goes away. Its status decides, or else its name, or else its message."""
-    labels = [fields.get(key) for key in (*_STATUS_KEYS, "type")]
-    names = " ".join(map(string, labels))[:1000]
-    if _LASTING.search(names) or _FULL_CONTEXT.search(message):
-        return False
+def labels_of(fields: Json) -> list[Any]:
+    """What an error calls itself: each of them may be a name, a status or missing."""
+    return [fields.get(key) for key in (*_STATUS_KEYS, "type")]
+
+
+def status_among(labels: list[Any]) -> int | None:
     for label in labels:
-        if _STATUS.fullmatch(str(label) if type(label) is int and label < 600 else string(label)):
-            return is_passing_status(int(str(label)))
+        if type(label) is int and 400 <= label < 600:
+            return label
+        if _STATUS.fullmatch(string(label)):
+            return int(label)
+    return None
+
+
+def _is_known_to_pass(fields: Json, message: str) -> bool:
+    """For `StreamError.retryable`. An error's status decides, or else its name, or else its message."""
+    labels = labels_of(fields)
+    names = " ".join(map(string, labels))[:1000]
+    if _LASTING.search(names) or FULL_CONTEXT.search(message):
+        return False
+    if status := status_among(labels):
+        return is_passing_status(status)
     return bool(_PASSING.search(names) or _PASSING.search(message))

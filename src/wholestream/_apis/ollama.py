@@ -229,11 +229,17 @@ def _join_lists(pieces: list[Json], key: str) -> list[object]:
     return entries
 
 
+def _empty_event(first: Json) -> Json:
+    text = {"message": {"role": "assistant", "content": ""}} if "message" in first else {"response": ""}
+    return copy_fields(first, "model", "created_at") | text | {"done": False}
+
+
 _FORMAT = ApiFormat(
     contents_of=contents_of,
     texts_of_reply=texts_in,
     token_keys=("prompt_eval_count", "eval_count"),
     settings_key="options",
+    empty_event=_empty_event,
 )
 
 OLLAMA = Api(

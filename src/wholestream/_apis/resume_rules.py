@@ -68,6 +68,17 @@ class ResumeRules(ABC):
         """Where a request has its `temperature` and `seed`."""
         return request
 
+    def signs_of_life(self, first: Json, opening: Json | None) -> list[Json]:
+        """Events that the SDK yields, and that add nothing to the reply. Some APIs have none.
+
+        `first` is the attempt's first event, and `opening` the first that the app has had, if any.
+        """
+        return []
+
+    def after_early_opening(self, event: Json, opening: Json) -> Json | None:
+        """An event as it must go out if a sign of life has opened the reply, or `None` if it must not."""
+        return event
+
     def rejoin_point(self, event: Json) -> tuple[str | None, int | None]:
         """For a stream that can be joined again: the response's id and the event's number, if it has them."""
         return None, None

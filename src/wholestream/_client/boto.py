@@ -1,5 +1,6 @@
 """The shell for boto3, which sends with urllib3. It uses two of botocore's events, and imports nothing of it."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from wholestream._apis import match_for, matches_of
+from wholestream._client.connection import connection_of_urllib3
 from wholestream._client.exchange import new_report
 from wholestream._client.executor import Source
 from wholestream._client.protection import Protection
@@ -20,6 +22,7 @@ from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client, Memory
 from wholestream._resume.request import Resendable
+from wholestream._resume.schedule import Schedule
 
 SERVICE = "bedrock-runtime"
 _STREAMS_HOME = "botocore.eventstream"
@@ -27,11 +30,11 @@ _OPERATIONS = ("ConverseStream", "InvokeModelWithResponseStream", "Converse")
 
 
 class _Sent(NamedTuple):
-    """A request, and when it was sent by the monotonic clock."""
+    """A request as it was before it was signed, and when it was sent by the monotonic clock."""
 
-    request: Any
+    unsigned: Any
+    headers: dict[str, str]
     started: float
-    timeouts: dict[str, float | None]
 
 
 # botocore does not tell the second event which request its response belongs to. It sends and parses in one thread.
@@ -42,7 +45,7 @@ class ClientOptions(NamedTuple):
     """The options for a client's requests, and what its streams share."""
 
     options: Options
-    client: Client
+    memory: Memory
     is_wrap_alls: bool = False
 
 
@@ -64,9 +67,9 @@ class BotoBody:
         """pydantic-ai cancels a read by shutting down `connection.sock`, and then closes the stream."""
         if name.startswith("__") or "_first" not in vars(self):
             raise AttributeError(name)
-        request = self.pump.protection.resendable
-        if request and name == "connection":
-            request.may_be_abandoned = True
+        schedule = self.pump.protection.schedule
+        if schedule and name == "connection":
+            schedule.request.may_be_abandoned = True
         source = self.pump.executor.source
         return getattr(source.owner if source else self._first, name)
 
@@ -81,27 +84,73 @@ class Hooks:
         self._endpoint = client._endpoint
         config = client.meta.config
         self._timeouts = {"connect": config.connect_timeout, "read": config.read_timeout}
+        self._client = Client()
+        self._close_endpoint = self._endpoint.close
+        self._endpoint.close = self._close
         for operation in _OPERATIONS:
-            self._events.register(f"before-send.{SERVICE}.{operation}", self._note_request)
+            self._events.register(f"request-created.{SERVICE}.{operation}", self._note_request)  # before the signer
             self._events.register(f"before-parse.{SERVICE}.{operation}", self._replace_body)
 
+    def _close(self) -> None:
+        self._client.note_closed()
+        self._close_endpoint()
+
     def _note_request(self, request: Any, **_: Any) -> None:
-        _SENT.set(_Sent(request, monotonic(), self._timeouts))
+        _SENT.set(_Sent(request, dict(request.headers), monotonic()))
 
     def _replace_body(self, operation_model: Any, response_dict: dict[str, Any], **_: Any) -> None:
         sent = _SENT.get()
         _SENT.set(None)
         given = self.own or self.of_wrap_all()
         if sent and given and response_dict["status_code"] == 200:
-            resend = partial(self._send_again, sent.request, operation_model.name)
-            response_dict["body"] = _protected(sent, response_dict, given, resend)
+            response_dict["body"] = self._protected(sent, operation_model.name, response_dict, given)
 
-    def _send_again(self, request: Any, operation: str, command: Send) -> Source:
-        """Send as botocore does: a handler may answer in the network's place. The signature is still the first one."""
-        answers = [answer for _, answer in self._events.emit(f"before-send.{SERVICE}.{operation}", request=request)]
+    def _protected(self, sent: _Sent, operation: str, response: dict[str, Any], given: ClientOptions) -> Any:
+        """The body that botocore should parse."""
+        request = sent.unsigned
+        body = response["body"]
+        content = request.data.encode() if isinstance(request.data, str) else request.data
+        is_known = isinstance(content, bytes | bytearray)  # it may be a file
+        asked = Request("POST", bytes(content) if is_known else b"")
+        path = unquote(urlsplit(request.url).path)
+        settings = settings_for(given.options, request.url, asked)
+        options = settings.options
+        match = match_for(path, asked)
+        if not match or options["api"] == "other":
+            return body
+
+        reporter = Reporter(options, partial(new_report, request.url, asked, match), sent.started)
+        reporter.note_head(response["status_code"], response["headers"])
+        reporter.is_off = settings.is_off
+        if isinstance(body, bytes):
+            protection = Protection(Brief(options, asked), reporter, whole_reply_of=match.api)
+            return b"".join(Pump(protection, Source([body], None)))
+
+        guess = Guess(match.api, firm=not match.route.is_shared, wire=match.route.wire)
+        protection = Protection(Brief(options, asked, guess), reporter)
+        protection.is_wrap_alls = given.is_wrap_alls
+        if options["resume"] and is_known:
+            self._client = self._client.in_use()
+            self._client.memory = given.memory
+            others = tuple(other.api for other in matches_of(path))
+            again = Resendable(match.api, others, request.url, match.model, asked, True, self._timeouts, self._client)
+            protection.allow_resending(Schedule(options, again), partial(self._send_again, sent, operation))
+        return BotoBody(Pump(protection, Source(body.stream(), body, connection_of_urllib3(body))), body)
+
+    def _send_again(self, sent: _Sent, operation: str, command: Send) -> Source:
+        """Send as botocore does: it signs in one event, and a handler of another may answer in the network's place.
+
+        AWS refuses a signature after about five minutes, which a long reply outlives.
+        """
+        request = copy.copy(sent.unsigned)
+        request.headers = type(request.headers).from_dict(sent.headers)
+        self._events.emit(f"request-created.{SERVICE}.{operation}", request=request, operation_name=operation)
         _SENT.set(None)
-        response = next(filter(None, answers), None) or self._endpoint.http_session.send(request)
-        return Source(response.raw.stream(), response.raw, Head(response.status_code, response.headers))
+        prepared = self._endpoint.prepare_request(request)
+        answers = [answer for _, answer in self._events.emit(f"before-send.{SERVICE}.{operation}", request=prepared)]
+        response = next(filter(None, answers), None) or self._endpoint.http_session.send(prepared)
+        head = Head(response.status_code, response.headers)
+        return Source(response.raw.stream(), response.raw, connection_of_urllib3(response.raw), head)
 
 
 def is_bedrock(client: Any) -> bool:
@@ -125,7 +174,7 @@ def put_under_wrap_all(client: Any, latest: Callable[[], tuple[Options, Memory] 
         if not found:
             return None
         options, memory = found
-        return ClientOptions(options, Client(memory), is_wrap_alls=True)
+        return ClientOptions(options, memory, is_wrap_alls=True)
 
     if is_bedrock(client):
         hooks_of(client).of_wrap_all = of_wrap_all
@@ -147,37 +196,3 @@ def stream_in(source: Any) -> Any:
     if type(source) is dict:
         return source.get("stream") or source.get("body")
     return source
-
-
-def _protected(sent: _Sent, response: dict[str, Any], given: ClientOptions, resend: Callable[[Send], Source]) -> Any:
-    """The body that botocore should parse."""
-    request = sent.request
-    body = response["body"]
-    content = request.body.encode() if isinstance(request.body, str) else request.body
-    is_known = isinstance(content, bytes | bytearray)  # it may be a file
-    asked = Request("POST", bytes(content) if is_known else b"")
-    url = urlsplit(request.url)
-    path = unquote(url.path)
-    settings = settings_for(given.options, request.url, asked)
-    options = settings.options
-    match = match_for(path, asked)
-    if not match or options["api"] == "other":
-        return body
-
-    reporter = Reporter(options, partial(new_report, request.url, asked, match), sent.started)
-    reporter.note_head(response["status_code"], response["headers"])
-    reporter.is_off = settings.is_off
-    if isinstance(body, bytes):
-        protection = Protection(Brief(options, asked), reporter, whole_reply_of=match.api)
-        return b"".join(Pump(protection, Source([body], None)))
-
-    guess = Guess(match.api, firm=not match.route.is_shared, wire=match.route.wire)
-    protection = Protection(Brief(options, asked, guess), reporter)
-    protection.is_wrap_alls = given.is_wrap_alls
-    if options["resume"] and is_known:
-        others = tuple(other.api for other in matches_of(path))
-        protection.resendable = Resendable(
-            match.api, others, request.url, match.model, asked, True, sent.timeouts, given.client
-        )
-        protection.resend = resend
-    return BotoBody(Pump(protection, Source(body.stream(), body)), body)

@@ -4,20 +4,25 @@ Another thread or task may close the response or its client at any time. A comma
 delivery gives up, and the reader gets the error that it would have got without `resume`.
 """
 
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any, Self
+from time import monotonic, sleep
+from typing import Any, Protocol, Self
 
 import anyio
+import anyio.lowlevel
 import msgspec
 
 from wholestream._client.closing import aclose_all, close_all
-from wholestream._client.drain import adrain, drain
-from wholestream._client.protection import Protection
-from wholestream._delivery.commands import Command, Head, Send, Wait
-from wholestream._engine import errors
+from wholestream._client.connection import Connection, HttpcoreConnection
+from wholestream._delivery.commands import Closed, Command, Head, Listen, Overdue, ReadWithin, Send, Wait
+from wholestream._engine.drops import is_network_fault
+from wholestream._resume.schedule import Schedule
 
 _NAP = 0.1  # seconds; nothing tells us when a client is closed, so a wait looks this often
+_DRAIN = 0.25  # seconds for the end of a body after `[DONE]`, since a server may leave it open
+_SLACK = 0.02  # seconds by which a timer may fire early
+
+Read = bytes | Exception | None
 
 
 class Source(msgspec.Struct):
@@ -25,22 +30,30 @@ class Source(msgspec.Struct):
 
     reads: Any  # an iterable of bytes, sync or async
     owner: Any  # what the reads come from; it is closed along with them
+    connection: Connection | None = None  # with this, a sync read can be given up in time
     head: Head | None = None  # of the response to a `Send`
     decoded: Callable[[], "Source"] | None = None  # if the reads are compressed, gives a source whose reads are not
+
+
+class Sender(Protocol):
+    """Knows the app's request, if that can be sent again."""
+
+    schedule: Schedule | None
+    resend: Callable[[Send], Any] | None  # gives a `Source`, sync or async
 
 
 class Executor:
     """Holds the open response of a sync client."""
 
-    def __init__(self, protection: Protection, source: Source) -> None:
-        self._protection = protection
+    def __init__(self, sender: Sender, source: Source) -> None:
+        self._sender = sender
         self.open(source)
 
     def open(self, source: Source) -> None:
         self.source: Source | None = source
         self._reads: Iterator[Any] = iter(source.reads)
 
-    def read(self) -> bytes | Exception | None:
+    def read(self) -> Read:
         try:
             read = next(self._reads)
         except StopIteration:
@@ -49,18 +62,36 @@ class Executor:
             return error
         return read if type(read) is bytes else _as_bytes(read)
 
-    def do(self, command: Command) -> Any:
-        """Carry out any command but a read."""
+    def read_within(self, seconds: float | None) -> Read:
+        connection = self.source and self.source.connection
+        if seconds is None or not connection:
+            return self.read()
+        deadline = monotonic() + seconds
+        connection.limit(deadline)
         try:
-            if isinstance(command, Send):
+            read = self.read()
+        finally:
+            connection.limit(None)
+        return _unless_overdue(read, deadline)
+
+    def do(self, command: Command) -> Any:
+        """Carry out any command but the usual read."""
+        match command:
+            case Send():
                 return self._send(command)
-            if isinstance(command, Wait):
-                for seconds in _naps(command.seconds, self._protection):
-                    time.sleep(seconds)
-            else:
-                self.close()
-        except Exception as error:
-            return error
+            case ReadWithin(seconds):
+                return self.read_within(seconds)
+            case Listen(seconds):
+                connection = self.source and self.source.connection
+                return isinstance(connection, HttpcoreConnection) and connection.is_quiet_for(seconds)
+            case Wait(seconds):
+                for nap in _naps(seconds, self._sender):
+                    sleep(nap)
+            case _:
+                try:
+                    self.close()
+                except Exception as error:
+                    _raise_if_the_apps(error)
         return None
 
     def read_ahead(self) -> bytes | None:
@@ -71,8 +102,13 @@ class Executor:
         self._reads = _again(reads, read)
         return None if read else b"".join(reads)
 
-    def drain(self, network: object) -> None:
-        drain(self._reads, network)
+    def drain(self) -> None:
+        """Read the end of the body after `[DONE]`, so that the connection can go back to the pool."""
+        deadline = monotonic() + _DRAIN
+        read: Read = b""
+        while type(read) is bytes and (left := deadline - monotonic()) > 0:
+            read = self.read_within(left)
+        _raise_if_the_apps(read)
 
     def close(self) -> None:
         source = self.source
@@ -80,14 +116,18 @@ class Executor:
         self.source = None
         self._reads = iter(())
         if source:
-            close_all(source.owner, reads)
+            close_all(source.connection, source.owner, reads)
 
-    def _send(self, command: Send) -> Head | None:
-        _check_is_open(self._protection)
-        assert self._protection.resend
-        source: Source = self._protection.resend(command)
+    def _send(self, command: Send) -> Head | Exception | None:
+        if _is_closed(self._sender):
+            return Closed()
+        assert self._sender.resend
+        try:
+            source: Source = self._sender.resend(command)
+        except Exception as error:
+            return Closed() if _is_closed(self._sender) else error
         self.open(source)
-        if _is_closed(self._protection):
+        if _is_closed(self._sender):
             self.close()
         return source.head
 
@@ -95,8 +135,8 @@ class Executor:
 class AsyncExecutor:
     """Holds the open response of an async client."""
 
-    def __init__(self, protection: Protection, source: Source) -> None:
-        self._protection = protection
+    def __init__(self, sender: Sender, source: Source) -> None:
+        self._sender = sender
         self._waiting: anyio.CancelScope | None = None  # for a response's head, or for time to pass
         self.open(source)
 
@@ -104,7 +144,7 @@ class AsyncExecutor:
         self.source: Source | None = source
         self._reads: AsyncIterator[Any] = aiter(source.reads)
 
-    async def read(self) -> bytes | Exception | None:
+    async def read(self) -> Read:
         try:
             read = await self._reads.__anext__()
         except StopAsyncIteration:
@@ -113,16 +153,43 @@ class AsyncExecutor:
             return error
         return read if type(read) is bytes else _as_bytes(read)
 
-    async def do(self, command: Command) -> Any:
-        """Carry out any command but a read."""
+    async def read_within(self, seconds: float | None) -> Read:
+        if seconds is None:
+            return await self.read()
+        connection = self.source and self.source.connection
+        if not connection:  # a cancel scope costs more, but it ends only this stream of an HTTP/2 connection
+            with anyio.move_on_after(seconds):
+                return await self.read()
+            return Overdue()
+        deadline = monotonic() + seconds
+        connection.limit(deadline)
         try:
-            if isinstance(command, Send | Wait):
+            read = await self.read()
+        finally:
+            connection.limit(None)
+        return _unless_overdue(read, deadline)
+
+    async def do(self, command: Command) -> Any:
+        """Carry out any command but the usual read."""
+        match command:
+            case Send():
                 with anyio.CancelScope() as self._waiting:
-                    return await self._wait_for(command)
-                return errors.interrupted()
-            await self._close_source()
-        except Exception as error:
-            return error
+                    return await self._send(command)
+                return Closed()
+            case ReadWithin(seconds):
+                return await self.read_within(seconds)
+            case Listen(seconds):
+                connection = self.source and self.source.connection
+                return isinstance(connection, HttpcoreConnection) and await connection.ais_quiet_for(seconds)
+            case Wait(seconds):
+                with anyio.CancelScope() as self._waiting:
+                    for nap in _naps(seconds, self._sender):
+                        await anyio.sleep(nap)
+            case _:
+                try:
+                    await self._close_source()
+                except Exception as error:
+                    _raise_if_the_apps(error)
         return None
 
     async def read_ahead(self) -> bytes | None:
@@ -134,7 +201,11 @@ class AsyncExecutor:
         return None if read else b"".join(reads)
 
     async def drain(self) -> None:
-        await adrain(self._reads)
+        """Read the end of the body after `[DONE]`, so that the connection can go back to the pool."""
+        with anyio.move_on_after(_DRAIN):
+            while type(read := await self.read()) is bytes:
+                await anyio.lowlevel.checkpoint()
+            _raise_if_the_apps(read)
 
     async def aclose(self) -> None:
         if self._waiting:
@@ -147,18 +218,18 @@ class AsyncExecutor:
         self.source = None
         self._reads = _InMemory(iter(()))
         if source:
-            await aclose_all(source.owner, reads)
+            await aclose_all(source.connection, source.owner, reads)
 
-    async def _wait_for(self, command: Send | Wait) -> Head | None:
-        _check_is_open(self._protection)
-        if isinstance(command, Wait):
-            for seconds in _naps(command.seconds, self._protection):
-                await anyio.sleep(seconds)
-            return None
-        assert self._protection.resend
-        source: Source = await self._protection.resend(command)
+    async def _send(self, command: Send) -> Head | Exception | None:
+        if _is_closed(self._sender):
+            return Closed()
+        assert self._sender.resend
+        try:
+            source: Source = await self._sender.resend(command)
+        except Exception as error:
+            return Closed() if _is_closed(self._sender) else error
         self.open(source)
-        if _is_closed(self._protection):
+        if _is_closed(self._sender):
             await self._close_source()
         return source.head
 
@@ -184,20 +255,26 @@ def _again(reads: list[bytes], end: object) -> Iterator[bytes]:
         raise end
 
 
-def _is_closed(protection: Protection) -> bool:
-    return protection.resendable is not None and protection.resendable.is_closed
+def _unless_overdue(read: Read, deadline: float) -> Read:
+    if isinstance(read, Exception) and "Timeout" in type(read).__name__ and monotonic() >= deadline - _SLACK:
+        return Overdue()
+    return read
 
 
-def _check_is_open(protection: Protection) -> None:
-    if _is_closed(protection):
-        raise errors.interrupted()
+def _raise_if_the_apps(result: Read) -> None:
+    """A response that is finished with may fail in any way. But an exception of the app's own must reach it."""
+    if isinstance(result, Exception) and not is_network_fault(result):
+        raise result
 
 
-def _naps(seconds: float, protection: Protection) -> Iterator[float]:
-    deadline = time.monotonic() + seconds
-    while not _is_closed(protection) and (left := deadline - time.monotonic()) > 0:
+def _is_closed(sender: Sender) -> bool:
+    return sender.schedule is not None and sender.schedule.request.is_closed
+
+
+def _naps(seconds: float, sender: Sender) -> Iterator[float]:
+    deadline = monotonic() + seconds
+    while not _is_closed(sender) and (left := deadline - monotonic()) > 0:
         yield min(left, _NAP)
-    _check_is_open(protection)
 
 
 def _as_bytes(chunk: object) -> bytes:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from wholestream._apis.api import Api
 from wholestream._client.settings import with_iterators_options
-from wholestream._delivery.commands import Delivery, Send
+from wholestream._delivery.commands import Command, Delivery, Send
 from wholestream._delivery.observer import Decode, Observer
 from wholestream._delivery.stream import StreamDelivery
 from wholestream._delivery.whole import WholeDelivery
@@ -20,8 +20,8 @@ from wholestream._engine.detect import Brief, Guess
 from wholestream._model.events import Event, Events
 from wholestream._model.options import Options
 from wholestream._model.reporter import Reporter
-from wholestream._resume.request import Resendable
 from wholestream._resume.resumer import Resumer, why_never_resumed
+from wholestream._resume.schedule import Schedule
 
 # Some SDKs hide their response, and begin to read it inside their own `next()`. An iterator that waits for that call
 # puts a function here, which is given the protection when the body is first read.
@@ -42,7 +42,7 @@ class Protection:
         self.is_wrap_alls = False  # the options are `wrap_all`'s, so an iterator may add its own
         self.decode: Decode | None = None  # for an observer, whose reads are still compressed
         # These two are needed only for `resume`.
-        self.resendable: Resendable | None = None
+        self.schedule: Schedule | None = None
         self.resend: Callable[[Send], Any] | None = None
         self._allows_restarts = False
         self._on_restart: Callable[[Event], object] | None = None
@@ -58,6 +58,12 @@ class Protection:
         if self._delivery is None:
             self._delivery = self._new_delivery()
         return self._delivery
+
+    def allow_resending(self, schedule: Schedule, resend: Callable[[Send], Any]) -> None:
+        """Call this as soon as the response's head has come."""
+        self.schedule = schedule
+        self.resend = resend
+        schedule.note_served()
 
     def start(self) -> Callable[[Events], Any]:
         """The body is about to be read. Returns the function that makes the app's pieces of some events."""
@@ -105,10 +111,14 @@ class Protection:
         if type(read) is bytes and self.is_first_response and not self.brief.options["observe"]:
             self.reporter.keep_read(read)
 
+    def note_command(self, command: Command) -> None:
+        if type(command) is Send:
+            self.is_first_response = False
+
     def abandon(self) -> None:
         """Call this before the open response is closed, so that its reader does not take that for a cut to mend."""
-        if self.resendable:
-            self.resendable.is_abandoned = True
+        if self.schedule:
+            self.schedule.request.is_abandoned = True
 
     def close(self) -> None:
         if self._delivery:
@@ -129,9 +139,9 @@ class Protection:
     def _new_stream_delivery(self) -> StreamDelivery | Resumer:
         options = self.brief.options
         if options["resume"] and not options["observe"]:
-            self.reporter.why_not_resumed = why_never_resumed(self.resendable)
-            if self.resendable and not self.reporter.why_not_resumed:
-                return Resumer(self.brief, self.reporter, self.resendable, allows_restarts=self._allows_restarts)
+            self.reporter.why_not_resumed = why_never_resumed(self.schedule.request if self.schedule else None)
+            if self.schedule and not self.reporter.why_not_resumed:
+                return Resumer(self.brief, self.reporter, self.schedule, allows_restarts=self._allows_restarts)
         return StreamDelivery(self.brief, self.reporter)
 
     def _write_with_restarts(self, events: Events) -> bytes:

@@ -31,6 +31,7 @@ class Pump:
         commands = delivery.run()
         wants_bytes = not protection.is_tapped
         is_watched = _is_watched(protection)
+        is_captured = bool(protection.brief.options["capture"])
         result = None
         try:
             while True:
@@ -47,14 +48,14 @@ class Pump:
                     if is_watched:
                         delivery.start_read()
                     result = self.executor.read()
-                    if is_watched:
+                    if is_captured:
                         protection.keep_read(result)
                 elif isinstance(command, Give):
                     result = None
                     if piece := write(command.events):
                         yield piece
                 else:
-                    protection.is_first_response = False
+                    protection.note_command(command)
                     result = self.executor.do(command)
         finally:
             commands.close()
@@ -136,7 +137,7 @@ class AsyncPump:
             elif isinstance(command, Give):
                 piece = self._write(command.events)
             else:
-                self.protection.is_first_response = False
+                self.protection.note_command(command)
                 result = await self.executor.do(command)
                 continue
             if piece:
@@ -157,4 +158,4 @@ class AsyncPump:
 def _is_watched(protection: Protection) -> bool:
     """Whether an option needs to know of each read."""
     options = protection.brief.options
-    return bool(options["stall_timeout"] or options["capture"])
+    return bool(options["stall_timeout"] or options["resume"] or options["capture"])

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from wholestream._client.connection import connection_of
 from wholestream._client.encodings import reads_of
 from wholestream._client.executor import Source
 from wholestream._delivery.commands import Head, Send
@@ -51,4 +52,5 @@ class Resender(NamedTuple):
 
 
 def _source_of(response: Any, *, is_async: bool) -> Source:
-    return Source(reads_of(response, is_async=is_async), response, Head(response.status_code, response.headers))
+    head = Head(response.status_code, response.headers)
+    return Source(reads_of(response, is_async=is_async), response, connection_of(response), head)

@@ -13,7 +13,7 @@ from wholestream._client import boto, google
 from wholestream._client.overrides import defaults
 from wholestream._model.log import warn
 from wholestream._model.options import Options
-from wholestream._resume.memory import Client
+from wholestream._resume.memory import Memory
 
 Protect = Callable[[Any], None]  # puts our transport under an HTTP client
 
@@ -51,7 +51,7 @@ def _reach_boto(client: Any, protect: Protect, options: Options) -> None:
         raise TypeError(
             f"cannot wrap this {type(client).__name__} client; of AWS, only boto3's {boto.SERVICE} is covered"
         )
-    boto.hooks_of(client).own = boto.ClientOptions(options, Client())
+    boto.hooks_of(client).own = boto.ClientOptions(options, Memory())
 
 
 def _reach_mistral(client: Any, protect: Protect, options: Options) -> None:

@@ -10,6 +10,7 @@ import msgspec
 
 from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.closing import aclose_all
+from wholestream._client.connection import connection_of
 from wholestream._client.encodings import can_decode, decoder_for
 from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.executor import Source
@@ -32,6 +33,7 @@ from wholestream._model.repairs import repair_of
 from wholestream._model.reporter import Reporter
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client, Memory
+from wholestream._resume.schedule import Schedule
 from wholestream._wires.sse import SSE
 
 # Keys in a response's `extensions`.
@@ -167,9 +169,9 @@ class _Shell:
         exchange.request.extensions[REPORTER] = reporter  # Anthropic's middleware makes a new response for this request
         if options["observe"] and not response.is_stream_consumed:
             return self._observed(response, protection, is_compressed=is_compressed)
-        if options["resume"]:
-            protection.resendable = resendable(exchange, protection.brief.guess, self._client)
-            protection.resend = getattr(Resender(self._library, self._inner, exchange.request), self._resend)
+        if options["resume"] and (request := resendable(exchange, protection.brief.guess, self._client)):
+            resend = getattr(Resender(self._library, self._inner, exchange.request), self._resend)
+            protection.allow_resending(Schedule(options, request), resend)
 
         if is_compressed or response.is_stream_consumed:
             pump = self._pump_class(protection, self._decoded_source(response))
@@ -177,7 +179,7 @@ class _Shell:
             extensions = response.extensions
             response = self._library.Response(response.status_code, headers=headers, stream=pump, extensions=extensions)
         else:  # the usual case, which needs no new response
-            response.stream = self._pump_class(protection, Source(response.stream, response.stream))
+            response.stream = self._pump_class(protection, _raw_source(response))
             if b"content-length" in exchange.headers:
                 del response.headers["content-length"]
         if exchange.media != SSE.media_type and _is_read_as_sse(protection):
@@ -186,16 +188,17 @@ class _Shell:
 
     def _observed(self, response: Any, protection: Protection, *, is_compressed: bool) -> Any:
         """The response keeps its headers and its raw bytes."""
-        source = Source(response.stream, response.stream)
+        source = _raw_source(response)
         if is_compressed:
             protection.decode = decoder_for(response, self._library)
             copy = self._library.Response(200, headers=response.headers, stream=response.stream)
+            copy.extensions = {"network_stream": response.extensions.get("network_stream")}
             source.decoded = partial(self._decoded_source, copy)
         response.stream = self._pump_class(protection, source)
         return response
 
     def _decoded_source(self, response: Any) -> Source:
-        return Source(getattr(response, self._decoded_reads)(), response)
+        return Source(getattr(response, self._decoded_reads)(), response, connection_of(response))
 
 
 class SyncShell(_Shell):
@@ -288,6 +291,10 @@ class AsyncShell(_Shell):
     async def aclose(self) -> None:
         self._client.note_closed()
         await self._inner.aclose()
+
+
+def _raw_source(response: Any) -> Source:
+    return Source(response.stream, response.stream, connection_of(response))
 
 
 def _is_read_as_sse(protection: Protection) -> bool:

@@ -17,6 +17,18 @@ class Give(NamedTuple):
     events: Events
 
 
+class ReadWithin(NamedTuple):
+    """Read from the open response. If nothing comes in time, the result is `Overdue`, and the response is lost."""
+
+    seconds: float | None
+
+
+class Listen(NamedTuple):
+    """Wait for more of the open response, and leave it unread. The result is true if surely none has come in time."""
+
+    seconds: float
+
+
 class Close:
     """Close the open response."""
 
@@ -41,6 +53,17 @@ class Head(NamedTuple):
     headers: Mapping[str, str]
 
 
+class Overdue(TimeoutError):
+    """The result of a command that was given up after its seconds."""
+
+
+class Closed(Exception):
+    """The result of a `Send`, if the app has closed the response or its client."""
+
+    def __init__(self) -> None:
+        super().__init__("the stream or its client was closed")
+
+
 class End(NamedTuple):
     """What a delivery returns. The pump closes the response, gives the app these last events, and raises the error."""
 
@@ -49,7 +72,7 @@ class End(NamedTuple):
 
 
 CLOSE = Close()
-Command = Events | Give | Close | Wait | Send
+Command = Events | Give | ReadWithin | Listen | Close | Wait | Send
 Commands = Generator[Command, Any, End]
 
 
@@ -59,7 +82,7 @@ class Delivery(Protocol):
     def run(self) -> Commands: ...
 
     def start_read(self) -> None:
-        """A read is about to start. This is called only with `stall_timeout`, which must not count the app's time."""
+        """A read is about to start. Only with `stall_timeout` or `resume`, which must not count the app's time."""
 
     def write(self, events: Events) -> bytes:
         """The events as the app's SDK must get them."""

@@ -77,6 +77,19 @@ def report_failure(reporter: Reporter, good_events: Events, failure: Failure) ->
     """Report the last events of a stream, and its failure. `on_repair` is called only once the report is complete."""
     if is_spared(reporter, failure):
         return End(report(reporter, good_events + failure.withheld))
+    return _report_error(reporter, good_events, failure)
+
+
+def report_error_alone(reporter: Reporter, failure: Failure) -> End:
+    """Report a failure to an app that wants all or nothing. Of the last events, only their repairs say more of it."""
+    is_told = failure.exception or any(event.raw != b"" for event in failure.notice)
+    if not is_told:  # Cohere's own last event is what tells of its failure
+        return _report_error(reporter, failure.last_events, failure)
+    repairs = [repair for event in failure.last_events for repair in event.repairs]
+    return _report_error(reporter, [Event("filler", b"", repairs=repairs)], failure)
+
+
+def _report_error(reporter: Reporter, good_events: Events, failure: Failure) -> End:
     events = good_events + failure.notice
     _add_repairs(reporter, events)
     reporter.fail(failure.error, outcome_of(failure.error), failure.number)

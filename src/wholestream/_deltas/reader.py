@@ -143,7 +143,7 @@ class ReplyReader:
 
     def drain(self) -> None:
         if self._settle_for_drain():
-            self.pump.executor.drain(self._tap.response.extensions.get("network_stream"))
+            self.pump.executor.drain()
 
     async def adrain(self) -> None:
         if self._settle_for_drain():

@@ -17,6 +17,7 @@ from wholestream._apis import APIS, match_for
 from wholestream._apis.failures import is_passing_status
 from wholestream._apis.interactions import INTERACTIONS
 from wholestream._client.boto import BotoBody, is_traced, raw_body_of, stream_in
+from wholestream._client.connection import connection_of
 from wholestream._client.encodings import reads_of
 from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.executor import Source
@@ -161,7 +162,8 @@ def _read_afresh(source: Any, response: Any, options: Options, wish: _Wish) -> T
         brief = Brief(options, exchange.asked, None if options["api"] else _guess_from(exchange))
         reporter = exchange.reporter(options)
         reporter.is_echo = REPORTER in request.extensions
-    tap = _open_new(brief, reporter, Source(reads_of(response, is_async=wish.is_async), response), wish)
+    body = Source(reads_of(response, is_async=wish.is_async), response, connection_of(response))
+    tap = _open_new(brief, reporter, body, wish)
     tap.response = response
     tap.to_close = (tap.pump, source)
     return tap

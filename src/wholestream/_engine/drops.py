@@ -1,5 +1,7 @@
 """Tell a connection that was lost or timed out from any other exception of a source, without importing its library."""
 
+from collections.abc import Mapping
+
 from wholestream._model.errors import StalledError, TruncatedError
 from wholestream._model.reply import StreamError
 from wholestream._model.report import Outcome
@@ -16,14 +18,44 @@ _CLASSES = _NO_CONNECTION | {
     "ReadTimeoutError",
     "ConnectionClosedError",
 }
+# With these too, the HTTP library says that a server has failed it.
+_OTHER_FAULTS = frozenset({"DecodingError", "DecodeError", "HTTPClientError", "ConnectionError", "EndOfStream"})
+_TIMEOUTS = {"ConnectTimeout": "connect", "ConnectTimeoutError": "connect", "WriteTimeout": "write"}
 
 
 def is_drop(error: BaseException) -> bool:
     return isinstance(error, OSError) or _is_among(error, _CLASSES)
 
 
+def is_network_fault(error: BaseException) -> bool:
+    return is_drop(error) or _is_among(error, _OTHER_FAULTS)
+
+
 def is_failure_to_connect(error: BaseException) -> bool:
     return _is_among(error, _NO_CONNECTION)
+
+
+def is_the_apps(error: Exception, waited: float, timeouts: Mapping[str, float | None]) -> bool:
+    """Whether an exception from a read or a request, after so many seconds, is the app's own, as a signal's is.
+
+    The HTTP library takes a signal handler's `TimeoutError` for the socket's. But it comes long before that one could.
+    """
+    if not is_network_fault(error):
+        return True
+    name = type(error).__name__
+    if name == "PoolTimeout" or not _comes_from_a_timer(error):
+        return False
+    timeout = timeouts.get(_TIMEOUTS.get(name, "read"))
+    return timeout is None or waited < timeout / 2
+
+
+def _comes_from_a_timer(error: BaseException | None) -> bool:
+    """A `TimeoutError` with a number is the kernel's, for a connection that has died."""
+    while error and "Timeout" in type(error).__name__:
+        if isinstance(error, TimeoutError):
+            return error.errno is None
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def _is_among(error: BaseException, classes: frozenset[str]) -> bool:

@@ -48,6 +48,7 @@ class Ending:
         self._answer = answer
         self._output = output
         self._late_heartbeats = 0
+        self._is_judged = False
         self._invoke_has_ended = False
         self._owes_done = False  # a whole reply has become a stream, which still lacks its `[DONE]`
 
@@ -168,7 +169,7 @@ class Ending:
     def end_body(self) -> Stop | None:
         if self._requires_end and not self.is_whole:
             return Stop(self.oddities.error_at_end(self._repairer.api.ending))
-        if stop := self._end_reply():
+        if stop := self.end_reply():
             return stop
         if self._owes_done:
             self._output.add(own_done())
@@ -195,7 +196,7 @@ class Ending:
         if not self.is_whole:
             return Stop(error)
         self._note_missing_usage()
-        if stop := self._end_reply():
+        if stop := self.end_reply():
             return stop
         self.end(stops=True)
         return None
@@ -215,14 +216,16 @@ class Ending:
         if self._repairer.rules.awaits_usage():
             self._output.note(("missing_usage", None))
 
-    def _end_reply(self) -> Stop | None:
+    def end_reply(self) -> Stop | None:
         return self._repairer.flush() or self._judge_reply()
 
     def _judge_reply(self) -> Stop | None:
         """Note what only the whole reply shows."""
-        if faults := self._repairer.rules.faults_of_reply():
-            self._output.note(*faults)
-        self._answer.judge()
+        if not self._is_judged:
+            self._is_judged = True
+            if faults := self._repairer.rules.faults_of_reply():
+                self._output.note(*faults)
+            self._answer.judge()
         return self._refuse_half_call()
 
     def _refuse_half_call(self) -> Stop | None:

@@ -53,13 +53,15 @@ from wholestream._engine.output import Output
 from wholestream._engine.repairer import Repairer
 from wholestream._engine.sniff import Sniffer
 from wholestream._engine.stages import Stage, stages_for
-from wholestream._engine.stall import Stall
+from wholestream._engine.stall import Stall, brought_nothing
 from wholestream._engine.translator import StreamTranslator
+from wholestream._model import finish_reasons
 from wholestream._model.errors import TruncatedError
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.frame import Frame
 from wholestream._model.json import Json
 from wholestream._model.payload import DONE, Payload, read
+from wholestream._model.reply import StreamError
 from wholestream._wires.wire import CutShort, Damaged, Framer, TooLarge, Wire
 
 _Args = TypeVarTuple("_Args")
@@ -86,10 +88,12 @@ class Engine:
         self.brief = brief
         self.is_stopped = False  # the source should be closed
         self.has_faults = False  # some event so far has had a repair
+        self.idle_reads = 0  # those that brought nothing of the reply; they are counted only for `resume`
         self.meter = Meter()
         self.last_read = b""  # the bytes of the latest frame that was read in full
 
         self._limit = options["max_event_bytes"]
+        self._watches_progress = bool(options["stall_timeout"] or options["resume"])
         self._detection = Detection(brief)
         self.wire = self._detection.wire
         self._output = Output(is_strict=options["strict"])
@@ -119,6 +123,7 @@ class Engine:
         self._is_between_events = True  # the framer holds nothing, so a read may go round it
         self._is_repeat = is_repeat
         self._has_finished = False
+        self._is_concluded = False
         self._raised: Exception | None = None
         self._drop: TruncatedError | None = None  # the error for that exception
 
@@ -169,6 +174,17 @@ class Engine:
             self._take_frames(self._framer.finish())
         self._apply(self._ending.end_by_drop, self._drop)
         return self._end_step(has_ended=True)
+
+    def conclude(self) -> StepResult:
+        """The reply is whole, and the server has gone quiet. Judge it now, though its usage may still come."""
+        self._apply(self._ending.end_reply)
+        self._is_concluded = True
+        return self._end_step(has_ended=False)
+
+    def reworded(self, failure: Failure, error: StreamError) -> Failure:
+        """The same failure with another error, of which the reader is told as of any error of ours."""
+        own_notice, must_raise = self._notice_for(Stop(error))
+        return replace(failure, error=error, notice=[own_notice], raised=None, must_raise=must_raise)
 
     def give_up(self, failure: Failure | None) -> Events:
         """All the good text that has not gone out, which comes before a failure's notice. Nothing can be fed later."""
@@ -231,6 +247,17 @@ class Engine:
         return self._ending.has_half_call
 
     @property
+    def has_ended_at_limit(self) -> bool:
+        """Whether a token limit or a filter has ended the reply inside a call."""
+        half = self._repairer.rules.half_call()
+        return half is not None and finish_reasons.is_limit_or_filter(half.reason)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether nothing of the reply is missing, as after a finish reason."""
+        return self._ending.is_whole
+
+    @property
     def is_over(self) -> bool:
         """Whether `[DONE]` or an error has come."""
         return self._ending.is_over
@@ -238,7 +265,7 @@ class Engine:
     @property
     def expects_no_more(self) -> bool:
         """Whether the stream itself has said that the reply is over. Its body may still go on."""
-        return self._ending.is_over or self._repairer.rules.had_final_event()
+        return self._ending.is_over or self._is_concluded or self._repairer.rules.had_final_event()
 
     @property
     def has_read_all(self) -> bool:
@@ -284,11 +311,16 @@ class Engine:
             self._framer = self._framer or self._new_framer()
             self._take_frames(self._framer.feed(chunk))
             self._is_between_events = self._framer.between_events
-        if self._stall and not self._ending.is_stopped:
-            is_filler = not chunk.strip() or bool(self._framer and self._framer.in_comment)
-            if error := self._stall.end_read(self._output.events, self.api, self.wire, is_filler=is_filler):
-                self._apply(self._ending.end_by_stall, error)
+        if self._watches_progress and not self._ending.is_stopped:
+            self._judge_progress(is_filler=not chunk.strip() or bool(self._framer and self._framer.in_comment))
         return self._end_step(has_ended=False)
+
+    def _judge_progress(self, *, is_filler: bool) -> None:
+        events = self._output.events
+        if brought_nothing(events, self.api, self.wire, is_filler=is_filler):
+            self.idle_reads += 1
+        if self._stall and (error := self._stall.end_read(events, self.api, self.wire, is_filler=is_filler)):
+            self._apply(self._ending.end_by_stall, error)
 
     def _take_frames(self, frames: Iterable[Frame]) -> None:
         try:

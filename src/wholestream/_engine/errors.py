@@ -4,10 +4,12 @@ from typing import Any
 
 from wholestream._apis import APIS
 from wholestream._apis.calls import HalfCall
+from wholestream._apis.failures import is_passing_status
 from wholestream._model import finish_reasons
-from wholestream._model.errors import EventTooLargeError, MalformedError, RejectedError, TruncatedError
+from wholestream._model.errors import EventTooLargeError, MalformedError, RejectedError, ServerError, TruncatedError
 from wholestream._model.json import write
 from wholestream._model.repairs import Repair
+from wholestream._model.reply import StreamError
 from wholestream._text.printable import quote
 
 _REJECTED = {
@@ -51,6 +53,31 @@ def cut_inside_frame(event: int) -> TruncatedError:
 def connection_lost(cause: BaseException) -> TruncatedError:
     error = TruncatedError(f"the connection was lost in mid-reply: {quote(repr(cause))}")
     error.__cause__ = cause
+    return error
+
+
+def no_response(cause: BaseException) -> TruncatedError:
+    error = TruncatedError(f"the request got no response: {type(cause).__name__}")
+    error.__cause__ = cause
+    return error
+
+
+def refused(status: int) -> ServerError:
+    """It leaves the server's words out, since those of a 401 may quote the key."""
+    error = ServerError(f"the server answered with status {status}")
+    error.retryable = is_passing_status(status)
+    return error
+
+
+def not_repeated() -> MalformedError:
+    return MalformedError("the attempt did not repeat what had been delivered")
+
+
+def with_expired_key(first: StreamError) -> StreamError:
+    error = type(first)(f"{first}; a later attempt was refused with status 401, so its key or token may have expired")
+    error.retryable = first.retryable
+    error.body = first.body
+    error.__cause__ = first.__cause__
     return error
 
 

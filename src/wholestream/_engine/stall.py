@@ -68,6 +68,13 @@ class Stall:
         return waited
 
 
+def brought_nothing(events: Events, api: Api, wire: Wire, *, is_filler: bool) -> bool:
+    """Whether a read has brought none of the reply. One with no event at all may be part of a slow one."""
+    if not events:
+        return is_filler
+    return all((type(event) is Event and event.kind == "filler") or _is_idle(event, api, wire) for event in events)
+
+
 def _is_idle(event: Event | MoreText, api: Api, wire: Wire) -> bool:
     if type(event) is MoreText:
         return False

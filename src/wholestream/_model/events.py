@@ -24,6 +24,8 @@ EventKind = Literal[
     "filler",  # it says nothing: the last byte of a frame, or repairs that have no event to go with
 ]
 
+_OVERHEAD = 200  # bytes; about what an `Event` itself takes
+
 
 class Run(msgspec.Struct, gc=False):
     """Says that an event only adds `text` to a channel, and that the same event with another text would too.
@@ -38,7 +40,7 @@ class Run(msgspec.Struct, gc=False):
 
 
 @final
-class Event(msgspec.Struct, gc=False):
+class Event(msgspec.Struct):
     """An event that was read in full."""
 
     kind: EventKind
@@ -56,8 +58,9 @@ class Event(msgspec.Struct, gc=False):
 
     @property
     def size(self) -> int:
-        """What it counts for while a stage holds it. Even an empty one takes memory."""
-        return len(self.raw or self.data) or 1
+        """What it counts for while it is held. A heartbeat has a few bytes, and takes far more memory."""
+        size = len(self.raw or self.data)
+        return size if self.kind == "event" else size + _OVERHEAD
 
 
 @final

@@ -65,3 +65,12 @@ def has_line_separator(data: bytes) -> bool:
     if data.isascii():
         return False
     return any(character.encode() in data for character in LINE_SEPARATORS)
+
+
+def with_text_replaced(value: Any, old: str, new: str) -> Any:
+    """A run's event with another text. The fast path has made sure that no other field equals the old one."""
+    if isinstance(value, dict):
+        return {key: with_text_replaced(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_text_replaced(item, old, new) for item in value]
+    return new if value == old else value

@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from io import StringIO
 from itertools import islice
-from typing import Any, NamedTuple, Protocol, final
+from typing import NamedTuple, Protocol, final
 
 import msgspec
 
 from wholestream._model.events import Event, Run
-from wholestream._model.json import Json, objects
+from wholestream._model.json import Json, objects, with_text_replaced
 
 
 class Joiner(Protocol):
@@ -105,15 +105,6 @@ class Excerpt(NamedTuple):
                 more = entry.more.getvalue()
                 if number == self.length:  # this one may have grown since
                     more = more[: self.more_in_last]
-                yield _replaced(json.loads(entry.data), entry.text, entry.text + more)
+                yield with_text_replaced(json.loads(entry.data), entry.text, entry.text + more)
             else:
                 yield json.loads(entry)
-
-
-def _replaced(value: Any, old: str, new: str) -> Any:
-    """An event with its text replaced. The fast path has made sure that no other field equals that text."""
-    if isinstance(value, dict):
-        return {key: _replaced(item, old, new) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, old, new) for item in value]
-    return new if value == old else value

@@ -15,9 +15,12 @@ from wholestream._engine.failure import Failure
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._resume.delivered import Delivered, Mismatch
 from wholestream._resume.holder import Holder
+from wholestream._resume.joining import joined
 from wholestream._resume.rejoin import RejoinStage
 from wholestream._resume.request import Resendable
 from wholestream._resume.splicer import Seam, Splicer
+
+_MOST_WAITING_HEARTBEATS = 100
 
 
 class Attempt:
@@ -30,19 +33,23 @@ class Attempt:
         seam: Seam,
         on_output: Callable[[], None],
         *,
-        may_start_over: bool = False,
+        allows_restarts: bool,
     ) -> None:
-        """With `may_start_over`, it becomes a reply of its own where it would have raised `Mismatch`."""
+        """With `allows_restarts`, a replay becomes a reply of its own where it would have raised `Mismatch`."""
         self._rejoin = RejoinStage(request.api.resume_rules) if request.can_be_rejoined else None
         # That stage comes first, since it must know all that the engine has read, even if a later stage holds it.
         self.engine = Engine(brief, on_output, [self._rejoin] if self._rejoin else [])
         self.failure: Failure | None = None
+        self.place = 0  # in the report's log, once it has failed
         self.raised: Exception | None = None  # by its source
         self.has_ended = False  # its body may still go on
         self.why_not_resent = ""  # something that it has shown forbids another attempt
         self._request = request
+        self._allows_restarts = allows_restarts
+        may_start_over = allows_restarts and seam.is_replay
         self._unspliced: Events | None = [] if may_start_over else None  # until any of them has gone out
         self._room = brief.options["max_event_bytes"]  # for those
+        self._waiting_heartbeats = 0
         self._begin(seam)
 
     @property
@@ -53,6 +60,15 @@ class Attempt:
     def holds_output(self) -> bool:
         """Whether it has more than an opening that has not gone out."""
         return bool(self._splicer and self._splicer.holds_output) or self.engine.holds_text
+
+    @property
+    def holds_reply(self) -> bool:
+        """Whether `hold="reply"` has let none of it go."""
+        return self._holder is not None and self._holder.holds_answer
+
+    @property
+    def holds_whole_reply(self) -> bool:
+        return self._holder is not None and self.engine.is_whole
 
     @property
     def has_caught_up(self) -> bool:
@@ -68,15 +84,26 @@ class Attempt:
         engine = self.engine
         if isinstance(read, bytes):
             events, self.failure = engine.feed(read)
-            if self._flows and len(events) == 1 and type(events[0]) is MoreText and not self.failure:
-                return self._flows.push_more(events[0])
+            if len(events) == 1 and type(events[0]) is MoreText and not self.failure:
+                if self._flows:
+                    return self._flows.push_more(events[0])
+                if self._holder and self._holder.keep_more(events[0]):
+                    return []
             self.has_ended = engine.is_over
         else:
             events, self.failure = engine.finish() if read is None else engine.abort(read)
             self.raised = read
             self.has_ended = True
+        return self._pass_on(events)
 
-        if engine.api_name is None and not self.has_ended:  # these come before any API's, so none need wait
+    def conclude(self) -> Events:
+        """The server has gone quiet after the finish reason. Let go of the reply, unless it now turns out to fail."""
+        events, self.failure = self.engine.conclude()
+        self.has_ended = self.engine.is_over
+        return self._pass_on(events)
+
+    def _pass_on(self, events: Events) -> Events:
+        if self.engine.api_name is None and not self.has_ended:  # these come before any API's, so none need wait
             return events
         self._look_for_tools(events)
         try:
@@ -105,7 +132,7 @@ class Attempt:
         self._holder: Holder | None = None
         if self.engine.brief.options["hold"] and seam.delivered.is_empty:
             self._holder = Holder(self.engine)
-        self._splicer = None if self._rejoin else Splicer(self.engine, seam)
+        self._splicer = None if self._rejoin else Splicer(self.engine, seam, holds_calls=not self._allows_restarts)
         self._flows: Splicer | None = None  # the splicer, once the holder has let go
 
     def _look_for_tools(self, events: Events) -> None:
@@ -121,6 +148,8 @@ class Attempt:
         if not self._request.expects(self.engine.api_name):
             self.why_not_resent = "the stream is not of the API that was asked for"
             must_go = True
+        if self._holder or self._unspliced is not None or (self._splicer and self._splicer.is_waiting):
+            events = self._without_surplus_heartbeats(events)
         if self._unspliced is not None:
             self._keep_unspliced(events)
 
@@ -128,7 +157,7 @@ class Attempt:
             events = self._holder.push(events, has_failed=self.failure is not None)
             is_final = self.engine.expects_no_more or bool(self.why_not_resent)
             if must_go or (is_final and not self.failure):
-                events += self._holder.release()
+                events += self._release_whole(self._holder)
             if self._holder.is_holding:
                 return []
             self._holder = None
@@ -146,6 +175,23 @@ class Attempt:
             self._unspliced = None
             self._flows = self._splicer
         return out
+
+    def _release_whole(self, holder: Holder) -> Events:
+        """The app may rejoin a background response by the numbers of its events, so those stay as they are."""
+        events = holder.release()
+        is_whole = self.has_ended or self.engine.expects_no_more
+        return joined(events) if is_whole and not self._rejoin else events
+
+    def _without_surplus_heartbeats(self, events: Events) -> Events:
+        """A heartbeat that comes late helps nobody, and a great many would use up the room for what must wait."""
+        kept: Events = []
+        for event in events:
+            if type(event) is Event and event.kind in ("heartbeat", "muted"):
+                self._waiting_heartbeats += 1
+                if self._waiting_heartbeats > _MOST_WAITING_HEARTBEATS:
+                    continue
+            kept.append(event)
+        return kept
 
     def _keep_unspliced(self, events: Events) -> None:
         assert self._unspliced is not None

@@ -1,7 +1,9 @@
 """All the attempts at one reply, and which of them the app gets."""
 
+from wholestream._delivery.stream import is_spared
 from wholestream._engine.failure import Failure
 from wholestream._model.events import Event, Events
+from wholestream._model.reporter import Reporter
 from wholestream._resume.attempt import Attempt
 from wholestream._resume.delivered import Delivered
 
@@ -45,3 +47,17 @@ class Attempts:
             self.failure = self.failure or latest.failure
             self.is_unmended = True
         return events
+
+    def last_word(self, reporter: Reporter) -> tuple[Attempt, Failure]:
+        """No further attempt will be made. Returns the one whose events the app gets, and the failure to tell it of."""
+        self.is_unmended = False
+        best = self.best
+        latest = self.latest
+        assert self.failure
+        if latest.failure and latest.engine.has_ended_at_limit and self.delivered.is_empty:
+            return latest, latest.failure  # the server itself has ended this one, and the app must hear why
+        if best.failure and is_spared(reporter, best.failure):
+            return best, best.failure
+        if is_spared(reporter, self.failure):  # the app has more of the reply by now, and that is not whole
+            return best, best.failure or latest.failure or self.failure
+        return best, self.failure

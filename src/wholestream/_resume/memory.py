@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 from wholestream._model.json import Json
+from wholestream._resume.health import Health
 from wholestream._resume.refusals import Refused
 
-_MOST_REMEMBERED = 256  # hosts, and probes
+_MOST_REMEMBERED = 256  # targets, and probes
 
 
 class Support(NamedTuple):
@@ -31,7 +32,7 @@ class Memory:
 
     def __init__(self) -> None:
         self._probes: dict[str, Probe] = {}
-        self._refusals: dict[str, int] = {}  # in a row, by host
+        self._health: dict[tuple[str, str | None], Health] = {}
 
     def probe_for(self, key: str, own: Probe) -> Probe:
         """The probe that answers this question. If that is `own`, the caller must carry it out."""
@@ -42,16 +43,12 @@ class Memory:
     def forget_probe(self, key: str) -> None:
         self._probes.pop(key, None)
 
-    def refusals_by(self, host: str) -> int:
-        return self._refusals.get(host, 0)
-
-    def note_refusal(self, host: str) -> None:
-        if len(self._refusals) >= _MOST_REMEMBERED and host not in self._refusals:
-            self._refusals.clear()
-        self._refusals[host] = self.refusals_by(host) + 1
-
-    def note_success(self, host: str) -> None:
-        self._refusals.pop(host, None)
+    def health_of(self, host: str, model: str | None) -> Health:
+        if health := self._health.get((host, model)):
+            return health
+        if len(self._health) >= _MOST_REMEMBERED:
+            self._health.clear()
+        return self._health.setdefault((host, model), Health())
 
 
 class Client:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from wholestream._delivery.commands import Command, Send
 from wholestream._engine.failure import Cause
-from wholestream._model.errors import RejectedError
+from wholestream._model.errors import MalformedError, RejectedError
 from wholestream._model.options import Options
 from wholestream._resume.attempt import Attempt
 from wholestream._resume.attempts import Attempts
@@ -35,7 +35,6 @@ class Plan(NamedTuple):
     step: Step
     send: Send
     seam: Seam | None  # `None` for a rejoin, in which the same attempt reads on
-    may_start_over: bool = False  # a replay that differs becomes a restart
 
 
 class Planner:
@@ -91,7 +90,7 @@ class Planner:
             self.rule_out(step)
             return (yield from self.plan(attempts))
         seam = Seam(delivered, Debt(delivered.texts()), holds_words=self._prefill is not None)
-        return Plan(step, Send(), seam, may_start_over=step == "replay" and self._allows_restarts)
+        return Plan(step, Send(), seam)
 
     def _prepare_prefill(self, delivered: Delivered) -> Generator[Command, Any, tuple[Send, Seam] | None]:
         assert self._prefill
@@ -106,13 +105,14 @@ class Planner:
         if latest.rejoin_point is None or "rejoin" in self._ruled_out:
             return False
         # Otherwise, joining again would only repeat the event that says so, or the reply that was rejected.
-        return latest.failure is None or latest.failure.cause is Cause.BODY
+        failure = latest.failure
+        return failure is None or (failure.cause is Cause.BODY and not isinstance(failure.error, MalformedError))
 
     def _seamless_steps(self, latest: Attempt, delivered: Delivered) -> list[Step]:
         """The steps that go on from what was delivered, the best first."""
         error = latest.failure.error if latest.failure else None
         is_loop = isinstance(error, RejectedError) and error.kind == "loop"  # either step would keep it in the reply
-        if is_loop or not delivered.is_known:
+        if is_loop or isinstance(error, MalformedError) or not delivered.is_known:  # nothing is spliced onto damage
             return []
         prefill: list[Step] = ["prefill"] if self._prefill and text_to_prefill(delivered) else []
         settings = latest.engine.api.resume_rules.settings(self._request.body)

@@ -43,8 +43,8 @@ class Prober:
         own = Probe()
         while (probe := memory.probe_for(key, own)) is not own:
             while not probe.is_over:
-                if closed := (yield Wait(_GLANCE)):
-                    raise Refused(closed)
+                yield Wait(_GLANCE)
+                self._request.check_is_open()
             if probe.refused:
                 raise probe.refused.with_traceback(None)
             if probe.is_answered:
@@ -66,7 +66,7 @@ class Prober:
     def count(self, request: Json) -> Generator[Command, Any, tuple[int | None, str]]:
         """The tokens in a request's prompt, if the server tells, and the text that it gives."""
         request = {key: value for key, value in request.items() if key != "stream_options"} | self._one_token
-        reply = payload.first_object((yield from fetch(Send(request))))
+        reply = payload.first_object((yield from fetch(Send(request), self._request.timeouts)))
         if not reply or reply.get("error"):  # such as a proxy's page, which says nothing about the server
             raise Refused(Head(200, {}))
         tokens, text = self._prefill_rules.read_probe(reply)
@@ -90,7 +90,7 @@ class Prober:
             if after != before + 1:
                 continue
             if text.startswith(prefill_rules.probe_word):  # llama.cpp echoes in a whole reply, but not in a stream
-                body = yield from fetch(Send(request | self._one_token | {"stream": True}))
+                body = yield from fetch(Send(request | self._one_token | {"stream": True}), self._request.timeouts)
                 text = self._streamed_text(body) or text
             return Support(form, echoes=text.startswith(prefill_rules.probe_word), bare_tokens=before)
         return None

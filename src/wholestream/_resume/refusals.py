@@ -1,16 +1,19 @@
 """Send a request, and say what it means if no reply comes."""
 
-import time
-from collections.abc import Generator
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import Generator, Mapping
 from typing import Any
 
-from wholestream._apis.failures import is_passing_status
-from wholestream._delivery.commands import CLOSE, Command, Head, Send
-from wholestream._engine.drops import is_drop, is_failure_to_connect
+from wholestream._delivery.commands import CLOSE, Closed, Command, Head, Overdue, ReadWithin, Send
+from wholestream._engine import errors
+from wholestream._engine.drops import is_the_apps
+from wholestream._model.reporter import Reporter
+from wholestream._resume import clock
+from wholestream._resume.setbacks import Prospect, setback_of_exception, setback_of_status
 
 _LARGEST_BODY = 1 << 20  # bytes
+_PATIENCE = 2.0  # seconds for the body of a refusal, which an overloaded server may never finish
+
+Timeouts = Mapping[str, float | None]
 
 
 class GiveUp(Exception):
@@ -20,62 +23,77 @@ class GiveUp(Exception):
 class Refused(Exception):
     """A request got no reply."""
 
-    def __init__(self, answer: Head | Exception | None, body: bytes = b"") -> None:
+    def __init__(self, answer: Head | Exception, body: bytes = b"") -> None:
         """`answer` is what came in its place."""
-        head = answer if isinstance(answer, Head) else None
-        self.status = head.status if head else None
-        self.why = f"the server answered {head.status}" if head else f"a request failed with {type(answer).__name__}"
-        self.asked_wait = _asked_wait(head) if head else None  # seconds
-        advice = head.headers.get("x-should-retry") if head else None
+        super().__init__()
+        self.answer = answer
+        self.body = body
+        if isinstance(answer, Head):
+            self.status: int | None = answer.status
+            self.setback = setback_of_status(answer, body)
+        else:
+            self.status = None
+            self.setback = setback_of_exception(answer)
 
-        # llama.cpp listens again some seconds before it can answer.
-        is_starting = self.status == 503 and b"Loading model" in body
-        self.is_unreachable = is_starting or (isinstance(answer, Exception) and is_failure_to_connect(answer))
-        # Then this request is refused for good, but another might do.
-        self.is_about_the_request = bool(
-            head and 300 <= head.status < 500 and not is_passing_status(head.status) and advice != "true"
-        )
-        is_hopeless = advice == "false" or b"insufficient_quota" in body
-        was_dropped = isinstance(answer, Exception) and is_drop(answer)
-        self.may_pass = was_dropped or (head is not None and not (self.is_about_the_request or is_hopeless))
+    def add_to(self, reporter: Reporter) -> None:
+        """End the latest attempt in the report."""
+        if isinstance(self.answer, Head):
+            reporter.note_head(self.answer.status, self.answer.headers)
+            reporter.attempt_failed(errors.refused(self.answer.status))
+        else:
+            reporter.attempt_failed(errors.no_response(self.answer))
+
+    @property
+    def is_about_the_request(self) -> bool:
+        """Whether this request is refused for good, though another might do."""
+        lasts = self.setback.prospect in (Prospect.LASTS, Prospect.LASTS_HERE)
+        return lasts and self.status is not None and self.status < 500 and self.status != 429
 
 
-def ask(send: Send) -> Generator[Command, Any, None]:
-    """Afterwards, the response is the open one. It raises `Refused`."""
+def ask(send: Send, timeouts: Timeouts) -> Generator[Command, Any, Head]:
+    """Afterwards, the response is the open one. It raises `Refused`, or an exception of the app's own."""
+    started = clock.now()
     head = yield send
     if not isinstance(head, Head):
+        _raise_if_the_apps(head, started, timeouts)
         raise Refused(head)
     if head.status != 200:
-        body = (yield from _read_all()) if head.status in (429, 503) else b""  # these two have several meanings
-        yield CLOSE
-        raise Refused(head, body if isinstance(body, bytes) else b"")
+        body, _ = yield from _read_all(timeouts, _PATIENCE)
+        raise Refused(head, body)
+    return head
 
 
-def fetch(send: Send) -> Generator[Command, Any, bytes]:
-    """Send a request whose reply is short, and read all of that. It raises `Refused`."""
-    yield from ask(send)
-    body = yield from _read_all()
-    yield CLOSE
-    if not isinstance(body, bytes):
-        raise Refused(body)
+def fetch(send: Send, timeouts: Timeouts) -> Generator[Command, Any, bytes]:
+    """Send a request whose reply is short, and read all of that. It raises as `ask` does."""
+    yield from ask(send, timeouts)
+    body, raised = yield from _read_all(timeouts, None)
+    if raised:
+        raise Refused(raised)
     return body
 
 
-def _read_all() -> Generator[Command, Any, bytes | Exception]:
+def _read_all(timeouts: Timeouts, patience: float | None) -> Generator[Command, Any, tuple[bytes, Exception | None]]:
+    """Read as much of the open response as comes in time, and close it."""
     body = bytearray()
-    while len(body) <= _LARGEST_BODY and (chunk := (yield [])) is not None:
-        if isinstance(chunk, Exception):
-            return chunk
-        body += chunk
-    return bytes(body)
+    started = clock.now()
+    read = None
+    while len(body) <= _LARGEST_BODY:
+        left = None if patience is None else started + patience - clock.now()
+        if left is not None and left <= 0:
+            break
+        read = yield ReadWithin(left)
+        if type(read) is not bytes:
+            break
+        body += read
+    yield CLOSE
+    if not isinstance(read, Exception):
+        return bytes(body), None
+    _raise_if_the_apps(read, started, timeouts)
+    return bytes(body), read
 
 
-def _asked_wait(head: Head) -> float | None:
-    with suppress(ValueError):
-        return float(head.headers.get("retry-after-ms", "")) / 1000
-    value = head.headers.get("retry-after", "")
-    with suppress(ValueError):
-        return float(value)
-    with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(value).timestamp() - time.time()
-    return None
+def _raise_if_the_apps(raised: Exception, started: float, timeouts: Timeouts) -> None:
+    if isinstance(raised, Closed):
+        raise GiveUp(str(raised))
+    if not isinstance(raised, Overdue) and is_the_apps(raised, clock.now() - started, timeouts):
+        raise raised

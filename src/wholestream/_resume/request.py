@@ -6,8 +6,10 @@ from functools import cached_property
 from urllib.parse import unquote, urlsplit
 
 from wholestream._apis.api import Api
+from wholestream._delivery.commands import Closed
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client
+from wholestream._resume.refusals import GiveUp
 from wholestream._resume.stored import is_for_something_stored
 
 
@@ -31,6 +33,10 @@ class Resendable:
     def is_closed(self) -> bool:
         """Whether the app has closed the response, or its whole client. Then nothing more may be sent."""
         return self.is_abandoned or self.client.is_closed
+
+    def check_is_open(self) -> None:
+        if self.is_closed:
+            raise GiveUp(str(Closed()))
 
     @property
     def host(self) -> str:

@@ -12,11 +12,12 @@ does go out is recorded in `Delivered`.
 
 When an attempt fails, its `Failure` is not delivered. Three questions are asked first:
 
-1. Can asking again help with this kind of failure?
+1. Can asking again help with this kind of failure? `setbacks.py` sorts it.
 2. Is there a step that ends in one whole reply? The `Planner` chooses it, from what has been delivered.
-3. May another attempt start, and when? The `Pace` says.
+3. May another attempt start, and when? The `Schedule` says.
 
-If any answer is no, `GiveUp` is raised. The app then gets the good text of the best attempt, and the first error.
+If any answer is no, `GiveUp` is raised. The app then gets the first error. Before it comes the good text of the best
+attempt, unless the app has asked for all or nothing. An exception of the app's own is no failure: it is raised at once.
 
 One rule keeps the reply whole. A new attempt *owes* all that was delivered, except for what it was given as prefill.
 Nothing of it goes out until it has repeated that `Debt` exactly. If it says anything else, it is discarded, unless the
@@ -28,159 +29,221 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wholestream._delivery.commands import CLOSE, Command, Commands, End, Give, Wait
-from wholestream._delivery.stream import end_report, is_spared, report, report_failure
+from wholestream._delivery.commands import CLOSE, Command, Commands, End, Give, Listen
+from wholestream._delivery.stream import end_report, is_spared, report, report_error_alone, report_failure
+from wholestream._engine import errors
 from wholestream._engine.detect import Brief
-from wholestream._engine.drops import is_drop, outcome_of
+from wholestream._engine.drops import is_drop, is_the_apps, outcome_of
 from wholestream._engine.engine import Engine
-from wholestream._engine.failure import Failure
-from wholestream._model.errors import ServerError
 from wholestream._model.events import Events
 from wholestream._model.reporter import Reporter
+from wholestream._resume import clock
 from wholestream._resume.attempt import Attempt
 from wholestream._resume.attempts import Attempts
 from wholestream._resume.delivered import Mismatch
-from wholestream._resume.pace import Pace
+from wholestream._resume.keep_alive import KeepAlive
 from wholestream._resume.planner import COULD_ACT_TWICE, Plan, Planner
 from wholestream._resume.refusals import GiveUp, Refused, ask
 from wholestream._resume.request import Resendable
+from wholestream._resume.schedule import Schedule
+from wholestream._resume.setbacks import Prospect, Setback, setback_in_stream
+from wholestream._resume.splicer import Seam
+
+_GRACE = 1.0  # seconds after a finish reason, in which a held reply waits for the end of its stream
 
 
 class Resumer:
     """Runs one reply's attempts."""
 
-    def __init__(self, brief: Brief, reporter: Reporter, request: Resendable, *, allows_restarts: bool) -> None:
-        self._options = brief.options
+    def __init__(self, brief: Brief, reporter: Reporter, schedule: Schedule, *, allows_restarts: bool) -> None:
+        request = schedule.request
         self._reporter = reporter
         self._request = request
+        self._allows_restarts = allows_restarts
         self._planner = Planner(brief.options, request, allows_restarts=allows_restarts)
-        first = Attempt(replace(brief, needs_text=True), request, self._planner.first_seam(), reporter.note_output)
+        self._schedule = schedule
+        first = self._new_attempt(replace(brief, needs_text=True), self._planner.first_seam())
         self._attempts = Attempts(first)
-        reporter.watch_usage(first.engine.meter.usage)
+        self._read_started = clock.now()
+        self._keep_alive = KeepAlive(self._read_started)
+        self._key_was_refused = False
         self.engine: Engine = first.engine  # the later ones read the same API, on the same wire
 
     def run(self) -> Commands:
-        last_events = yield from self._read(is_first_response=True)
-        first = self._attempts.latest
-        if not first.failure:
-            is_harmless = first.raised is None or is_drop(first.raised)
-            return End(last_events, None if is_harmless else first.raised)
         try:
-            return End((yield from self._try_again()))
+            last_events = yield from self._read(is_first_response=True)
+            if self._attempts.latest.failure:
+                last_events = yield from self._try_again()
         except GiveUp as why:
             return self._give_up(str(why))
+        raised = self._attempts.latest.raised
+        return End(last_events, None if raised is None or is_drop(raised) else raised)
 
     def start_read(self) -> None:
+        self._read_started = clock.now()
         self._attempts.latest.engine.start_read()
 
     def write(self, events: Events) -> bytes:
         return self.engine.wire.write(events)
 
     def close(self) -> None:
+        self._schedule.close()
         failure = self._attempts.failure
         if failure and self._attempts.is_unmended and not self._reporter.error:
             self._reporter.why_not_resumed = "the stream was closed"
             self._reporter.fail(failure.error, outcome_of(failure.error), failure.number)
         end_report(self._reporter, self._attempts.best.engine)
 
+    # Reading one response.
+
     def _read(self, *, is_first_response: bool = False) -> Generator[Command, Any, Events]:
         """Read the open response to its end, and close it. If it has not failed, its last events are returned."""
-        attempts = self._attempts
-        attempt = attempts.latest
+        attempt = self._attempts.latest
         engine = attempt.engine
         events: Events = []
+        grace_ends = None
         while True:
+            idle_reads = engine.idle_reads
             read = yield events
-            events = attempt.take(read)
-            if attempts.failure or attempt.failure:
-                events = attempts.note_step(events)
-            if engine.has_faults:
-                report(self._reporter, events)
+            if isinstance(read, Exception) and self._is_the_apps(read):
+                yield from self._stop_for(read)
+            events = self._hand_over(attempt.take(read))
+            if engine.idle_reads == idle_reads and not attempt.has_ended:
+                grace_ends = None
+                events = self._keep_alive.after_progress(events, engine, clock.now())
+
+            if not (events or attempt.has_ended) and attempt.holds_whole_reply:
+                grace_ends = grace_ends or clock.now() + _GRACE
+                left = grace_ends - clock.now()
+                if left <= 0 or (yield Listen(left)):
+                    events = self._hand_over(attempt.conclude())
             if not attempt.has_ended:
                 continue
 
             # Only the first response is read past its `[DONE]`, where the SDK can bound the wait for its end.
             if is_first_response and type(read) is bytes and not (attempt.failure or engine.is_stopped):
                 continue
+            if attempt.failure:
+                attempt.place = self._reporter.attempt_failed(attempt.failure.error)
             yield CLOSE
             if not attempt.failure:
-                attempts.is_unmended = False
+                self._attempts.is_unmended = False
                 return events
             yield Give(events)
             return []
 
+    def _hand_over(self, events: Events) -> Events:
+        """Take what the latest attempt gives the app."""
+        attempts = self._attempts
+        if attempts.failure or attempts.latest.failure:
+            events = attempts.note_step(events)
+        if attempts.latest.engine.has_faults:
+            report(self._reporter, events)
+        if self._keep_alive.has_opened_itself:
+            return self._keep_alive.fitted(events)
+        return events
+
+    def _is_the_apps(self, raised: Exception) -> bool:
+        if self._request.is_closed:  # the library may then raise anything
+            return False
+        return is_the_apps(raised, clock.now() - self._read_started, self._request.timeouts)
+
+    def _stop_for(self, raised: Exception) -> Generator[Command, Any, None]:
+        """A read has raised an exception of the app's own. It is raised again, after any good text that was waiting."""
+        attempt = self._attempts.latest
+        events = []
+        if attempt is self._attempts.best and not attempt.holds_reply:
+            events = self._hand_over(attempt.give_up())
+        self._reporter.why_not_resumed = f"the app has raised {type(raised).__name__}"
+        self._reporter.fail(errors.connection_lost(raised), "failed", attempt.engine.event_count)
+        yield Give(events)
+        raise raised
+
+    # Asking again.
+
     def _try_again(self) -> Generator[Command, Any, Events]:
         """Returns the last events once the reply is whole. Otherwise it raises `GiveUp`."""
-        failure = self._attempts.latest.failure
-        assert failure
-        _check_is_curable(failure)
-        at_once = not (isinstance(failure.error, ServerError) or self._request.may_be_abandoned)
-        pace = Pace(self._options, self._request, at_once=at_once)
+        setback = self._setback_of_latest()
         while True:
-            self._check_is_open()
-            self._planner.step_for(self._attempts)  # without one, there is no need to wait
-            seconds = pace.next_wait()
-            if seconds is not None:
-                yield Wait(seconds)
-                self._check_is_open()
-                pace.check()
+            self._request.check_is_open()
+            if setback.prospect not in (Prospect.LASTS, Prospect.LASTS_HERE):
+                self._planner.step_for(self._attempts)  # without one, there is no need to wait
+            yield from self._schedule.wait_after(setback)
 
             plan = None
             try:
                 plan = yield from self._planner.plan(self._attempts)
                 last_events = yield from self._carry_out(plan)
             except Refused as refused:
-                pace.note_refusal(refused)
-                self._take_refusal(refused, plan)
-                continue
+                setback = self._take_refusal(refused, plan)
             except Mismatch:
                 yield CLOSE
-                pace.note_attempt(was_served=True)
-                if plan and plan.step == "replay":
-                    self._planner.rule_out("replay")
-                continue
-
-            failure = self._attempts.latest.failure
-            if not failure:
-                pace.note_attempt(was_served=True)
-                return last_events
-            pace.note_attempt(was_served=not isinstance(failure.error, ServerError))
-            _check_is_curable(failure)
+                setback = self._take_mismatch(plan)
+            else:
+                if not self._attempts.latest.failure:
+                    return last_events
+                setback = self._setback_of_latest()
 
     def _carry_out(self, plan: Plan) -> Generator[Command, Any, Events]:
         attempts = self._attempts
         self._reporter.resumed(plan.step, attempts.best.engine.event_count)
+        head = yield from ask(plan.send, self._request.timeouts)
+        self._reporter.note_head(head.status, head.headers)
+        self._schedule.note_served()
         if plan.seam:
-            brief = attempts.latest.engine.brief_for_another_attempt()
-            on_output = self._reporter.note_output
-            attempts.begin(Attempt(brief, self._request, plan.seam, on_output, may_start_over=plan.may_start_over))
-        yield from ask(plan.send)
-        if not plan.seam:
+            attempts.begin(self._new_attempt(attempts.latest.engine.brief_for_another_attempt(), plan.seam))
+        else:
             attempts.latest.join_again()
+            self._reporter.watch_usage(attempts.latest.engine.meter.usage)
         return (yield from self._read())
 
-    def _take_refusal(self, refused: Refused, plan: Plan | None) -> None:
-        self._check_is_open()
-        if refused.is_about_the_request and plan and plan.step in ("prefill", "rejoin"):
-            self._planner.rule_out(plan.step)  # the app's own request may still do
-        elif not refused.may_pass:
-            raise GiveUp(refused.why)
+    def _new_attempt(self, brief: Brief, seam: Seam) -> Attempt:
+        on_output = self._reporter.note_output
+        attempt = Attempt(brief, self._request, seam, on_output, allows_restarts=self._allows_restarts)
+        self._reporter.watch_usage(attempt.engine.meter.usage)
+        return attempt
 
-    def _check_is_open(self) -> None:
-        if self._request.is_closed:
-            raise GiveUp("the stream or its client was closed")
+    def _setback_of_latest(self) -> Setback:
+        attempt = self._attempts.latest
+        assert attempt.failure
+        return setback_in_stream(attempt.failure.error, ended_at_limit=attempt.engine.has_ended_at_limit)
+
+    def _take_refusal(self, refused: Refused, plan: Plan | None) -> Setback:
+        """`plan` is `None` if it was a prefill's probe that was refused."""
+        self._schedule.note_setback(refused.setback)
+        self._key_was_refused = refused.status == 401
+        if plan is None:
+            return refused.setback
+        refused.add_to(self._reporter)
+        if refused.is_about_the_request and plan.step in ("prefill", "rejoin"):
+            self._planner.rule_out(plan.step)  # the app's own request may still do
+            return Setback(Prospect.MAY_PASS, refused.setback.why)
+        return refused.setback
+
+    def _take_mismatch(self, plan: Plan | None) -> Setback:
+        error = errors.not_repeated()
+        self._reporter.attempt_failed(error)
+        if plan and plan.step == "replay":
+            self._planner.rule_out("replay")
+        return Setback(Prospect.MAY_PASS, str(error))
+
+    # Giving up.
 
     def _give_up(self, why: str) -> End:
-        best = self._attempts.best
-        failure = self._attempts.failure
-        assert failure
-        if best.failure and is_spared(self._reporter, best.failure):
-            failure = best.failure
-        elif is_spared(self._reporter, failure):  # the app has more of the reply by now, and that is not whole
-            failure = best.failure or self._attempts.latest.failure or failure
-        self._attempts.is_unmended = False
+        attempt, failure = self._attempts.last_word(self._reporter)
         self._reporter.why_not_resumed = why
-        return report_failure(self._reporter, best.give_up(), failure)
+        self._reporter.credit(attempt.place)
+        if self._key_was_refused:
+            failure = attempt.engine.reworded(failure, errors.with_expired_key(failure.error))
+
+        is_nothing = attempt.holds_reply and not attempt.engine.has_ended_at_limit
+        if is_nothing and not is_spared(self._reporter, failure):
+            end = report_error_alone(self._reporter, failure)
+        else:
+            end = report_failure(self._reporter, attempt.give_up(), failure)
+        if self._keep_alive.has_opened_itself:
+            return End(self._keep_alive.fitted(end.events), end.error)
+        return end
 
 
 def why_never_resumed(request: Resendable | None) -> str:
@@ -190,9 +253,3 @@ def why_never_resumed(request: Resendable | None) -> str:
     if request.could_act_twice and not request.can_be_rejoined:
         return COULD_ACT_TWICE
     return ""
-
-
-def _check_is_curable(failure: Failure) -> None:
-    is_the_apps = failure.raised is not None and not is_drop(failure.raised)
-    if is_the_apps or not failure.error.retryable:
-        raise GiveUp(f"asking again does not cure this {type(failure.raised or failure.error).__name__}")

@@ -34,6 +34,10 @@ class Seam(NamedTuple):
     holds_words: bool  # a later attempt may be prefilled, so the text must not stop inside a word
     prefilled_tokens: int = 0
 
+    @property
+    def is_replay(self) -> bool:
+        return not (self.delivered.is_empty or self.prefilled_tokens)
+
     def anew(self) -> "Seam":
         """For an attempt that begins the reply again."""
         return Seam(Delivered(self.delivered.limit), Debt({}), self.holds_words)
@@ -42,9 +46,11 @@ class Seam(NamedTuple):
 class Splicer:
     """Holds back the opening events, tool calls and perhaps the last word, and whatever the attempt still owes."""
 
-    def __init__(self, engine: Engine, seam: Seam) -> None:
+    def __init__(self, engine: Engine, seam: Seam, *, holds_calls: bool) -> None:
+        """Where the reply can restart, a call need not be held."""
         self.holds_output = False  # something more than an opening waits
         self._engine = engine
+        self._holds_calls = holds_calls
         self._delivered = seam.delivered
         self._debt = seam.debt
         self._holds_words = seam.holds_words
@@ -61,6 +67,11 @@ class Splicer:
         self._waiting: list[_Unreleased] = []
         self._waiting_bytes = 0
         self._out: Events = []
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a heartbeat would have to wait now."""
+        return bool(self._waiting) or not self._has_output
 
     def push(self, events: Events) -> Events:
         """Takes an engine's output, and returns what may go out now. It raises `Mismatch`."""
@@ -151,9 +162,9 @@ class Splicer:
             if part.kind != "opening":
                 self._has_output = True
                 self.holds_output = True
-            if part.kind == "call":
+            if (part.kind == "call" and self._holds_calls) or (part.kind == "finish" and self._engine.has_half_call):
                 self._open_calls.add(part.group)
-            elif part.kind == "finish" and self._open_calls and not self._engine.has_half_call:
+            elif part.kind == "finish":
                 self._open_calls.discard(part.group)
             if self._holds_words and part.kind == "answer" and not ends_word(part.text):
                 self._word += len(part.text.split()[-1])

@@ -41,7 +41,7 @@ def _parts_of(choice: Json, index: int) -> list[Part]:
     return parts
 
 
-RESUME_RULES = ChoicesResumeRules(_parts_of, opening_fields=("role",))
+RESUME_RULES = ChoicesResumeRules(_parts_of, {"delta": {}}, opening_fields=("role",))
 
 
 class ChatPrefillRules(PrefillRules):

@@ -18,10 +18,14 @@ class ChoicesResumeRules(ResumeRules):
     """Reads all of a chunk but the inside of its choices."""
 
     def __init__(
-        self, parts_of_choice: Callable[[Json, int], list[Part]], opening_fields: tuple[str, ...] = ()
+        self,
+        parts_of_choice: Callable[[Json, int], list[Part]],
+        empty_choice: Json,
+        opening_fields: tuple[str, ...] = (),
     ) -> None:
         """`parts_of_choice` takes a choice and its index. `opening_fields` belong only in a reply's first delta."""
         self._parts_of_choice = parts_of_choice
+        self._empty_choice = empty_choice
         self._opening_fields = opening_fields
 
     def parts(self, event: Json) -> list[Part]:
@@ -53,6 +57,10 @@ class ChoicesResumeRules(ResumeRules):
         if event.get("choices") or event.get("usage"):
             return copy_fields(event, *ENVELOPE_FIELDS)
         return {}
+
+    def signs_of_life(self, first: Json, opening: Json | None) -> list[Json]:
+        choice = {"index": 0, **self._empty_choice, "finish_reason": None}
+        return [copy_fields(opening or first, *ENVELOPE_FIELDS) | {"choices": [choice]}]
 
     def drop_repeats(self, event: Json) -> None:
         for choice in objects(event.get("choices")):

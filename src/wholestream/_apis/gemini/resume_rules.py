@@ -44,6 +44,10 @@ class GeminiResumeRules(ResumeRules):
     def identity(self, event: Json) -> Json:
         return copy_fields(event, "responseId")
 
+    def signs_of_life(self, first: Json, opening: Json | None) -> list[Json]:
+        """The SDK's chats leave a turn out of their history if one of its chunks has no part."""
+        return [{"candidates": [{"content": {"role": "model", "parts": [{"text": ""}]}, "index": 0}]}]
+
     def settings(self, request: Request) -> Mapping[str, Any]:
         return settings_of(request)
 

@@ -68,6 +68,7 @@ class ApiFormat(NamedTuple):
     token_keys: tuple[str, str]  # in its usage: the input's, and the output's
     settings_key: str | None = None  # where a request has its `temperature` and `seed`, if not at its top
     runs_tools: Callable[[Request], bool] = lambda request: False  # whether the server may act on a request
+    empty_event: Callable[[Json], Json] | None = None  # makes an event that adds nothing, given a stream's first
 
     def read(self, event: Json) -> Contents:
         """The contents of an event that has been repaired already."""

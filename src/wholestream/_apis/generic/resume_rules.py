@@ -40,6 +40,9 @@ class GenericResumeRules(ResumeRules):
     def shows_tool(self, event: Json) -> bool:
         return any(not call.is_for_app for call in self._format.read(event).calls)
 
+    def signs_of_life(self, first: Json, opening: Json | None) -> list[Json]:
+        return [self._format.empty_event(first)] if self._format.empty_event else []
+
     def settings(self, request: Request) -> Mapping[str, Any]:
         key = self._format.settings_key
         return obj(request.get(key)) if key else request

@@ -40,6 +40,16 @@ class MessagesResumeRules(ResumeRules):
         blocks = [obj(event.get("content_block")), *objects(obj(event.get("message")).get("content"))]
         return any(string(block.get("type")).endswith(("_tool_use", "_tool_result")) for block in blocks)
 
+    def signs_of_life(self, first: Json, opening: Json | None) -> list[Json]:
+        """The SDK skips a `ping`, and its helper raises on anything before `message_start`."""
+        if opening:
+            return [{"type": "message_delta", "delta": {"stop_reason": None}, "usage": {"output_tokens": 0}}]
+        is_empty_start = first.get("type") == "message_start" and not obj(first.get("message")).get("content")
+        return [first] if is_empty_start else []
+
+    def after_early_opening(self, event: Json, opening: Json) -> Json | None:
+        return None if event.get("type") == "message_start" else event
+
 
 def _parts_of_delta(event: Json) -> list[Part]:
     if texts := _text_parts(event):

@@ -1,9 +1,10 @@
 """How a Responses reply is resumed."""
 
+from wholestream._apis.responses import helper
 from wholestream._apis.responses.calls import is_for_the_app
 from wholestream._apis.responses.events import FINAL_STEPS, KINDS, is_event, stem_and_step
 from wholestream._apis.resume_rules import Part, PartKind, ResumeRules, whole_part
-from wholestream._model.json import Json, obj, objects, string
+from wholestream._model.json import Json, copy_fields, obj, objects, string
 from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = ("function", "custom", "namespace", "computer", "local_shell", "apply_patch")  # how such types start
@@ -45,6 +46,27 @@ class ResponsesResumeRules(ResumeRules):
             return stem.endswith("_call")  # such as `response.web_search_call.searching`
         item = obj(event.get("item"))
         return string(item.get("type")).endswith(("_call", "_output", "program")) and not is_for_the_app(item)
+
+    def signs_of_life(self, first: Json, opening: Json | None) -> list[Json]:
+        """A reader needs `response.created` first. Ours has an empty id, since another attempt may give the reply.
+
+        The SDK's helper raises if the id changes. So it gets this attempt's, and keeps that.
+        """
+        if opening:
+            return [{"type": "response.in_progress", **copy_fields(opening, "response", "sequence_number")}]
+        response = obj(first.get("response"))
+        if first.get("type") != "response.created" or response.get("output"):
+            return []
+        return [first] if helper.is_reading() else [first | {"response": response | {"id": ""}}]
+
+    def after_early_opening(self, event: Json, opening: Json) -> Json | None:
+        kept_id = obj(opening.get("response")).get("id")
+        response = obj(event.get("response"))
+        if not (kept_id and response):
+            return event
+        if event.get("type") == "response.created":
+            return None
+        return event if response.get("id") == kept_id else event | {"response": response | {"id": kept_id}}
 
     def rejoin_point(self, event: Json) -> tuple[str | None, int | None]:
         response_id = string(obj(event.get("response")).get("id")) or None

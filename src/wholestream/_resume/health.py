@@ -1,0 +1,69 @@
+"""What the streams of one client know of one target, so that a crowd does not flood a server that is down.
+
+A target is *down* from a refusal until it serves a request. Meanwhile one attempt at a time tries it. That is the
+*trial*, and the streams that wait for their own attempt share its result.
+"""
+
+import random
+from threading import Lock
+
+from wholestream._resume import clock
+from wholestream._resume.setbacks import Setback
+
+_FIRST_WAIT = 0.5  # seconds
+_LONGEST_WAIT = 8.0
+_LONGEST_TRIAL = 30.0  # after this, another stream stops waiting for its result
+
+
+def wait_after(failures: int) -> float:
+    """A doubling time. The jitter keeps many clients from returning at once."""
+    doubled = _FIRST_WAIT * 2.0 ** min(failures - 1, 16)
+    return min(doubled, _LONGEST_WAIT) * random.uniform(0.75, 1)
+
+
+class Health:
+    """Its streams may be in different threads."""
+
+    def __init__(self) -> None:
+        self.refusal: Setback | None = None  # that of the latest trial, while the target is down
+        self.failed_trials = 0
+        self.next_trial = 0.0  # by the clock, as the other times are
+        self.asked_until = 0.0  # the server itself has asked us to wait until then
+        self._in_a_row = 0
+        self._trial_until = 0.0
+        self._lock = Lock()
+
+    def note_served(self) -> None:
+        self.refusal = None
+
+    def note_refusal(self, refusal: Setback, *, was_trial: bool) -> None:
+        with self._lock:
+            now = clock.now()
+            is_another_outage = not self.refusal or now > max(self.next_trial, self._trial_until) + _LONGEST_WAIT
+            if is_another_outage and not was_trial:
+                self._in_a_row = 0
+            # The other refusals are of requests that were on their way, or of new ones, which never wait.
+            if is_another_outage or was_trial or now >= max(self.next_trial, self._trial_until):
+                self._in_a_row += 1
+                self.failed_trials += 1
+                self.refusal = refusal
+                self.next_trial = now + (wait_after(self._in_a_row) if refusal.asked_wait is None else 0)
+                self.asked_until = 0.0
+                self._trial_until = 0.0
+            if refusal.asked_wait is not None:
+                self.asked_until = max(self.asked_until, now + refusal.asked_wait)
+                self.next_trial = max(self.next_trial, self.asked_until)
+
+    def take_trial(self, *, may_be_early: bool) -> bool:
+        """Whether the caller makes the next trial, now."""
+        with self._lock:
+            now = clock.now()
+            due = self.asked_until if may_be_early else self.next_trial
+            if now < max(due, self._trial_until):
+                return False
+            self._trial_until = now + _LONGEST_TRIAL
+            return True
+
+    def drop_trial(self) -> None:
+        """The trial has ended with no result."""
+        self._trial_until = 0.0
