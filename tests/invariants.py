@@ -51,6 +51,10 @@ def check(body, points, **options):
     )  # a stray line has gone out ahead of an event that had to wait
     # A stream that contradicts itself has no right form, and each pass can only choose one. We have told the app so.
     is_called_broken = b'"malformed"' in out or any(r.kind in ("broken_call", "text_mismatch") for r in repairs)
+    # Nor can it tell an item's id that we have supplied from a server's, which it would keep.
+    added, done = (re.findall(rb'output_item\.%s".*?"id":"(.*?)"' % step, out) for step in (b"added", b"done"))
+    has_our_id = any(item_id.startswith(b"msg_") and item_id not in done[:1] for item_id in added if done)
+    new_evidence = new_evidence or (has_our_id and any(repair.kind == "structure" for repair in repairs))
     has_half_call = b"inside the arguments of the tool call" in out  # the iterators mark it, and do not fail
     if options.keys() == {"api"} and options["api"] and not (new_evidence or looks_binary or is_called_broken):
         assert b"".join(wholestream.repair([out], **options)) == out, "a second repair changes more"
