@@ -3,7 +3,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import captures, limits, paced, speed, starting, wires
+from benchmarks import captures, held, limits, paced, speed, starting, wires
 
 
 def chart(times):
@@ -43,6 +43,7 @@ if __name__ == "__main__":
     if not args.captures:
         wires.main()
         speed.main()
+        held.main()
         limits.main()
         starting.main()
         paced.main()
