@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.effort import tries
-from tests.markup.writing import DIALECTS
+from tests.markup.writing import DIALECTS, M3
 from wholestream._markup.finder import Finder, Leak
 from wholestream._markup.offer import DEEPEST, MOST_CALLS, Offer
 from wholestream._model.request import Request
@@ -59,6 +59,8 @@ def calls_in(text, **settings):
 def test_any_arguments_come_back_wherever_the_text_is_cut(dialect, arguments, count, points):
     if dialect == "seed":  # its template adds no line breaks, and its servers remove one all the same
         assume(not any(isinstance(value, str) and value != value.strip("\n") for value in arguments.values()))
+    if dialect == "minimax_m3":  # only a schema can type what is nested, and this one does not go so deep
+        arguments = {key: value for key, value in arguments.items() if not (value and isinstance(value, list | dict))}
     schema = {"properties": {key: {"type": TYPES.get(type(value), "null")} for key, value in arguments.items()}}
     prose, markup = "" if dialect == "bare_list" else "One moment. ", DIALECTS[dialect]([("f", arguments)] * count)
     finder = fed(prose + markup, points, schema=schema)
@@ -124,6 +126,50 @@ def test_a_call_is_found_after_prose_that_only_looks_like_markup_or_has_closed_i
 def test_quoted_markup_is_never_held_or_run(prose, markup):
     assert fed(prose + markup).settled == len(prose + markup)
     assert calls_in(prose + markup) is None
+
+
+def test_minimax_m3s_nested_tags_get_their_types_from_the_schema():
+    leg = {"properties": {"port": {"type": "string"}, "seats": {"type": "integer"}, "via": {"type": "array"}}}
+    schema = {
+        "properties": {
+            "legs": {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/leg"}}, {"type": "null"}]},
+            "cargo": {"type": "object", "properties": {"item": {"type": "boolean"}}},
+        },
+        "$defs": {"leg": leg},
+    }
+    calls = [("f", {"legs": [{"port": "007", "seats": 2, "via": []}, {"via": ["a", "<b>"]}], "cargo": {"item": True}})]
+    assert calls_in(DIALECTS["minimax_m3"](calls), schema=schema) == calls
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "@<port>a@</seats>",
+        "@<port>a@</port>@<port>b@</port>",
+        "@<port>a@</port>and@<x>b@</x>",
+        "@<port>a@</port>@<x>@<y>1@</y>@<y>2@</y>@</x>",
+        "@<port>a@</port>" + "@<x>" * 2000 + "@</x>" * 2000,
+    ],
+    ids=range(5),
+)
+def test_minimax_m3s_tags_must_pair_up_and_have_one_reading(body):
+    assert calls_in(f'@<invoke name="f">{body}@</invoke>'.replace("@", M3)) is None
+
+
+def test_an_echo_of_the_prompts_list_of_tools_is_no_call():
+    assert calls_in('<tools>{"name": "f", "parameters": {"type": "object"}}</tools>', schema={}) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Pack <tools>[{"name": "saw"}]</tools>',
+        'Pack <tools>[{"name": "saw"}]</tools>, as in [1]',
+        "Fine.<|close|>response<|sep|><|close|>message<|sep|>",
+    ],
+)
+def test_an_answer_may_have_the_tags_that_stand_around_calls(text):
+    assert leak_in(text) is None
 
 
 def test_markup_in_a_fence_that_never_closes_is_reported():

@@ -26,12 +26,12 @@ def _pairs(arguments, form, write=_json):
     )
 
 
-def _gemma(value):
+def _gemma(value, quote='<|"|>'):
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_gemma(inner)}" for key, inner in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{_gemma(inner, quote)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(_gemma, value)) + "]"
-    return f'<|"|>{value}<|"|>' if isinstance(value, str) else "None" if value is None else _json(value)
+        return "[" + ",".join(_gemma(inner, quote) for inner in value) + "]"
+    return quote + value + quote if isinstance(value, str) else "None" if value is None else _json(value)
 
 
 def _qwen(name, arguments):
@@ -58,10 +58,31 @@ def _glm(space):
     return _each(lambda name, arguments: f"<tool_call>{name}{space}{_pairs(arguments, pair)}</tool_call>")
 
 
+def _kimi_k3(name, arguments):
+    kinds = {str: "string", bool: "boolean", list: "array", dict: "object", type(None): "null"}
+    pairs = "".join(
+        f'<|open|>argument key="{key}" type="{kinds.get(type(value), "number")}"<|sep|>'
+        f"{_raw(value)}<|close|>argument<|sep|>"
+        for key, value in arguments.items()
+    )
+    return f'<|open|>call tool="{name}" index="1"<|sep|>{pairs}<|close|>call<|sep|>'
+
+
+def _elements(value):
+    if isinstance(value, dict):
+        members = value.items()
+    elif isinstance(value, list):
+        members = [("item", inner) for inner in value]
+    else:
+        return _raw(value)
+    return "".join(f"{M3}<{key}>{_elements(inner)}{M3}</{key}>" for key, inner in members)
+
+
 def _body(form, **around):
     return _each(lambda name, arguments: form.replace("NAME", name).replace("JSON", _json(arguments), 1), **around)
 
 
+M3 = "]<]minimax[>["
 _OBJECT = '{"name": "NAME", "arguments": JSON}'
 _DEEPSEEK = {"before": "<｜tool▁calls▁begin｜>", "after": "<｜tool▁calls▁end｜>"}
 _DSML = ' string="{string}"'
@@ -95,5 +116,26 @@ DIALECTS = {
     ),
     "harmony_to_first": _body("<|start|>assistant to=functions.NAME<|channel|>commentary json<|message|>JSON"),
     "gemma": _each(lambda name, arguments: f"<|tool_call>call:{name}{_gemma(arguments)}<tool_call|>"),
+    "function_gemma": _each(
+        lambda name, arguments: f"<start_function_call>call:{name}{_gemma(arguments, '<escape>')}<end_function_call>"
+    ),
+    "nemotron": _body(_OBJECT, before="<TOOLCALL>[", between=", ", after="]</TOOLCALL>"),
+    "tools": _body(f"<tools>\n{_OBJECT}\n</tools>", between="\n"),
+    "cohere": _body(
+        '    {"tool_call_id": "0", "tool_name": "NAME", "parameters": JSON}',
+        before="<|START_ACTION|>[\n",
+        between=",\n",
+        after="\n]<|END_ACTION|>",
+    ),
+    "kimi_k3": _each(
+        _kimi_k3,
+        before="<|close|>response<|sep|><|open|>tools<|sep|>",
+        after="<|close|>tools<|sep|><|close|>message<|sep|>",
+    ),
+    "minimax_m3": _each(
+        lambda name, arguments: f'{M3}<invoke name="{name}">{_elements(arguments)}{M3}</invoke>\n',
+        before=f"{M3}<tool_call>\n",
+        after=f"{M3}</tool_call>",
+    ),
     "bare_list": _body(_OBJECT, before="[", between=", ", after="]"),
 }

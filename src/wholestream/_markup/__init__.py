@@ -6,7 +6,7 @@ package answers two questions about a text that arrives in pieces: how much of i
 with calls? The engine's stages hold the events back, and write the calls.
 
     ChoiceFinder                a Finder for one choice's answer, and one for its reasoning
-      Finder                    passes over prose, and tries the dialects at each `<` and `[`
+      Finder                    passes over prose, and tries the dialects at each `<`, `[` and `]`
         Scanner                 holds the text, and makes a parser wait for the next piece
         Quoting                 knows whether the prose has opened a code fence or a quotation
         Dialect -> WrittenCall  what the model wrote
@@ -16,9 +16,10 @@ A parser is a generator that reads from the `Scanner`, and yields when the text 
 had the whole text, and where the pieces are cut makes no difference. It never goes back. If the text does not fit, it
 raises `BrokenMarkup`, and the finder goes on in prose from there.
 
-Three parsers do for all models. Each entry in `dialects.py` gives one of them the tags of one family of models.
+Four parsers do for all models. Each entry in `dialects.py` gives one of them the tags of one family of models.
 
     pairs.py       a name, then keys and raw values    <function=pay><parameter=to>Ann</parameter></function>
+    elements.py    a name, then a tag for each key     <invoke name="pay"><to>Ann</to></invoke>, and a token at each tag
     json_body.py   arguments in JSON                   [TOOL_CALLS]pay[ARGS]{"to": "Ann"}
     gemma.py       JSON but for its quotes             <|tool_call>call:pay{to:<|"|>Ann<|"|>}
 

@@ -2,6 +2,7 @@
 
 import re
 
+from wholestream._markup.elements import ElementsDialect
 from wholestream._markup.gemma import GemmaDialect
 from wholestream._markup.json_body import NamedBodyDialect, WholeBodyDialect
 from wholestream._markup.pairs import PairsDialect
@@ -47,12 +48,38 @@ GLM = PairsDialect(
     damage=Symbol(r"<arg_key>|<arg_value>"),
     start_of_value=Symbol(rf"{_SPACE}<arg_value>"),
 )
+KIMI_K3 = PairsDialect(
+    start=Symbol(rf'<\|open\|>call tool="{_NAME}"(?: index="\d{{1,9}}")?<\|sep\|>'),
+    # Its template escapes `&` and `"` in a key. Such a key is not read.
+    pair=Symbol(r'<\|open\|>argument key="(?P<key>[^<>"&\n]{1,128})"(?: type="(?P<type>\w{1,16})")?<\|sep\|>'),
+    end_of_value=Symbol(r"<\|close\|>argument<\|sep\|>"),
+    end=Symbol(r"<\|close\|>call<\|sep\|>"),
+    damage=Symbol(r"<\|open\|>|<\|close\|>"),
+    closing_mark="<|close|>",
+)
+
+# A name, and then a tag for each key.
+
+_MINIMAX = r"\]<\]minimax\[>\["
+MINIMAX_M3 = ElementsDialect(Symbol(rf'{_MINIMAX}<invoke name="{_NAME}">'), root="invoke", token=Symbol(_MINIMAX))
 
 # Arguments in JSON.
 
 HERMES = WholeBodyDialect(Symbol(rf"<tool_call>{_SPACE}{_JSON}"))
 LLAMA = WholeBodyDialect(Symbol(rf"<\|python_tag\|>{_SPACE}{_JSON}"))
 MISTRAL_NEMO = WholeBodyDialect(Symbol(rf"\[TOOL_CALLS\]{_SPACE}{_JSON}"))
+NEMOTRON = WholeBodyDialect(Symbol(rf"<TOOLCALL>{_SPACE}{_JSON}"))
+COHERE = WholeBodyDialect(
+    Symbol(rf"<\|START_ACTION\|>{_SPACE}{_JSON}"),
+    # Its `tool_call_id` only counts the calls, and is no id for an API.
+    keys={"tool_name": "name", "parameters": "arguments", "tool_call_id": "number"},
+)
+# Qwen2.5-Coder. A prompt lists its tools in the same tag, each with `parameters`, and an echo of that is no call.
+TOOLS = WholeBodyDialect(
+    Symbol(rf'<tools>{_SPACE}(?=\[?{_SPACE}\{{{_SPACE}"(?:name|arguments)")'),
+    needs_arguments=True,
+    keys={"name": "name", "arguments": "arguments"},
+)
 BARE_JSON = WholeBodyDialect(Symbol(_JSON), needs_arguments=True)
 MISTRAL = NamedBodyDialect(
     Symbol(rf"\[TOOL_CALLS\]{_SPACE}{_NAME}(?:\[CALL_ID\](?P<id>\w{{1,64}}))?(?:\[ARGS\]|(?=\{{))")
@@ -74,15 +101,21 @@ HARMONY_TO_FIRST = NamedBodyDialect(Symbol(rf"to=functions\.{_NAME} ?{_CHANNEL}{
 
 # JSON but for its quotes.
 
-GEMMA = GemmaDialect(Symbol(rf"<\|tool_call>call:{_NAME}(?=\{{)"))
+GEMMA = GemmaDialect(Symbol(rf"<\|tool_call>call:{_NAME}(?=\{{)"), quote=Symbol(r'<\|"\|>'))
+FUNCTION_GEMMA = GemmaDialect(Symbol(rf"<start_function_call>call:{_NAME}(?=\{{)"), quote=Symbol("<escape>"))
 
 # The first that matches counts. `BARE_JSON` is not here, since it is a call only at the start of a text.
 DIALECTS: tuple[Dialect, ...] = (
     QWEN,
     INVOKE,
     GLM,
+    KIMI_K3,
+    MINIMAX_M3,
     HERMES,
     LLAMA,
+    NEMOTRON,
+    COHERE,
+    TOOLS,
     MISTRAL_NEMO,
     MISTRAL,
     KIMI,
@@ -91,19 +124,35 @@ DIALECTS: tuple[Dialect, ...] = (
     HARMONY,
     HARMONY_TO_FIRST,
     GEMMA,
+    FUNCTION_GEMMA,
 )
 
 # What may stand before, between and after the calls. Models and servers lose these, so none is needed.
 OPENER = Symbol(
     rf"<{_WRAPPER}|<\|tool_calls_section_begin\|>|<｜tool▁calls▁begin｜>|(?:<\|end\|>)?<\|start\|>assistant"
+    r"|(?:(?:<\|open\|>response<\|sep\|>)?<\|close\|>response<\|sep\|>)?<\|open\|>tools<\|sep\|>"
+    rf"|{_MINIMAX}(?=</?tool_call>)"
 )
 CLOSER = Symbol(
     rf"</{_WRAPPER}|<\|tool_call_end\|>|<\|tool_calls_section_end\|>|<｜tool▁calls?▁end｜>|<tool_call\|>|<\|call\|>"
+    r"|</TOOLCALL>|<\|END_ACTION\|>|<end_function_call>|<\|close\|>tools<\|sep\|>"
 )
-STOP = Symbol("|".join(map(re.escape, (*STOP_TOKENS, "<|observation|>", "<|tool_response>"))))
+# These may follow the calls too. But an ordinary answer can end with them, so they are no sign of a call.
+_STOPS = (
+    *STOP_TOKENS,
+    "<|observation|>",  # GLM
+    "<|tool_response>",  # Gemma 4
+    "<start_function_response>",  # FunctionGemma
+    "<SPECIAL_12>",  # Nemotron
+    "<|close|>message<|sep|>",  # Kimi K3
+    "<|end_of_msg|>",
+    "[e~[",  # MiniMax
+    "</tools>",
+)
+STOP = Symbol("|".join(map(re.escape, _STOPS)))
 
 # What the finder looks for in prose.
 TAG_IN_PROSE = Symbol(r"<(?P<closes>/?)(?P<name>think|pre|code|blockquote)[ >]")
 BEGINNING = Symbol.any_of(OPENER, *(dialect.start for dialect in DIALECTS))
 ENDING = Symbol(rf"(?:{CLOSER.pattern}|{QWEN.end.pattern}|{INVOKE.end.pattern})\Z")
-FIRST_CHARACTER = re.compile(r"[<\[]")  # of any beginning that can follow prose
+FIRST_CHARACTER = re.compile(r"[<\[\]]")  # of any beginning that can follow prose

@@ -19,7 +19,9 @@ from wholestream._markup.dialects import (
     OPENER,
     STOP,
     TAG_IN_PROSE,
+    TOOLS,
 )
+from wholestream._markup.elements import ElementsDialect
 from wholestream._markup.offer import AllowedCall, Offer
 from wholestream._markup.pairs import PairsDialect
 from wholestream._markup.quoting import Quoting, is_indented
@@ -27,6 +29,7 @@ from wholestream._markup.scanner import BrokenMarkup, Parser, Scanner
 from wholestream._markup.written import Dialect, WrittenCall
 
 _BATCH = 4096  # characters of prose that are read together
+_NO_BATCH = -1  # as the end of a batch, it sends every piece to the parser
 _TAIL = 64  # so many characters hold any closing tag
 
 
@@ -73,7 +76,7 @@ class Finder:
         self._stretch: _Stretch | None = _Stretch(0, qualifies=makes_calls)  # `None` in prose
         self._delivered = 0  # so many characters have been let go, whatever they are
         self._batch: list[str] = []  # prose that the scanner has not been given yet
-        self._batch_end = _BATCH
+        self._batch_end = _NO_BATCH
 
         # What came before, which decides whether markup that follows can be trusted.
         self._quoting = Quoting()
@@ -100,9 +103,10 @@ class Finder:
 
     def passes(self, text: str) -> bool:
         """Take a piece if it is plainly more prose, as most are. Any other must go to `add`."""
-        if self._stretch or "<" in text or "[" in text or self.length > self._batch_end:
+        length = self.length
+        if length > self._batch_end or "<" in text or "[" in text or "]" in text:
             return False
-        self.length += len(text)
+        self.length = length + len(text)
         self._batch.append(text)
         return True
 
@@ -113,11 +117,12 @@ class Finder:
             self.is_blank = False
         self._text.add("".join(self._batch) + text)
         self._batch = []
-        self._batch_end = self.length + _BATCH
+        self._batch_end = _NO_BATCH
 
         next(self._parser, None)
         if self._stretch is None:
             self._take_prose()
+            self._batch_end = self.length + _BATCH
         elif self.length - self._stretch.start > self._limit:
             self._give_up()
 
@@ -163,13 +168,13 @@ class Finder:
         yield from self._read_stretch(self._stretch, white_space[delivered:], (*DIALECTS, BARE_JSON))
 
     def _pass_prose(self) -> Parser[None]:
-        """Read up to the next `<` or `[`, or to the end."""
+        """Read up to the next bracket, or to the end."""
         self._stretch = None
         yield from self._text.skip_to(FIRST_CHARACTER)
         self._take_prose()
 
     def _read_bracket(self) -> Parser[None]:
-        """Read what a `<` or `[` in prose begins: markup, a tag of another kind, or nothing."""
+        """Read what a bracket in prose begins: markup, a tag of another kind, or nothing."""
         qualifies = self._makes_calls and not self._follows_call()
         stretch = _Stretch(self._text.position, qualifies=qualifies, is_quoted=self._quoting.is_open())
         self._stretch = stretch
@@ -249,12 +254,14 @@ class Finder:
                 break
         else:
             return False
-        if dialect is not BARE_JSON:  # that one is markup only once it is whole
+        is_json = not isinstance(dialect, PairsDialect | ElementsDialect)
+        if dialect not in (BARE_JSON, TOOLS):  # an answer may begin like those, so they are markup only once whole
             stretch.is_markup = True
-        stretch.is_json = not isinstance(dialect, PairsDialect)
+        stretch.is_json = is_json and stretch.is_markup
 
         written_calls = yield from dialect.read(self._text, start, partial(self._note_name, stretch))
         stretch.is_markup = True
+        stretch.is_json = is_json
         for written in written_calls:
             self._note_call(stretch, written)
         return True

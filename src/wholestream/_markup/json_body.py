@@ -4,6 +4,7 @@ A parser that looks for the closing tag instead cuts such a string short (vllm#4
 """
 
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from wholestream._markup.scanner import BrokenMarkup, Parser, Scanner, Symbol
@@ -14,7 +15,9 @@ OBJECT = Symbol(r"\{")
 _LIST = Symbol(r"\[")
 _COMMA_OR_END_OF_LIST = Symbol(r"[,\]]")
 _COMMA_OR_END_OF_OBJECT = Symbol(r"[,}]")
-_KEY = Symbol(r'"(?P<key>name|arguments|parameters|id|type)"\s{0,16}:')
+_KEY = Symbol(r'"(?P<key>name|arguments|parameters|id|type|tool_name|tool_call_id)"\s{0,16}:')
+# What each key of a call means. `parameters` is Llama's word.
+_USUAL_KEYS = {"name": "name", "arguments": "arguments", "parameters": "arguments", "id": "id", "type": "type"}
 _LABEL = Symbol(r'"(?P<label>[^"\\\n]{0,128})"')
 _START_OF_ARGUMENTS = Symbol(r'(?=[{"])')
 _BRACKET_OR_QUOTE = Symbol(r'[{}\[\]"]')
@@ -45,6 +48,7 @@ class WholeBodyDialect(NamedTuple):
 
     start: Symbol
     needs_arguments: bool = False  # where nothing else says that the object is a call
+    keys: Mapping[str, str] = _USUAL_KEYS
 
     def read(self, text: Scanner, start: re.Match[str], note_name: NameCallback) -> Parser[list[WrittenCall]]:
         is_list = yield from text.take(_LIST)
@@ -64,8 +68,9 @@ class WholeBodyDialect(NamedTuple):
         members: dict[str, Any] = {}
         separator = yield from text.need(OBJECT)
         while separator[0] != "}":
-            key = yield from _read_key(text)
-            if key in members:
+            found = yield from text.need(_KEY)
+            key = self.keys.get(found["key"])
+            if key is None or key in members:
                 raise BrokenMarkup
             if key == "arguments":
                 members[key] = yield from read_object(text)
@@ -93,13 +98,6 @@ def read_object(text: Scanner) -> Parser[dict[str, Any]]:
     if type(value) is not dict:
         raise BrokenMarkup
     return value
-
-
-def _read_key(text: Scanner) -> Parser[str]:
-    found = yield from text.need(_KEY)
-    if found["key"] == "parameters":  # Llama's word
-        return "arguments"
-    return found["key"]
 
 
 def _read_label(text: Scanner) -> Parser[str]:

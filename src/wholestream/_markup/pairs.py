@@ -8,7 +8,6 @@ from wholestream._markup.scanner import BrokenMarkup, Parser, Scanner, Symbol
 from wholestream._markup.written import NameCallback, RawValue, WrittenCall
 
 _LINE_BREAK = Symbol(r"\r?\n")
-_IS_JSON = {"true": False, "false": True}  # by DSML's attribute `string`
 
 
 class PairsDialect(NamedTuple):
@@ -21,6 +20,7 @@ class PairsDialect(NamedTuple):
     damage: Symbol  # inside a value, it shows that the value has lost its end and swallowed the next
     frames_values: bool = False  # the dialect may put a line break before and after each value
     start_of_value: Symbol | None = None  # GLM sometimes leaves it out (vllm#49248)
+    closing_mark: str = "</"  # what `end_of_value` begins with
 
     def read(self, text: Scanner, start: re.Match[str], note_name: NameCallback) -> Parser[list[WrittenCall]]:
         note_name(start["name"])
@@ -35,8 +35,7 @@ class PairsDialect(NamedTuple):
             if key in arguments:
                 raise BrokenMarkup
             value = yield from self._read_value(text)
-            string_attribute = pair.groupdict().get("string", "")
-            arguments[key] = RawValue(value, is_json=_IS_JSON.get(string_attribute))
+            arguments[key] = RawValue(value, is_json=_is_json(pair))
         source = start[0] + text.since(mark)
         return [WrittenCall(start["name"], arguments, source)]
 
@@ -60,7 +59,7 @@ class PairsDialect(NamedTuple):
             frame = line_break[0]
             yield from self._read_to_true_end(text, piece)
 
-        value, _, _ = text.since(mark).rpartition("</")  # all that was read, without the last closing tag
+        value, _, _ = text.since(mark).rpartition(self.closing_mark)  # all that was read, without the last closing tag
         if self.damage.whole.search(value):
             raise BrokenMarkup
         if self.frames_values:
@@ -78,3 +77,13 @@ class PairsDialect(NamedTuple):
             if (yield from text.peek(self.pair)) or (yield from text.peek(self.end)):
                 return
             piece = yield from text.until(self.end_of_value)
+
+
+def _is_json(pair: re.Match[str]) -> bool | None:
+    """Whether a value is JSON, if its tag says so: DSML has the attribute `string`, and Kimi K3 has `type`."""
+    attributes = pair.groupdict()
+    if attributes.get("string"):
+        return attributes["string"] == "false"
+    if attributes.get("type"):
+        return attributes["type"] != "string"
+    return None

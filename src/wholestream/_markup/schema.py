@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from wholestream._markup.written import RawValue
+from wholestream._markup.written import RawElement, RawValue
 from wholestream._model.json import Json, obj, objects, string
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -42,10 +42,19 @@ class Schema:
         self._root = root
 
     def typed(self, arguments: Json) -> Json | None:
-        """The arguments with their raw values decoded, or `None` if they do not fit."""
+        """The arguments with their raw values decoded, or `None` if they do not fit.
+
+        Raises:
+            ValueError: An object that was written as tags has a key twice.
+        """
         typed = {}
         for key, value in self._unwrapped(arguments).items():
-            typed[key] = self._typed(key, value) if type(value) is RawValue else value
+            if type(value) is RawValue:
+                typed[key] = self._typed(value, self._schema_of(key, self._root))
+            elif type(value) is RawElement:
+                typed[key] = self._typed_element(value, self._schema_of(key, self._root))
+            else:
+                typed[key] = value
         return typed if self._fits(typed, self._root) else None
 
     def _unwrapped(self, arguments: Json) -> Json:
@@ -60,9 +69,26 @@ class Schema:
         inner = obj(_decoded(value.text))
         return inner if inner else arguments
 
-    def _typed(self, key: str, raw: RawValue) -> Any:
+    def _typed_element(self, element: RawElement, schema: Json) -> Any:
+        """A list and an object are written alike, and an empty one like an empty string, so the schema decides."""
+        children = element.children
+        if not children:
+            empties: tuple[Any, ...] = ([], {})
+            if not element.text and not self._fits("", schema):
+                return next((empty for empty in empties if self._fits(empty, schema)), "")
+            return self._typed(RawValue(element.text), schema)
+
+        if all(child.key == "item" for child in children):
+            item_schema = {"anyOf": list(self._item_schemas_of(schema))}
+            if not list(self._schemas_of("item", schema)):  # which would make it an object with a key of that name
+                return [self._typed_element(child, item_schema) for child in children]
+        members = {child.key: self._typed_element(child, self._schema_of(child.key, schema)) for child in children}
+        if len(members) < len(children):
+            raise ValueError("a key is there twice")
+        return members
+
+    def _typed(self, raw: RawValue, schema: Json) -> Any:
         """The decoded value if the key's schema asks for its type, and otherwise the text."""
-        schema = {"anyOf": list(self._schemas_of(key, self._root))}  # for an unknown key, that allows anything
         if raw.is_json is False and self._fits(raw.text, schema):
             return raw.text
         value = _decoded(raw.text)
@@ -75,6 +101,17 @@ class Schema:
         if type(value) is str or allows_any_type:
             return raw.text
         return value
+
+    def _schema_of(self, key: str, schema: Json) -> Json:
+        """One schema for the value of this key. For an unknown key, it allows anything."""
+        return {"anyOf": list(self._schemas_of(key, schema))}
+
+    def _item_schemas_of(self, schema: Json) -> Iterator[Json]:
+        """Every schema that a list's schema has for its items."""
+        if items := obj(schema.get("items")):
+            yield items
+        for other in self._required_by(schema) + _alternatives_in(schema):
+            yield from self._item_schemas_of(other)
 
     def _schemas_of(self, key: str, schema: Json) -> Iterator[Json]:
         """Every schema that an object's schema has for the value of this key."""

@@ -12,7 +12,15 @@ class RawValue(NamedTuple):
     """A value that was written without quotes, so that only the tool's schema can tell its type."""
 
     text: str
-    is_json: bool | None = None  # only DSML says whether it is
+    is_json: bool | None = None  # only DSML and Kimi K3 say whether it is
+
+
+class RawElement(NamedTuple):
+    """A value that was written as a tag. It holds a raw text, or else the members of an object or a list."""
+
+    key: str
+    text: str
+    children: list["RawElement"]
 
 
 class WrittenCall(NamedTuple):
