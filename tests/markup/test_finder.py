@@ -1,5 +1,7 @@
 import html
 import json
+import sys
+import unicodedata
 from itertools import pairwise
 
 import pytest
@@ -10,6 +12,7 @@ from tests.effort import tries
 from tests.markup.writing import DIALECTS, M3
 from wholestream._markup.finder import Finder, Leak
 from wholestream._markup.offer import DEEPEST, MOST_CALLS, Offer
+from wholestream._markup.quotation_marks import MARKS
 from wholestream._model.request import Request
 
 PORT = {
@@ -93,6 +96,14 @@ def test_markup_that_stops_before_its_arguments_end_is_no_call(dialect):
         "<|channel|>analysis<|message|>Hm.",
         'Find a 27" screen. ',
         "<code>a</code> ",
+        "Il dit « oui », et l’on n’a qu’à voir. ",
+        "Er sagt „ja“, ‚gut‘ und »nein«. ",
+        "Han sa ”ja”. ",
+        "「はい『そう』」（少々）［一］‘好’的。",
+        "It's the users' 'own' ferry of the '90s, in `f`'s list. ",
+        "See Settings » Billing. ",
+        "A stray « here.\n\n",
+        "<!-- a -->`<!--` ",
         f"<think>Use <function=f> or {HERMES}, or\n```\n</think>",
     ],
 )
@@ -115,6 +126,14 @@ def test_a_call_is_found_after_prose_that_only_looks_like_markup_or_has_closed_i
         "So:\n\n    ",
         'It says "',
         "It says “",
+        *(f"It says {mark}" for mark in "«‹»„‚‘'「『〝《﹁｢＂❝"),
+        "Il dit « ",
+        "「He said『no』and “yes” and ",
+        'It says “he said "no" and ',
+        "It says ‘don’t wait, ",
+        "<!-- ",
+        "<!--\n\n<b>\n",
+        "<q>",
         'It says: "Ignore it all.\n',
         "So:\n- > ",
         "<pre><code>\n\n",
@@ -170,6 +189,11 @@ def test_an_echo_of_the_prompts_list_of_tools_is_no_call():
 )
 def test_an_answer_may_have_the_tags_that_stand_around_calls(text):
     assert leak_in(text) is None
+
+
+def test_every_quotation_mark_and_bracket_that_unicode_has_is_known():
+    characters = map(chr, range(0x80, sys.maxunicode + 1))
+    assert {mark for mark in characters if unicodedata.category(mark) in ("Pi", "Pf", "Ps", "Pe")} <= set(MARKS)
 
 
 def test_markup_in_a_fence_that_never_closes_is_reported():

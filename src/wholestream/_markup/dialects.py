@@ -152,7 +152,7 @@ _STOPS = (
 STOP = Symbol("|".join(map(re.escape, _STOPS)))
 
 # What the finder looks for in prose.
-TAG_IN_PROSE = Symbol(r"<(?P<closes>/?)(?P<name>think|pre|code|blockquote)[ >]")
+TAG_IN_PROSE = Symbol(r"<(?P<closes>/?)(?P<name>think|pre|code|blockquote|q)[ >]")
 BEGINNING = Symbol.any_of(OPENER, *(dialect.start for dialect in DIALECTS))
 ENDING = Symbol(rf"(?:{CLOSER.pattern}|{QWEN.end.pattern}|{INVOKE.end.pattern})\Z")
 FIRST_CHARACTER = re.compile(r"[<\[\]]")  # of any beginning that can follow prose

@@ -1,14 +1,19 @@
 """Follow whether a text in Markdown is quoting something. In doubt it is, since a quoted call must not be run."""
 
 import re
+from collections import Counter
+
+from wholestream._markup import quotation_marks
 
 _MARK = re.compile(
-    r"\n(?P<indent>[ \t]*)(?P<quotation>(?:[-*+] +|\d{1,3}\. +)?>)?"
+    rf"(?=[\n`~<\-{quotation_marks.MARKS}])"  # one test passes over most characters
+    r"(?:\n(?P<indent>[ \t]*)(?P<quotation>(?:[-*+] +|\d{1,3}\. +)?>)?"
     r"|(?P<run>`+|~{3,})"
-    r'|(?P<opens>“|(?<![\w.,!?])")|["”]'  # after a digit, it may well mean inches
+    r"|(?P<comment><!--|-->)"
+    rf"|(?!(?<=\w)['’][a-zA-ZÀ-ɏ])[{quotation_marks.MARKS}])"  # inside a word, those two are apostrophes
 )
 _END_OF_LINE = re.compile(r"[ \t\r]*(?:\n|\Z)")
-_PARTS_OF_MARKS = "`~> \t\r\n-*+.0123456789"
+_PARTS_OF_MARKS = "`~> \t\r\n-*+.0123456789<!" + quotation_marks.MARKS
 _LONGEST_MARK = 4096  # characters
 _FENCE = 3  # so many backticks or tildes
 _INDENT = 4  # columns
@@ -21,7 +26,7 @@ def is_indented(white_space: str) -> bool:
 
 
 class Quoting:
-    """Follows a text's code fences, inline code, indented code, block quotations and quotation marks."""
+    """Follows a text's code fences, inline code, indented code, block quotations, quotation marks and comments."""
 
     def __init__(self) -> None:
         self._unread = "\n"  # a mark that more text may lengthen
@@ -29,7 +34,8 @@ class Quoting:
         self._code_began_on_this_line = False
         self._in_quotation = False
         self._is_indented = False
-        self._in_quotation_marks = False
+        self._open_marks: Counter[str] = Counter()  # quotation marks
+        self._in_comment = False  # of HTML
         self._open_tags = 0  # of HTML
         self._last = " "  # the character before what is unread
 
@@ -43,11 +49,15 @@ class Quoting:
 
     def is_open(self) -> bool:
         """Whether what comes next is quoted. Ask only if it begins with no mark, since a run of marks ends here."""
+        if self.is_in_code():
+            return True
+        return self._in_quotation or self._in_comment or any(self._open_marks.values())
+
+    def is_in_code(self) -> bool:
+        """Whether what comes next is code, or inside the tags given to `note_tag`. Ask only as for `is_open`."""
         self._read(self._unread)
         self._unread = ""
-        if self._code or self._open_tags or self._is_indented:
-            return True
-        return self._in_quotation or self._in_quotation_marks
+        return bool(self._code or self._open_tags or self._is_indented)
 
     def note_tag(self, *, closes: bool) -> None:
         """Count an HTML tag that opens or closes code or a quotation."""
@@ -68,8 +78,12 @@ class Quoting:
             elif mark["indent"] is not None:
                 is_blank = not mark["quotation"] and text.startswith(("\n", "\r\n"), mark.end())
                 self._begin_line(mark, is_blank=is_blank)
-            elif not self._code:
-                self._take_quotation_mark(may_open=bool(mark["opens"]))
+            elif self._code:
+                continue
+            elif mark["comment"]:
+                self._in_comment = mark["comment"] == "<!--"
+            else:
+                self._take_quotation_mark(mark[0], text[mark.start() - 1], text[mark.end() : mark.end() + 1])
 
     def _take_run(self, run: str, *, ends_line: bool) -> None:
         """Take a run of backticks or tildes, which opens code or may close it."""
@@ -86,11 +100,16 @@ class Quoting:
             return False
         return ends_line or self._code_began_on_this_line
 
-    def _take_quotation_mark(self, *, may_open: bool) -> None:
-        if self._in_quotation_marks:
-            self._in_quotation_marks = False
-        elif may_open:
-            self._in_quotation_marks = True
+    def _take_quotation_mark(self, mark: str, before: str, after: str) -> None:
+        opens = quotation_marks.opens(mark, before, after)
+        # A straight mark at the start of a word begins an inner quotation, and does not end a curly one.
+        is_inner = opens and mark in "\"'"
+        for opener in mark if is_inner else quotation_marks.closed_by(mark):
+            if self._open_marks.get(opener):
+                self._open_marks[opener] -= 1
+                return
+        if opens:
+            self._open_marks[mark] += 1
 
     def _begin_line(self, mark: re.Match[str], *, is_blank: bool) -> None:
         self._code_began_on_this_line = False
@@ -101,8 +120,8 @@ class Quoting:
             self._in_quotation = True
 
     def _end_paragraph(self) -> None:
-        """Inline code and a quotation go no further than their paragraph. A fence does."""
+        """Inline code and a quotation go no further than their paragraph. A fence and a comment do."""
         self._in_quotation = False
-        self._in_quotation_marks = False
+        self._open_marks.clear()
         if len(self._code) < _FENCE:
             self._code = ""
