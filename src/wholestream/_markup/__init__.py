@@ -11,6 +11,7 @@ with calls? The engine's stages hold the events back, and write the calls.
         Quoting                 knows whether the prose has opened a code fence or a quotation
         Dialect -> WrittenCall  what the model wrote
         Offer   -> AllowedCall  what the request allows, with its values typed by the tool's Schema
+          ForeignText           the calls that users and tools have written
 
 A parser is a generator that reads from the `Scanner`, and yields when the text runs out. So it is written as if it
 had the whole text, and where the pieces are cut makes no difference. It never goes back. If the text does not fit, it
@@ -27,7 +28,7 @@ The app will run what we call a call, so in doubt the markup stays text. It beco
 
 - it is the last thing that the choice says, and the choice ends normally (`Finder` and `ChoiceFinder`);
 - it is not quoted, as an example in an answer would be (`Quoting`);
-- the request offers each tool, the arguments fit, and no user or tool has said the same markup (`Offer`).
+- the request offers each tool, the arguments fit, and no user or tool has written the same call (`Offer`).
 
 So text need wait only while it could still become calls: `Finder.settled` says how much need not. At the end, `finish`
 returns a `Leak` if the text ended with markup. The leak has the calls if all the rules hold, and is otherwise only

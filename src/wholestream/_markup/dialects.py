@@ -4,7 +4,7 @@ import re
 
 from wholestream._markup.elements import ElementsDialect
 from wholestream._markup.gemma import GemmaDialect
-from wholestream._markup.json_body import NamedBodyDialect, WholeBodyDialect
+from wholestream._markup.json_body import USUAL_KEYS, NamedBodyDialect, WholeBodyDialect
 from wholestream._markup.pairs import PairsDialect
 from wholestream._markup.scanner import Symbol
 from wholestream._markup.written import Dialect
@@ -81,6 +81,11 @@ TOOLS = WholeBodyDialect(
     keys={"name": "name", "arguments": "arguments"},
 )
 BARE_JSON = WholeBodyDialect(Symbol(_JSON), needs_arguments=True)
+# Only for calls that users and tools have written. `input` is the word of the Messages API.
+_ANY_KEYS = {**USUAL_KEYS, **COHERE.keys, "input": "arguments"}
+ANY_JSON_CALL = WholeBodyDialect(
+    Symbol(rf'(?=\{{{_SPACE}"(?:{"|".join(_ANY_KEYS)})")'), needs_arguments=True, keys=_ANY_KEYS
+)
 MISTRAL = NamedBodyDialect(
     Symbol(rf"\[TOOL_CALLS\]{_SPACE}{_NAME}(?:\[CALL_ID\](?P<id>\w{{1,64}}))?(?:\[ARGS\]|(?=\{{))")
 )

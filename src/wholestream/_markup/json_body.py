@@ -15,9 +15,9 @@ OBJECT = Symbol(r"\{")
 _LIST = Symbol(r"\[")
 _COMMA_OR_END_OF_LIST = Symbol(r"[,\]]")
 _COMMA_OR_END_OF_OBJECT = Symbol(r"[,}]")
-_KEY = Symbol(r'"(?P<key>name|arguments|parameters|id|type|tool_name|tool_call_id)"\s{0,16}:')
+_KEY = Symbol(r'"(?P<key>name|arguments|parameters|input|id|type|tool_name|tool_call_id)"\s{0,16}:')
 # What each key of a call means. `parameters` is Llama's word.
-_USUAL_KEYS = {"name": "name", "arguments": "arguments", "parameters": "arguments", "id": "id", "type": "type"}
+USUAL_KEYS = {"name": "name", "arguments": "arguments", "parameters": "arguments", "id": "id", "type": "type"}
 _LABEL = Symbol(r'"(?P<label>[^"\\\n]{0,128})"')
 _START_OF_ARGUMENTS = Symbol(r'(?=[{"])')
 _BRACKET_OR_QUOTE = Symbol(r'[{}\[\]"]')
@@ -48,7 +48,7 @@ class WholeBodyDialect(NamedTuple):
 
     start: Symbol
     needs_arguments: bool = False  # where nothing else says that the object is a call
-    keys: Mapping[str, str] = _USUAL_KEYS
+    keys: Mapping[str, str] = USUAL_KEYS
 
     def read(self, text: Scanner, start: re.Match[str], note_name: NameCallback) -> Parser[list[WrittenCall]]:
         is_list = yield from text.take(_LIST)

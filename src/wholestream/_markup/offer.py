@@ -3,13 +3,12 @@
 Chat, Messages and Ollama spell these so much alike that one reader does for all.
 """
 
-import html
 import json
-import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from wholestream._markup.foreign import ForeignText
 from wholestream._markup.schema import Schema
 from wholestream._markup.written import WrittenCall
 from wholestream._model.json import Json, obj, objects, string
@@ -20,8 +19,6 @@ DEEPEST = 100  # levels in a call's arguments; how many Python can write depends
 
 _APPS_OWN_ROLES = ("system", "developer", "assistant")
 _CHOICES_OF_ANY_TOOL = (None, "auto", "required", "any")
-_ESCAPE = re.compile(r"\\+(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])?")
-_PUNCTUATION = re.compile(r"\W+")
 
 
 class AllowedCall(NamedTuple):
@@ -62,7 +59,7 @@ class Offer:
         arguments = self._typed_arguments(written)
         if arguments is None or _depth_of(arguments) > DEEPEST:
             return None
-        if _letters_of(written.source) in self._foreign_letters:
+        if self._foreign.holds(written, arguments):
             return None
         if written.id in self._strings:
             return AllowedCall(written.name, arguments, id="")
@@ -111,13 +108,13 @@ class Offer:
         return {name: schemas[name] for name in _names_in(choice) if name in schemas}
 
     @cached_property
-    def _foreign_letters(self) -> str:
-        """The letters of what users and tools have said. A call that stands there may have been planted."""
+    def _foreign(self) -> ForeignText:
+        """What users and tools have said. A call that stands there may have been planted."""
         contents = []
         for message in objects(self._request.get("messages")):
             if message.get("role") not in _APPS_OWN_ROLES:
                 contents.append(message.get("content"))
-        return " ".join(_letters_of(text) for text in _strings_in(contents))
+        return ForeignText(contents, self._typed_arguments)
 
     @cached_property
     def _strings(self) -> set[str]:
@@ -176,18 +173,3 @@ def _values_in(holder: Any) -> Iterable[Any]:
     if type(holder) is list:
         return holder
     return ()
-
-
-def _letters_of(text: str) -> str:
-    """A text without its punctuation, white space and escapes.
-
-    A copy is still one if it is laid out anew, or if a tool's result has it inside a JSON string or a web page.
-    """
-    unescaped = html.unescape(_ESCAPE.sub(_unescape, text))
-    return _PUNCTUATION.sub("", unescaped)
-
-
-def _unescape(escape: re.Match[str]) -> str:
-    if escape["code"]:
-        return chr(int(escape["code"], 16))
-    return ""

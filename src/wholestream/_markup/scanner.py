@@ -59,6 +59,15 @@ class Scanner:
         self._at = 0  # where in `_text` the unread part begins
         self._record: list[str] = []
 
+    @classmethod
+    def of_whole(cls, text: str, start: int) -> "Scanner":
+        """A scanner for a finished text, from some place on. It makes no copy."""
+        scanner = cls()
+        scanner.is_over = True
+        scanner._text = text
+        scanner._at = start
+        return scanner
+
     def add(self, text: str) -> None:
         self._text = self._text[self._at :] + text
         self._at = 0
