@@ -134,7 +134,7 @@ def test_prose_is_delivered_at_once_and_is_not_parsed(monkeypatch):
         ),
         (chunk(reasoning=MARKUP) + chunk("No.") + STOP, []),
         (chunk("No.") + chunk(reasoning=MARKUP) + STOP, []),
-        (chunk(MARKUP, finish="stop") + chunk(" is how.") + DONE, []),
+        (chunk(MARKUP, finish="stop") + chunk(" is how.") + DONE, ["leaked_call"]),
     ],
 )
 def test_markup_stays_unless_it_is_the_normal_end_of_a_reply_without_a_call(body, kinds):
@@ -246,3 +246,50 @@ def test_a_finish_reason_in_every_chunk_comes_once_after_the_calls():
 def test_a_rejected_reply_keeps_the_events_that_a_later_stage_held():
     reads = [chunk("```\n" + MARKUP), chunk(finish="stop"), DONE]
     assert relayed(reads, reject=["leaked_call"])[0].startswith(reads[0] + reads[1])
+
+
+UNREAD = [
+    'to=functions.f json\n{"n": 1}',
+    "<|tool_call_start|>[f(n=1)]<|tool_call_end|>",
+    "<tool_use>f</tool_use>" + " It is done." * 40,
+    MARKUP + "\n<tool_response>1</tool_response>\nIt is done.",
+]
+REAL_CALL = chunk(tool_calls=[{"index": 0, "id": "a", "function": {"name": "f", "arguments": "{}"}}])
+
+
+@pytest.mark.parametrize("text", UNREAD, ids=range(4))
+@pytest.mark.parametrize("fix", [[], ["leaked_calls"]])
+@pytest.mark.parametrize("prose", ["", "One moment. "])
+def test_markup_that_names_a_tool_and_is_not_converted_is_rejected_however_it_is_cut(text, fix, prose):
+    for reads in [chunk(prose + text)], map(chunk, prose + text):
+        body, report = relayed([*reads, STOP], fix=fix, reject=["leaked_call"])
+        assert read(body).text == prose + text
+        assert report.error.kind == "leaked_call"
+
+
+@pytest.mark.parametrize(
+    ("body", "is_rejected"),
+    [
+        (chunk(reasoning=UNREAD[0]), True),
+        (chunk(reasoning=UNREAD[0]) + chunk("No."), False),
+        (chunk("So. ") + chunk(UNREAD[0]) + chunk(reasoning="Hm."), True),
+        (chunk(UNREAD[0]) + REAL_CALL, False),
+    ],
+)
+def test_a_name_in_markup_is_no_leak_beside_a_real_call_or_in_a_draft(body, is_rejected):
+    _, report = relayed([body + STOP], reject=["leaked_call"])
+    assert (report.error is not None) is is_rejected
+
+
+@pytest.mark.parametrize("text", UNREAD, ids=range(4))
+def test_resume_asks_again_for_a_reply_that_begins_with_markup_that_no_parser_reads(text):
+    server = FakeServer(FakeStream(text), FakeStream("Fine."))
+    client = wholestream.wrap(sdk("chat", handler=server.respond), resume=1, reject=["leaked_call"])
+    chunks = create(client, tools=tools_for("chat"))
+    assert "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices) == "Fine."
+
+
+@pytest.mark.parametrize(("first", "second"), [("to", " be"), ("<h1", ">"), ("[1", "]."), ("<think", ">")])
+def test_an_ordinary_beginning_waits_only_while_it_could_be_a_marker(first, second):
+    reads = [chunk(first), chunk(second), chunk(" a"), STOP]
+    assert delivered_after(reads, reject=["leaked_call"]) == [2, 2, 3, 4]

@@ -12,6 +12,7 @@ with calls? The engine's stages hold the events back, and write the calls.
         Dialect -> WrittenCall  what the model wrote
         Offer   -> AllowedCall  what the request allows, with its values typed by the tool's Schema
           ForeignText           the calls that users and tools have written
+        NameWatch               looks for a declared tool's name in any markup, also what no dialect reads
 
 A parser is a generator that reads from the `Scanner`, and yields when the text runs out. So it is written as if it
 had the whole text, and where the pieces are cut makes no difference. It never goes back. If the text does not fit, it
@@ -33,4 +34,7 @@ The app will run what we call a call, so in doubt the markup stays text. It beco
 So text need wait only while it could still become calls: `Finder.settled` says how much need not. At the end, `finish`
 returns a `Leak` if the text ended with markup. The leak has the calls if all the rules hold, and is otherwise only
 reported.
+
+A wrong rejection costs another attempt, where a wrong call can do damage. So more is reported than is converted: a
+choice without a real call has also leaked if `NameWatch` finds a tool's name in markup anywhere in its answer.
 """

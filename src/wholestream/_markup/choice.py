@@ -1,4 +1,4 @@
-"""Follow one choice's deltas, and tell whether markup is the last thing that it has said."""
+"""Follow one choice's deltas, and tell whether it has written a call as text."""
 
 from collections.abc import Callable
 
@@ -38,7 +38,17 @@ class ChoiceFinder:
         return finder if finder is self._latest else None
 
     def finish(self) -> Leak | None:
-        """The markup that the choice ended with, if any."""
+        """The markup that the choice ended with, or a leak without calls if markup elsewhere has named a tool."""
+        leak = self._final_markup()
+        if leak is not None or self._has_other_output:
+            return leak
+        # Reasoning may draft a call that the answer then does without.
+        finder = self._reasoning if self._answer.is_blank else self._answer
+        if finder.names_a_tool():
+            return Leak()
+        return None
+
+    def _final_markup(self) -> Leak | None:
         if self._latest is None or self._is_only_a_draft():
             return None
         leak = self._latest.finish()

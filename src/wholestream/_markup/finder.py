@@ -22,6 +22,7 @@ from wholestream._markup.dialects import (
     TOOLS,
 )
 from wholestream._markup.elements import ElementsDialect
+from wholestream._markup.name_watch import NameWatch, Opening
 from wholestream._markup.offer import AllowedCall, Offer
 from wholestream._markup.pairs import PairsDialect
 from wholestream._markup.quoting import Quoting, is_indented
@@ -86,12 +87,18 @@ class Finder:
         self._has_quoted_markup = False
         self._is_thinking = False  # the text has begun with `<think>`, and has not closed that
 
+        # Markup that no parser reads.
+        self._names = NameWatch(offer)
+        self._opening = Opening(offer) if holds_all else None  # `None` once the text need not wait for it
+
         self._leak: Leak | None = None
         self._parser = self._read()
 
     @property
     def settled(self) -> int:
         """The length of the text that need not wait."""
+        if self._opening:
+            return 0
         stretch = self._stretch
         if stretch is None or stretch.is_quoted:
             return self.length
@@ -115,26 +122,42 @@ class Finder:
         self.length += len(text)
         if self.is_blank and text.strip():
             self.is_blank = False
-        self._text.add("".join(self._batch) + text)
+        text = "".join(self._batch) + text
+        self._text.add(text)
+        self._names.add(text)
         self._batch = []
         self._batch_end = _NO_BATCH
+
+        if self._opening:
+            self._opening.add(text)
+            if not self._opening.waits:
+                self._opening = None
 
         next(self._parser, None)
         if self._stretch is None:
             self._take_prose()
-            self._batch_end = self.length + _BATCH
+            if self._opening is None:
+                self._batch_end = self.length + _BATCH
         elif self.length - self._stretch.start > self._limit:
             self._give_up()
 
     def let_go(self) -> None:
         """Note that the text so far is delivered as it is, so that none of it can become a call."""
         self._delivered = self.length
+        if self.length:
+            self._opening = None
 
     def finish(self) -> Leak | None:
         """The markup that the text ended with, if any."""
         self._text.is_over = True
         self.add("")
         return self._leak
+
+    def names_a_tool(self) -> bool:
+        """Whether a declared tool's name stands in markup anywhere in the text, which must have ended."""
+        self._names.add("".join(self._batch))
+        self._batch = []
+        return self._names.finish()
 
     def _give_up(self) -> None:
         self._parser.close()

@@ -48,6 +48,10 @@ class Offer:
         """Whether the model may call this tool, after so many other calls."""
         return name in self._schemas and earlier_calls < self._most_calls
 
+    def declares(self, name: str) -> bool:
+        """Whether the request has a tool of this name, in any API, whether or not the model may call it."""
+        return name in self._names
+
     def could_mean(self, name: str) -> bool:
         """Whether JSON with this name and no markup is a call, and not the answer. Without a request, it may be."""
         if not self._request:
@@ -93,7 +97,7 @@ class Offer:
     @cached_property
     def _names(self) -> set[str]:
         """The names of all tools, whatever `tool_choice` says."""
-        return set(_names_in([self._request.get("tools"), self._request.get("toolConfig")]))
+        return set(_names_in([self._request.get(field) for field in ("tools", "toolConfig", "functions")]))
 
     @cached_property
     def _schemas(self) -> dict[str, Json]:
