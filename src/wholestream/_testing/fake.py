@@ -36,7 +36,7 @@ from wholestream._wires.wire import Wire
 
 ALL_FAULTS = get_args(FaultName)
 
-_BREAKS = ("cut", "error", "dropped", "stalled")
+_BREAKS = ("cut", "error", "dropped", "stalled", "silent")
 _INVALID_BYTE = "\udcff"  # written as the byte 0xFF
 _ENDINGS = (".done", ".completed", ".incomplete", "_stop", "message_delta", "-end", ".stop", "Stop", "metadata")
 _WORD = re.compile(r"\s*\S+|\s+")
@@ -51,8 +51,10 @@ class FakeStream:
         faults: Names from the manual's table of faults, such as `split_bytes` and `cut`.
         reasoning: Reasoning, sent before the answer.
         tool_calls: A name and JSON arguments for each call, sent after the answer.
-        cut_after: How many events come before `cut`, `error`, `dropped` or `stalled`. By default, all but the ending.
-        error: Which error the fault `error` is: `server_error`, `overloaded`, `rate_limit` or `invalid_request`.
+        cut_after: How many events come before `cut`, `error`, `dropped`, `stalled` or `silent`. By default, all but
+            the ending.
+        error: Which error the fault `error` or `refused` is: `server_error` (500), `overloaded` (503),
+            `rate_limit` (429) or `invalid_request` (400).
 
     Attributes:
         text: The answer that a protected client gets.
@@ -97,6 +99,10 @@ class FakeStream:
         return as_httpx_response(request, response)
 
     def _response_for(self, path: str, asked: Request, turn: int) -> FakeResponse:
+        if "no_response" in self._faults:
+            return FakeResponse(None, "", [], goes_silent=True)
+        if "refused" in self._faults:
+            return self._refusal()
         script = self._script._replace(turn=turn)
         wire = self._api.wire
         if route := self._route_of(path):
@@ -136,10 +142,12 @@ class FakeStream:
             frames = _each_after(HEARTBEATS[wire], frames)
         return self._sent(wire.media_type, frames, KEEP_ALIVE[wire])
 
+    def _refusal(self) -> FakeResponse:
+        return FakeResponse(self._error.status, "application/json", [data_of(error_body(self._error, self._api))])
+
     def _unstreamed(self, script: ReplyScript) -> FakeResponse:
         if "error" in self._faults:
-            body = data_of(error_body(self._error, self._api))
-            return FakeResponse(self._error.status, "application/json", [body])
+            return self._refusal()
         events = EVENTS[self._api.name](script, in_one_piece)
         body = data_of(self._api.reply_of(events))
         if self._is_broken_off:
@@ -152,7 +160,8 @@ class FakeStream:
             reads = [bytes([byte]) for byte in b"".join(reads)]
         if "stalled" not in self._faults:
             heartbeat = b""
-        return FakeResponse(200, media_type, reads, drops="dropped" in self._faults, heartbeat=heartbeat)
+        drops = "dropped" in self._faults
+        return FakeResponse(200, media_type, reads, drops, heartbeat, goes_silent="silent" in self._faults)
 
     def _text_sent(self) -> str:
         """The text in the events before the cut, as a protected client reads it."""
@@ -200,8 +209,8 @@ def _check(api: str, faults: Collection[str], cut_after: int | None, error: str)
     breaks_off = any(fault in _BREAKS for fault in faults)
     if cut_after is not None and (type(cut_after) is not int or not breaks_off):
         raise ValueError(f"cut_after must be a number of events, and needs one of the faults {', '.join(_BREAKS)}")
-    if error not in ERRORS or (error != "server_error" and "error" not in faults):
-        raise ValueError(f"error must be one of {', '.join(ERRORS)}, and needs the fault error")
+    if error not in ERRORS or (error != "server_error" and "error" not in faults and "refused" not in faults):
+        raise ValueError(f"error must be one of {', '.join(ERRORS)}, and needs the fault error or refused")
 
 
 def _with_faults(script: ReplyScript, faults: Collection[str]) -> ReplyScript:

@@ -17,6 +17,10 @@ FaultName = Literal[
     "error",
     "dropped",
     "stalled",
+    "silent",
+    # In its place.
+    "refused",
+    "no_response",
     # In what the model says.
     "length",
     "empty",

@@ -12,7 +12,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from wholestream._client.exchange import asked_by
 from wholestream._model.request import Request
 from wholestream._testing.fake import FakeStream
-from wholestream._testing.response import PAUSE, FakeResponse, as_httpx_response
+from wholestream._testing.response import LONGEST_STALL, PAUSE, FakeResponse, as_httpx_response
 
 
 class ReceivedRequest(NamedTuple):
@@ -95,6 +95,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = ReceivedRequest(self.command, urlsplit(self.path), self.headers, self._read_body())
         asked = Request(self.command, request.content)
         response = self.server.fake._response_for(request, unquote(request.url.path), asked)
+        if response.status is None:
+            self._stay_silent()
+            return
         self.send_response(response.status)
         self.send_header("Content-Type", response.media_type)
         self.send_header("Transfer-Encoding", "chunked")
@@ -105,10 +108,18 @@ class _Handler(BaseHTTPRequestHandler):
                     raise ConnectionAbortedError
             elif step:  # an empty chunk would end the body
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(step), step))
-        if response.drops:
+        if response.goes_silent:
+            self._stay_silent()
+        elif response.drops:
             self.close_connection = True
         else:
             self.wfile.write(b"0\r\n\r\n")
+
+    def _stay_silent(self) -> None:
+        """Until the client leaves, or the server stops."""
+        self.close_connection = True
+        self.connection.settimeout(LONGEST_STALL)
+        self.connection.recv(1)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
