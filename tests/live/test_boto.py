@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import boto3
 import pytest
 from botocore.awsrequest import AWSResponse
-from botocore.exceptions import EventStreamError
+from botocore.exceptions import ClientError, EventStreamError
 from urllib3 import HTTPResponse
 from urllib3.exceptions import ProtocolError
 
@@ -17,7 +17,7 @@ import wholestream
 from tests.live.amazon import bedrock, converse_text
 from tests.server import PATIENCE
 from wholestream._cli import main
-from wholestream.testing import FakeStream
+from wholestream.testing import FakeServer, FakeStream
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 WHOLE, CUT = FakeStream("a b", api="converse"), FakeStream("a", api="converse", faults=["cut"])
@@ -163,3 +163,33 @@ def test_a_closed_client_sends_nothing_more(server):
     with pytest.raises(EventStreamError):
         list(stream)
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("faults", [["refused"], ["no_response"], ["silent"], ["cut"]], ids=str)
+def test_a_fallback_is_another_model_with_a_signature_of_its_own(faults):
+    tries = 1 if faults in (["no_response"], ["silent"]) else 2
+    fake = FakeServer(*[FakeStream("x y", api="converse", faults=faults)] * tries, WHOLE)
+    with fake.listen() as url:
+        client = wholestream.wrap(bedrock(url), preset="agent", resume_after=0.5, fallback=[{"model": "a:b/c"}])
+        assert text_from(client) == "a b"
+    assert fake.requests[tries].url.path == "/model/a%3Ab%2Fc/converse-stream"
+    assert fake.requests[tries].headers["authorization"] != fake.requests[0].headers["authorization"]
+
+
+def test_an_unstreamed_request_falls_back_too():
+    fake = FakeServer(*[FakeStream("", api="converse", faults=["refused"])] * 2, WHOLE)
+    with fake.listen() as url:
+        client = wholestream.wrap(bedrock(url), resume=1, fallback=[{"model": "small"}])
+        assert client.converse(modelId="m", messages=[])["output"]["message"]["content"] == [{"text": "a b"}]
+
+
+def test_botocores_retries_do_not_multiply_ours():
+    fake = FakeServer(FakeStream("", api="converse", faults=["refused"]))
+    with fake.listen() as url, pytest.raises(ClientError, match="out of memory"):
+        text_from(wholestream.wrap(bedrock(url), resume=1, fallback=[{"model": "small"}]))
+    assert len(fake.requests) == 4
+
+
+def test_another_host_is_refused_at_the_start():
+    with pytest.raises(ValueError, match="only be another model"):
+        wholestream.wrap(bedrock("http://127.0.0.1:9"), resume=1, fallback=[{"base_url": "http://spare.invalid"}])

@@ -76,9 +76,10 @@ class HttpcoreConnection:
 class Urllib3Connection:
     """The socket under a response of boto3's."""
 
-    def __init__(self, socket: Any) -> None:
+    def __init__(self, socket: Any, own_timeout: float | None) -> None:
         self._socket = socket
-        self._own_timeout = socket.gettimeout()
+        self._own_timeout = own_timeout
+        self.limit(None)  # the wait for the head may have had a shorter one
 
     def limit(self, deadline: float | None) -> None:
         with suppress(OSError):  # it is closed
@@ -98,9 +99,9 @@ def connection_of(response: Any) -> HttpcoreConnection | None:
     return HttpcoreConnection(network, None if has_length else response.stream)
 
 
-def connection_of_urllib3(response: Any) -> Urllib3Connection | None:
+def connection_of_urllib3(response: Any, own_timeout: float | None) -> Urllib3Connection | None:
     socket = getattr(getattr(response, "connection", None), "sock", None)
-    return Urllib3Connection(socket) if socket else None
+    return Urllib3Connection(socket, own_timeout) if socket else None
 
 
 def _limited_read(network: Any) -> Callable[..., Any]:

@@ -40,3 +40,11 @@ def _has_decoder(library: ModuleType, encoding: str) -> bool:
     except library.DecodingError:
         return True
     return bool(response.content != b"plain text")
+
+
+def decoded_headers(headers: Any) -> Any:
+    """The headers of a body that is already decompressed, and whose length may change."""
+    headers = headers.copy()
+    for name in ("content-encoding", "content-length"):
+        headers.pop(name, None)
+    return headers

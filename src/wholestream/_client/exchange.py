@@ -14,15 +14,26 @@ from wholestream._model.request import Request
 class Exchange:
     """A request and the head of its response. A look-up in the library's headers is slow, so they are copied."""
 
-    def __init__(self, request: Any, asked: Request, response: Any) -> None:
+    def __init__(self, request: Any, asked: Request, response: Any = None) -> None:
+        """If the response has not come yet, give it to `take` later."""
         self.request = request
         self.asked = asked
-        self.response = response
-        self.headers = _by_name(response.headers)
-        self.media = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
+        self.response: Any = None
         self.path: str = request.url.path
         self.match = match_for(self.path, asked) if request.method == "POST" else None
         self._request_headers: dict[bytes, bytes] = {}
+        if response is not None:
+            self.take(response)
+
+    def take(self, response: Any) -> None:
+        self.response = response
+        self.headers = _by_name(response.headers)
+        self.media = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether the request asks for a stream, as far as it alone shows."""
+        return is_streamed(self.asked, self.match)
 
     @property
     def request_headers(self) -> dict[bytes, bytes]:
@@ -42,12 +53,22 @@ class Exchange:
         """The model is in the request's body, which is parsed only where that is known to be a model's request."""
         asked = self.asked if with_model else Request()
         reporter = Reporter(options, partial(new_report, self.request.url, asked, self.match), started)
-        reporter.note_head(self.response.status_code, self.response.headers)
+        if self.response is not None:
+            reporter.note_head(self.response.status_code, self.response.headers)
         return reporter
 
 
 def new_report(url: object, asked: Request, match: Match | None) -> Report:
     return Report(url=without_secrets(str(url)), model=model_of(asked, match))
+
+
+def is_streamed(asked: Request, match: Match | None) -> bool:
+    streams = match.route.streams if match else "if asked"
+    if streams == "if asked":
+        return asked.get("stream") is True
+    if streams == "by default":
+        return asked.get("stream") is not False
+    return streams == "always"
 
 
 def model_of(asked: Request, match: Match | None) -> str | None:

@@ -5,8 +5,9 @@ delivery gives up, and the reader gets the error that it would have got without 
 """
 
 from collections.abc import AsyncIterator, Callable, Iterator
+from math import inf
 from time import monotonic, sleep
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import anyio
 import anyio.lowlevel
@@ -23,6 +24,7 @@ _DRAIN = 0.25  # seconds for the end of a body after `[DONE]`, since a server ma
 _SLACK = 0.02  # seconds by which a timer may fire early
 
 Read = bytes | Exception | None
+_Result = TypeVar("_Result")
 
 
 class Source(msgspec.Struct):
@@ -45,13 +47,17 @@ class Sender(Protocol):
 class Executor:
     """Holds the open response of a sync client."""
 
-    def __init__(self, sender: Sender, source: Source) -> None:
+    def __init__(self, sender: Sender, source: Source | None) -> None:
         self._sender = sender
-        self.open(source)
+        self.source: Source | None = None
+        if source:
+            self.open(source)
+        else:
+            self._reads: Iterator[Any] = iter(())
 
     def open(self, source: Source) -> None:
-        self.source: Source | None = source
-        self._reads: Iterator[Any] = iter(source.reads)
+        self.source = source
+        self._reads = iter(source.reads)
 
     def read(self) -> Read:
         try:
@@ -122,10 +128,11 @@ class Executor:
         if _is_closed(self._sender):
             return Closed()
         assert self._sender.resend
+        deadline = monotonic() + (command.patience or inf)
         try:
             source: Source = self._sender.resend(command)
         except Exception as error:
-            return Closed() if _is_closed(self._sender) else error
+            return Closed() if _is_closed(self._sender) else _unless_overdue(error, deadline)
         self.open(source)
         if _is_closed(self._sender):
             self.close()
@@ -135,14 +142,18 @@ class Executor:
 class AsyncExecutor:
     """Holds the open response of an async client."""
 
-    def __init__(self, sender: Sender, source: Source) -> None:
+    def __init__(self, sender: Sender, source: Source | None) -> None:
         self._sender = sender
+        self.source: Source | None = None
         self._waiting: anyio.CancelScope | None = None  # for a response's head, or for time to pass
-        self.open(source)
+        if source:
+            self.open(source)
+        else:
+            self._reads: AsyncIterator[Any] = _InMemory(iter(()))
 
     def open(self, source: Source) -> None:
-        self.source: Source | None = source
-        self._reads: AsyncIterator[Any] = aiter(source.reads)
+        self.source = source
+        self._reads = aiter(source.reads)
 
     async def read(self) -> Read:
         try:
@@ -174,7 +185,9 @@ class AsyncExecutor:
         match command:
             case Send():
                 with anyio.CancelScope() as self._waiting:
-                    return await self._send(command)
+                    with anyio.move_on_after(command.patience):
+                        return await self._send(command)
+                    return Overdue()
                 return Closed()
             case ReadWithin(seconds):
                 return await self.read_within(seconds)
@@ -255,7 +268,7 @@ def _again(reads: list[bytes], end: object) -> Iterator[bytes]:
         raise end
 
 
-def _unless_overdue(read: Read, deadline: float) -> Read:
+def _unless_overdue(read: _Result, deadline: float) -> _Result | Overdue:
     if isinstance(read, Exception) and "Timeout" in type(read).__name__ and monotonic() >= deadline - _SLACK:
         return Overdue()
     return read

@@ -125,6 +125,8 @@ class Protection:
             self._delivery.close()
         else:
             self.reporter.end(is_whole=False)
+        if self.schedule:
+            self.schedule.close(is_whole=self.reporter.is_whole)
 
     def _new_delivery(self) -> Delivery:
         delivery: Delivery

@@ -45,9 +45,7 @@ class Pump:
                         yield command[0].raw
                     elif command and (piece := write(command)):
                         yield piece
-                    if is_watched:
-                        delivery.start_read()
-                    result = self.executor.read()
+                    result = self.executor.read_within(delivery.start_read()) if is_watched else self.executor.read()
                     if is_captured:
                         protection.keep_read(result)
                 elif isinstance(command, Give):
@@ -119,12 +117,11 @@ class AsyncPump:
             self._is_watched = _is_watched(self.protection)
         result = None
         while True:
-            if self._must_read:
-                if self._is_watched:
-                    self.protection.delivery.start_read()
+            if self._must_read and self._is_watched:
+                result = await self.executor.read_within(self.protection.delivery.start_read())
+                self.protection.keep_read(result)
+            elif self._must_read:
                 result = await self.executor.read()
-                if self._is_watched:
-                    self.protection.keep_read(result)
             try:
                 command = self._commands.send(result)
             except StopIteration as stop:

@@ -1,45 +1,94 @@
 """Send the app's request again, or a variant of it, over httpx or httpx2.
 
-It goes to the inner transport, with the headers of the first. So the client's auth flow and event hooks do not see it.
+It goes straight to a transport, so the client's auth flow and event hooks do not see it. At the app's own host it has
+the headers of the first request. Another host gets none of those but the few that its API needs.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
 
+from wholestream._apis.endpoints import key_header
 from wholestream._client.connection import connection_of
 from wholestream._client.encodings import reads_of
 from wholestream._client.executor import Source
 from wholestream._delivery.commands import Head, Send
+from wholestream._model.log import warn_once
+from wholestream._model.targets import Target
 
 _ABOUT_THE_BODY = ("content-length", "transfer-encoding", "idempotency-key")
+_FOR_ANY_HOST = ("accept", "accept-encoding", "anthropic-version", "anthropic-beta")
+_CREDENTIALS = ("authorization", "api-key", "x-api-key", "x-goog-api-key", "openai-organization", "openai-project")
+_ANTHROPIC_VERSION = "2023-06-01"  # a request to Vertex AI has its version in the body instead
+
+# While this is set, a transport of ours that stands further down lets the request pass.
+IS_RESENDING: ContextVar[bool] = ContextVar("wholestream_is_resending", default=False)
 
 
 class Resender(NamedTuple):
-    """Carries out a `Send` through the inner transport, sync or async."""
+    """Carries out a `Send`, sync or async."""
 
     library: ModuleType
-    transport: Any
+    transport: Any  # the one that the app's request went to
+    transport_for: Callable[[Any], Any]  # the client may have another proxy or mount for another URL
     first: Any  # the app's request
+    api: str
 
     def send(self, command: Send) -> Source:
-        response = self.transport.handle_request(self._request_for(command))
-        return _source_of(response, is_async=False)
+        return source_of(self.response_to(command), is_async=False)
 
     async def asend(self, command: Send) -> Source:
-        response = await self.transport.handle_async_request(self._request_for(command))
-        return _source_of(response, is_async=True)
+        return source_of(await self.aresponse_to(command), is_async=True)
+
+    def response_to(self, command: Send, *, is_first: bool = False) -> Any:
+        request = self._request_for(command)
+        token = IS_RESENDING.set(not is_first)
+        try:
+            with _waiting_at_most(command.patience, request):
+                response = self._transport_for(command, request).handle_request(request)
+        finally:
+            IS_RESENDING.reset(token)
+        return _fit_for_the_client(response, command)
+
+    async def aresponse_to(self, command: Send, *, is_first: bool = False) -> Any:
+        """The executor sees to the command's patience, by cancelling this."""
+        request = self._request_for(command)
+        token = IS_RESENDING.set(not is_first)
+        try:
+            response = await self._transport_for(command, request).handle_async_request(request)
+        finally:
+            IS_RESENDING.reset(token)
+        return _fit_for_the_client(response, command)
+
+    def _transport_for(self, command: Send, request: Any) -> Any:
+        if not (command.target and command.target.is_other_host):
+            return self.transport
+        transport = self.transport_for(request.url)
+        if getattr(getattr(transport, "_pool", None), "_uds", None):  # the key would go to the first server
+            message = "a fallback on another host cannot be reached, since the client sends through a Unix socket"
+            warn_once(message)
+            raise self.library.ConnectError(message)
+        return transport
 
     def _request_for(self, send: Send) -> Any:
         first = self.first
         build = self.library.Request
-        if send.body is None and send.rejoin is None:
+        if send.target and send.target.is_other_host:
+            return self._request_to_other_host(send.target)
+        if send.body is None and send.rejoin is None and send.target is None:
             return first
         headers = first.headers.copy()
         for name in _ABOUT_THE_BODY:
             headers.pop(name, None)
+        if target := send.target:
+            if target.api_key:
+                self._replace_key(headers, target.api_key)
+            return build("POST", target.url, headers=headers, content=target.body, extensions=first.extensions)
         if send.rejoin is None:
             body = msgspec.json.encode(send.body)
             return build("POST", first.url, headers=headers, content=body, extensions=first.extensions)
@@ -50,7 +99,67 @@ class Resender(NamedTuple):
         url = url.copy_merge_params({"stream": "true", "starting_after": number})
         return build("GET", url, headers=headers, extensions=first.extensions)
 
+    def _request_to_other_host(self, target: Target) -> Any:
+        url = self.library.URL(target.url)
+        headers = {"content-type": "application/json", "user-agent": "wholestream"}
+        if self.api == "messages":
+            headers["anthropic-version"] = _ANTHROPIC_VERSION
+        for name in _FOR_ANY_HOST:
+            if name in self.first.headers:
+                headers[name] = self.first.headers[name]
+        if target.api_key:
+            headers.update([key_header(self.api, url.path, target.api_key)])
+        extensions = {"timeout": self.first.extensions.get("timeout", {})}
+        return self.library.Request("POST", url, headers=headers, content=target.body, extensions=extensions)
 
-def _source_of(response: Any, *, is_async: bool) -> Source:
+    def _replace_key(self, headers: Any, key: str) -> None:
+        is_azures = "api-key" in headers
+        for name in _CREDENTIALS:
+            headers.pop(name, None)
+        name, value = ("api-key", key) if is_azures else key_header(self.api, self.first.url.path, key)
+        headers[name] = value
+
+
+def source_of(response: Any, *, is_async: bool) -> Source:
     head = Head(response.status_code, response.headers)
     return Source(reads_of(response, is_async=is_async), response, connection_of(response), head)
+
+
+def _fit_for_the_client(response: Any, command: Send) -> Any:
+    """The client takes any response for its own host's. It would keep these cookies, and follow this redirect."""
+    if command.target and command.target.is_other_host:
+        response.headers.pop("set-cookie", None)
+        response.headers.pop("location", None)
+    return response
+
+
+@contextmanager
+def _waiting_at_most(seconds: float | None, request: Any) -> Iterator[None]:
+    """Shorten a sync request's timeouts until its head has come.
+
+    On HTTP/2, a read that times out ends every stream of the connection. So reading and writing are limited only once
+    httpcore's trace has shown that the request goes over HTTP/1.1.
+    """
+    if seconds is None:
+        yield
+        return
+    extensions = request.extensions
+    before = {name: extensions[name] for name in ("timeout", "trace") if name in extensions}
+    own = before.get("timeout", {})
+    short = {name: min(own.get(name) or seconds, seconds) for name in ("connect", "read", "write")}
+    timeouts = {**own, "connect": short["connect"]}
+
+    def trace(event: str, details: object) -> None:
+        if event == "http11.send_request_headers.started":
+            timeouts.update(short)
+        elif event.startswith("http2."):  # it may follow an HTTP/1.1 request for a proxy's tunnel
+            timeouts.update(read=own.get("read"), write=own.get("write"))
+        if own_trace := before.get("trace"):
+            own_trace(event, details)
+
+    extensions.update(timeout=timeouts, trace=trace)
+    try:
+        yield
+    finally:
+        del extensions["timeout"], extensions["trace"]
+        extensions.update(before)

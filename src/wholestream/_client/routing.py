@@ -202,7 +202,24 @@ def resendable(exchange: Exchange, guess: Guess | None, client: Client) -> Resen
     is_fixed = is_signed or (match is not None and match.route.streams == "always")
     others = tuple(other.api for other in matches_of(exchange.path))
     timeouts = request.extensions.get("timeout", {})
-    return Resendable(api, others, str(request.url), exchange.model, exchange.asked, is_fixed, timeouts, client)
+    return Resendable(
+        api,
+        others,
+        str(request.url),
+        exchange.model,
+        exchange.asked,
+        is_fixed,
+        "other" if is_signed else None,
+        timeouts,
+        client,
+    )
+
+
+def resendable_before_response(exchange: Exchange, api: Api, client: Client) -> Resendable | None:
+    """With no response to show its API, the request must have that API's own fields."""
+    if not all(name in exchange.asked for name in _route_of(exchange, api).fields):
+        return None
+    return resendable(exchange, Guess(api), client)
 
 
 def _is_plainly_for_a_model(exchange: Exchange, api: Api) -> bool:

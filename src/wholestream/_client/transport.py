@@ -1,6 +1,7 @@
 """The transport, written once. `wholestream.httpx` and `wholestream.httpx2` bind it to their library."""
 
-from contextvars import ContextVar
+import weakref
+from collections.abc import Callable
 from functools import partial
 from time import monotonic
 from types import ModuleType
@@ -11,12 +12,13 @@ import msgspec
 from wholestream._apis.chat.parse_error import saved_reply
 from wholestream._client.closing import aclose_all
 from wholestream._client.connection import connection_of
-from wholestream._client.encodings import can_decode, decoder_for
+from wholestream._client.encodings import can_decode, decoded_headers, decoder_for
 from wholestream._client.exchange import Exchange, asked_by
 from wholestream._client.executor import Source
+from wholestream._client.opening import Opening
 from wholestream._client.protection import Protection
 from wholestream._client.pump import AsyncPump, Pump
-from wholestream._client.resending import Resender
+from wholestream._client.resending import IS_RESENDING, Resender
 from wholestream._client.routing import (
     api_for,
     is_a_models_stream,
@@ -24,15 +26,18 @@ from wholestream._client.routing import (
     may_quote_reply,
     protection_for,
     resendable,
+    resendable_before_response,
 )
 from wholestream._client.sdks import Sdk
+from wholestream._client.sending import SENDING, Sending
 from wholestream._client.settings import Settings, settings_for
 from wholestream._delivery.whole import WholeDelivery
 from wholestream._model.options import Options, resolve
 from wholestream._model.repairs import repair_of
 from wholestream._model.reporter import Reporter
-from wholestream._model.request import Request
+from wholestream._resume import opener
 from wholestream._resume.memory import Client, Memory
+from wholestream._resume.request import Resendable
 from wholestream._resume.schedule import Schedule
 from wholestream._wires.sse import SSE
 
@@ -41,21 +46,14 @@ REPORTER = "wholestream"
 PROTECTION = "wholestream_protection"
 
 
-class _Sending(msgspec.Struct):
-    """A request on its way down through a transport of ours.
+class _Job(msgspec.Struct):
+    """One request at one transport."""
 
-    Where one of ours stands inside another, the inner one repairs, with the options of the outer one.
-    """
-
-    request: Any
-    asked: Request
-    settings: Settings
-    started: float  # by the monotonic clock
-    is_wrap_alls: bool  # the options are `wrap_all`'s, so any client's own win
-    is_taken: bool = False  # a transport has got the response
-
-
-_SENDING: ContextVar[_Sending] = ContextVar("wholestream_sending")
+    exchange: Exchange
+    reporter: Reporter
+    # These two are made before the request is sent, if a failure before the headers may be ours.
+    schedule: Schedule | None = None
+    opening: Opening | None = None
 
 
 class _Shell:
@@ -73,6 +71,7 @@ class _Shell:
         self._sdk: Sdk | None = None
         self._given = options
         self._is_for_everyone = False
+        self._http: Callable[[], Any] = lambda: None  # gives the client that we stand under, if that is known
         if inner is not None and not hasattr(inner, self._handler):
             raise TypeError(f"inner must be a transport with {self._handler}(), not {type(inner).__name__}")
         if inner is None:
@@ -83,11 +82,12 @@ class _Shell:
         self._client: Client = inner._client if is_ours else Client()
 
     @classmethod
-    def _for_sdk(cls, inner: Any, options: Options, sdk: Sdk | None) -> Self:
+    def _for_sdk(cls, inner: Any, options: Options, sdk: Sdk | None, http: Any) -> Self:
         if isinstance(inner, cls) and inner._given is options:  # some SDKs' clients are protected at each request
             return inner
         transport = cls(inner, **options)
         transport._sdk = sdk
+        transport._http = weakref.ref(http)
         transport._given = options
         return transport
 
@@ -99,14 +99,17 @@ class _Shell:
         transport = cls(inner)
         transport._options = options
         transport._client = Client(memory, http)
+        transport._http = weakref.ref(http)
         transport._is_for_everyone = True
         return transport
 
-    def _sending(self, request: Any) -> _Sending | None:
+    def _sending(self, request: Any) -> Sending | None:
         """`None` means that the request is none of our business."""
-        sending = _SENDING.get(None)
-        if not sending or sending.request is not request:
-            sending = _Sending(request, asked_by(request), Settings(self._options), monotonic(), is_wrap_alls=True)
+        sending = SENDING.get(None)
+        if sending and sending.request is request:
+            sending.is_taken = False  # a transport between ours may send it more than once
+        else:
+            sending = Sending(request, asked_by(request), Settings(self._options), monotonic(), is_wrap_alls=True)
         if self._is_for_everyone and not may_be_for_a_model(request, sending.asked):
             return None
         if sending.is_wrap_alls:
@@ -122,15 +125,35 @@ class _Shell:
                 exchange.reporter(self._options).warn_of_unread()
         return response
 
-    def _begin(self, sending: _Sending, response: Any) -> tuple[Exchange, Reporter]:
-        sending.is_taken = True
+    def _prepare(self, sending: Sending) -> _Job:
         self._client = self._client.in_use()
-        exchange = Exchange(sending.request, sending.asked, response)
         options = sending.settings.options
-        reporter = exchange.reporter(options, sending.started, with_model=api_for(exchange, options) is not None)
+        exchange = Exchange(sending.request, sending.asked)
+        api = api_for(exchange, options)
+        reporter = exchange.reporter(options, sending.started, with_model=api is not None)
         reporter.is_off = sending.settings.is_off
-        response.extensions = {**response.extensions, REPORTER: reporter}
-        return exchange, reporter
+        job = _Job(exchange, reporter)
+        if not (options["resume"] and api and opener.is_needed(options, is_streamed=exchange.is_streamed)):
+            return job
+        if request := resendable_before_response(exchange, api, self._client):
+            job.schedule = Schedule(options, request)
+            own_opener = opener.Opener(options, reporter, job.schedule, is_streamed=exchange.is_streamed)
+            job.opening = Opening(sending, job.schedule, own_opener, self._resender(exchange, request))
+        return job
+
+    def _resender(self, exchange: Exchange, request: Resendable) -> Resender:
+        return Resender(self._library, self._inner, self._transport_for, exchange.request, request.api.name)
+
+    def _transport_for(self, url: Any) -> Any:
+        http = self._http()
+        transport = http._transport_for_url(url) if http else self._inner
+        return transport._inner if isinstance(transport, _Shell) else transport
+
+    def _begin(self, job: _Job, response: Any) -> None:
+        job.exchange.take(response)
+        if not job.reporter.has_ended:
+            job.reporter.note_head(response.status_code, response.headers)
+        response.extensions = {**response.extensions, REPORTER: job.reporter}
 
     def _may_rescue(self, exchange: Exchange, options: Options) -> bool:
         return may_quote_reply(exchange, options) and can_decode(exchange.response, self._library)
@@ -147,12 +170,14 @@ class _Shell:
             extensions.pop("reason_phrase", None)
         stream = self._library.ByteStream(reply or failed.content)
         response = self._library.Response(
-            status, headers=_decoded_headers(failed), stream=stream, extensions=extensions
+            status, headers=decoded_headers(failed.headers), stream=stream, extensions=extensions
         )
         return Exchange(exchange.request, exchange.asked, response)
 
-    def _protect(self, exchange: Exchange, sending: _Sending, reporter: Reporter) -> Any:
+    def _protect(self, job: _Job, sending: Sending) -> Any:
         """The response for the app: with a body that reads through an engine, if it is ours."""
+        exchange = job.exchange
+        reporter = job.reporter
         options = sending.settings.options
         response = exchange.response
         is_compressed = b"content-encoding" in exchange.headers
@@ -162,6 +187,8 @@ class _Shell:
         if not protection:
             if is_a_models_stream(exchange) and options["api"] != "other":
                 reporter.warn_of_unread()
+            if job.schedule:
+                job.schedule.close(is_whole=response.is_success)
             return response
 
         protection.is_wrap_alls = sending.is_wrap_alls
@@ -169,13 +196,16 @@ class _Shell:
         exchange.request.extensions[REPORTER] = reporter  # Anthropic's middleware makes a new response for this request
         if options["observe"] and not response.is_stream_consumed:
             return self._observed(response, protection, is_compressed=is_compressed)
-        if options["resume"] and (request := resendable(exchange, protection.brief.guess, self._client)):
-            resend = getattr(Resender(self._library, self._inner, exchange.request), self._resend)
-            protection.allow_resending(Schedule(options, request), resend)
+        schedule = job.schedule
+        if options["resume"] and not schedule:
+            request = resendable(exchange, protection.brief.guess, self._client)
+            schedule = Schedule(options, request) if request else None
+        if schedule:
+            protection.allow_resending(schedule, getattr(self._resender(exchange, schedule.request), self._resend))
 
         if is_compressed or response.is_stream_consumed:
             pump = self._pump_class(protection, self._decoded_source(response))
-            headers = _decoded_headers(response)
+            headers = decoded_headers(response.headers)
             extensions = response.extensions
             response = self._library.Response(response.status_code, headers=headers, stream=pump, extensions=extensions)
         else:  # the usual case, which needs no new response
@@ -211,23 +241,28 @@ class SyncShell(_Shell):
     _decoded_reads = "iter_bytes"
 
     def handle_request(self, request: Any) -> Any:
+        if IS_RESENDING.get():
+            return self._inner.handle_request(request)
         if not (sending := self._sending(request)):
             return self._left_alone(request, self._inner.handle_request(request))
-        token = _SENDING.set(sending)
+        job = self._prepare(sending)
+        token = SENDING.set(sending)
         try:
-            response = self._inner.handle_request(request)
+            response = job.opening.open() if job.opening else self._inner.handle_request(request)
+            if sending.is_taken:
+                return response
         finally:
-            _SENDING.reset(token)
-        if sending.is_taken:
-            return response
-        exchange, reporter = self._begin(sending, response)
-        if self._may_rescue(exchange, sending.settings.options):
+            sending.is_taken = True
+            SENDING.reset(token)
+        self._begin(job, response)
+        if self._may_rescue(job.exchange, sending.settings.options):
             try:
                 response.read()
             finally:
                 response.close()
-            exchange = self._rescue(exchange, reporter)
-        response = self._protect(exchange, sending, reporter)
+            job.exchange = self._rescue(job.exchange, job.reporter)
+        exchange = job.exchange
+        response = self._protect(job, sending)
         if whole := _whole_reply_with_length(exchange, response):
             _state_length(response, whole, response.stream.executor.read_ahead())
         return response
@@ -255,23 +290,28 @@ class AsyncShell(_Shell):
     _decoded_reads = "aiter_bytes"
 
     async def handle_async_request(self, request: Any) -> Any:
+        if IS_RESENDING.get():
+            return await self._inner.handle_async_request(request)
         if not (sending := self._sending(request)):
             return self._left_alone(request, await self._inner.handle_async_request(request))
-        token = _SENDING.set(sending)
+        job = self._prepare(sending)
+        token = SENDING.set(sending)
         try:
-            response = await self._inner.handle_async_request(request)
+            response = await job.opening.aopen() if job.opening else await self._inner.handle_async_request(request)
+            if sending.is_taken:
+                return response
         finally:
-            _SENDING.reset(token)
-        if sending.is_taken:
-            return response
-        exchange, reporter = self._begin(sending, response)
-        if self._may_rescue(exchange, sending.settings.options):
+            sending.is_taken = True
+            SENDING.reset(token)
+        self._begin(job, response)
+        if self._may_rescue(job.exchange, sending.settings.options):
             try:
                 await response.aread()
             finally:
                 await aclose_all(response)
-            exchange = self._rescue(exchange, reporter)
-        response = self._protect(exchange, sending, reporter)
+            job.exchange = self._rescue(job.exchange, job.reporter)
+        exchange = job.exchange
+        response = self._protect(job, sending)
         if whole := _whole_reply_with_length(exchange, response):
             try:
                 _state_length(response, whole, await response.stream.executor.read_ahead())
@@ -321,11 +361,3 @@ def _state_length(response: Any, delivery: WholeDelivery, body: bytes | None) ->
     length = None if body is None else delivery.length_of(body)
     if length is not None:
         response.headers["content-length"] = str(length)
-
-
-def _decoded_headers(response: Any) -> Any:
-    """Those of a body that is already decompressed, and whose length may change."""
-    headers = response.headers.copy()
-    for name in ("content-encoding", "content-length"):
-        headers.pop(name, None)
-    return headers

@@ -42,6 +42,7 @@ def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
     resolved = resolve(options)
     is_client = any(hasattr(client, sign) for sign in _SIGNS_OF_A_CLIENT)  # and not some other object of an SDK's
     sdk = sdk_of_client(client) if is_client else None
+    _check_fallback(client, sdk, resolved)
     try:
         if _transport_for(client):
             _protect(client, options, None)
@@ -55,6 +56,21 @@ def wrap(client: _Client, **options: Unpack[Options]) -> _Client:
             "give it an HTTP client with wholestream.httpx2.Transport or wholestream.httpx.Transport instead"
         ) from None
     return client
+
+
+def _check_fallback(client: object, sdk: Sdk | None, options: Options) -> None:
+    """AWS's signature covers a request's host and path, so a request for another target needs a new one."""
+    fallbacks: list[Any] = [
+        entry for setting in (options, *options["rules"]) for entry in setting.get("fallback") or ()
+    ]
+    if sdk and sdk.package == "botocore":
+        if any(fallback.base_url or fallback.api_key for fallback in fallbacks):
+            raise ValueError("with boto3, a fallback can only be another model, since its requests are signed")
+    elif fallbacks and hasattr(client, "aws_region") and not getattr(client, "api_key", None):
+        raise ValueError(
+            f"a {type(client).__name__} cannot have a fallback, since wholestream cannot sign its requests; "
+            "give it an API key, or use boto3"
+        )
 
 
 def _refusal_of(client: object) -> TypeError:
@@ -74,8 +90,8 @@ def _protect(http: Any, options: Options, sdk: Sdk | None) -> None:
         raise MissingName("an httpx or httpx2 client")
     inner = private(http, "_transport")
     mounts = private(http, "_mounts")
-    http._transport = transport._for_sdk(inner, options, sdk)
-    http._mounts = {url: mount and transport._for_sdk(mount, options, sdk) for url, mount in mounts.items()}
+    http._transport = transport._for_sdk(inner, options, sdk, http)
+    http._mounts = {url: mount and transport._for_sdk(mount, options, sdk, http) for url, mount in mounts.items()}
 
 
 def report_of(stream_or_response: object) -> Report:

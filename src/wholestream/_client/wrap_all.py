@@ -14,7 +14,7 @@ import wrapt
 
 from wholestream._client.patching import Patch, Wrapper
 from wholestream._model.log import warn
-from wholestream._model.options import Options, resolve
+from wholestream._model.options import Options, check_for_everyone, resolve
 from wholestream._model.subscribers import subscribe
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ def wrap_all(**options: Unpack[Options]) -> WrappedAll:
 
 def install(options: Options, *, yields: bool) -> WrappedAll:
     """With `yields`, an earlier `wrap_all` still decides."""
+    check_for_everyone(options)
     _watch_imports()
     handle = WrappedAll(options)
     with _lock:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from wholestream._model.events import Events
 from wholestream._model.json import Json
+from wholestream._model.targets import Target
 
 
 class Give(NamedTuple):
@@ -44,6 +45,8 @@ class Send(NamedTuple):
 
     body: Json | None = None  # in place of the app's
     rejoin: tuple[str, int] | None = None  # get the rest of this response, after this event
+    target: Target | None = None  # in place of the app's own
+    patience: float | None = None  # seconds for the head, after which the result is `Overdue`
 
 
 class Head(NamedTuple):
@@ -81,8 +84,11 @@ class Delivery(Protocol):
 
     def run(self) -> Commands: ...
 
-    def start_read(self) -> None:
-        """A read is about to start. Only with `stall_timeout` or `resume`, which must not count the app's time."""
+    def start_read(self) -> float | None:
+        """A read is about to start. Returns the seconds after which it is `Overdue`, if there is a limit.
+
+        This is called only with `stall_timeout` or `resume`, whose timers must not count the app's time.
+        """
 
     def write(self, events: Events) -> bytes:
         """The events as the app's SDK must get them."""

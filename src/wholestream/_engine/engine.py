@@ -175,6 +175,11 @@ class Engine:
         self._apply(self._ending.end_by_drop, self._drop)
         return self._end_step(has_ended=True)
 
+    def time_out(self, error: StreamError) -> StepResult:
+        """The caller has waited long enough for the source, and closes it."""
+        self._apply(self._ending.end_by_stall, error)
+        return self._end_step(has_ended=True)
+
     def conclude(self) -> StepResult:
         """The reply is whole, and the server has gone quiet. Judge it now, though its usage may still come."""
         self._apply(self._ending.end_reply)

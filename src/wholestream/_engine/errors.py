@@ -6,7 +6,14 @@ from wholestream._apis import APIS
 from wholestream._apis.calls import HalfCall
 from wholestream._apis.failures import is_passing_status
 from wholestream._model import finish_reasons
-from wholestream._model.errors import EventTooLargeError, MalformedError, RejectedError, ServerError, TruncatedError
+from wholestream._model.errors import (
+    EventTooLargeError,
+    MalformedError,
+    RejectedError,
+    ServerError,
+    StalledError,
+    TruncatedError,
+)
 from wholestream._model.json import write
 from wholestream._model.repairs import Repair
 from wholestream._model.reply import StreamError
@@ -67,6 +74,10 @@ def refused(status: int) -> ServerError:
     error = ServerError(f"the server answered with status {status}")
     error.retryable = is_passing_status(status)
     return error
+
+
+def silence(seconds: float) -> StalledError:
+    return StalledError(f"the server sent nothing of the reply for {seconds:g} s (resume_after)")
 
 
 def not_repeated() -> MalformedError:

@@ -37,10 +37,11 @@ def run(argv: list[str]) -> int:
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="wholestream run",
-        usage="%(prog)s [--config FILE] [--observe] [--verbose] -- COMMAND...",
+        usage="%(prog)s [--preset NAME] [--config FILE] [--observe] [--verbose] -- COMMAND...",
         description="Run a Python program, with its child processes, as if it began with wholestream.wrap_all().",
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),  # asking the terminal takes an import
     )
+    parser.add_argument("--preset", choices=("agent", "chat"), help="a set of options; those in the file win")
     parser.add_argument("--config", metavar="FILE", help="a TOML file with the options")
     parser.add_argument("--observe", action="store_true", help="report everything, and change nothing")
     parser.add_argument("--verbose", action="store_true", help="say what is protected; --observe does so too")
@@ -55,11 +56,12 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def _settings(args: argparse.Namespace) -> dict[str, object]:
     """What `child.start` needs. `folder` is where it looks for the functions that the options file names."""
+    preset: dict[str, object] = {"preset": args.preset} if args.preset else {}
     if args.config is None:
-        table = {}
+        table = preset
         folder = os.getcwd()
     else:
-        table = _checked_table(args.config)
+        table = _checked_table(args.config, preset)
         folder = os.path.dirname(os.path.abspath(args.config))
     return {"table": table, "observe": args.observe, "verbose": args.verbose or args.observe, "folder": folder}
 
@@ -72,12 +74,13 @@ def _variables(settings: dict[str, object]) -> dict[str, str]:
     return os.environ | {VARIABLE: json.dumps(settings), "PYTHONPATH": path}
 
 
-def _checked_table(path: str) -> dict[str, object]:
+def _checked_table(path: str, preset: dict[str, object]) -> dict[str, object]:
     """Read and check an options file. The program gets its table, so a later worker does not depend on the file."""
+    from wholestream._model.options import check_for_everyone, resolve
     from wholestream._model.options_file import options_in, read_table
 
-    table = read_table(path)
-    options_in(table, path)
+    table = read_table(path) | preset
+    check_for_everyone(resolve(options_in(table, path)))
     return table
 
 

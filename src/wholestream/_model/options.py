@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_args
 
+from wholestream._model.targets import checked_fallbacks
+
 if TYPE_CHECKING:
     from wholestream._model.repairs import Repair
     from wholestream._model.report import Report
@@ -27,7 +29,15 @@ FIXES: tuple[FixName, ...] = get_args(FixName)
 REJECTS: tuple[RejectName, ...] = get_args(RejectName)
 PATTERNS = ("host", "model")  # the keys of a rule that are no options
 
-_NEED_RESUME = ("prefill", "hold", "resume_within")
+_NEED_RESUME = ("prefill", "hold", "resume_within", "resume_after", "fallback")
+
+# Public reports show healthy models that were silent for 330 s and 510 s. So the first timer only asks again, and the
+# one that can fail a reply is much longer.
+_CHAT = {"resume": 3, "resume_after": 300, "stall_timeout": 900}
+PRESETS: dict[str, dict[str, Any]] = {
+    "chat": _CHAT,
+    "agent": _CHAT | {"hold": "reply", "fix": frozenset({"leaked_calls"}), "reject": frozenset(REJECTS)},
+}
 
 
 class _Check(NamedTuple):
@@ -76,6 +86,10 @@ def _is_hold(value: object) -> bool:
     return value in (None, "reply", "reasoning")
 
 
+def _is_preset(value: object) -> bool:
+    return value in (None, *PRESETS)
+
+
 def _is_size(value: object) -> bool:
     return isinstance(value, int) and not isinstance(value, bool) and value > 0
 
@@ -91,6 +105,7 @@ def _is_folder(value: object) -> bool:
 class Options(TypedDict, total=False):
     """The keywords that every entry point takes."""
 
+    preset: Annotated[Literal["agent", "chat"] | None, _Check(None, _is_preset, 'None, "agent" or "chat"')]
     api: Annotated[ApiName | None, _Check(None, _is_api_name, f"None or one of {', '.join(get_args(ApiName))}")]
     on_repair: Annotated[Callable[["Repair"], object] | None, _function("that takes a Repair")]
     strict: Annotated[bool, _switch(default=False)]
@@ -103,6 +118,8 @@ class Options(TypedDict, total=False):
     token_bytes: Annotated[Callable[[int], bytes] | None, _function("from a token id to its bytes")]
     resume: Annotated[int, _Check(0, _is_count, "a number of further attempts, 0 or more")]
     resume_within: Annotated[float | None, _Check(None, _is_seconds, "None or seconds above 0")]
+    resume_after: Annotated[float | None, _Check(None, _is_seconds, "None or seconds above 0")]
+    fallback: Annotated[Sequence[Mapping[str, str]] | None, _Check((), lambda value: True, "checked on its own")]
     hold: Annotated[Literal["reply", "reasoning"] | None, _Check(None, _is_hold, 'None, "reply" or "reasoning"')]
     prefill: Annotated[bool, _switch(default=False)]
     observe: Annotated[bool, _switch(default=False)]
@@ -127,9 +144,15 @@ def resolve(given: Mapping[str, Any], base: Options = DEFAULTS) -> Options:
     if any(setting.get("resume") for setting in settings):
         return options
     for name in _NEED_RESUME:
-        if any(setting.get(name) for setting in settings):
+        if any(_is_given(name, setting) for setting in settings):
             raise ValueError(f"{name} says how to resume a reply, so it needs resume too, such as resume=3")
     return options
+
+
+def _is_given(name: str, setting: Mapping[str, Any]) -> bool:
+    """What a preset has brought does not count, so that `resume=0` can stand beside one."""
+    preset = PRESETS.get(setting.get("preset") or "", {})
+    return bool(setting.get(name)) and setting[name] != preset.get(name)
 
 
 def checked(given: Mapping[str, Any]) -> Options:
@@ -142,8 +165,11 @@ def checked(given: Mapping[str, Any]) -> Options:
                 "and for deltas() and adeltas() also think_tags, graphemes, raw and restarts"
             )
         if not _CHECKS[name].allows(value):
-            raise ValueError(f"{name} must be {_CHECKS[name].allowed}, not {value!r}")
-    options = cast(Options, dict(given))
+            shown = "" if name == "rules" else f", not {value!r}"  # a rule may hold a key
+            raise ValueError(f"{name} must be {_CHECKS[name].allowed}{shown}")
+    options = cast(Options, PRESETS.get(given.get("preset") or "", {}) | dict(given))
+    if "fallback" in options:
+        options["fallback"] = cast(Any, checked_fallbacks(options["fallback"]))
     if "fix" in options:
         options["fix"] = frozenset(options["fix"] or ())
     if "reject" in options:
@@ -170,7 +196,18 @@ def refuse_sending(options: Options, entry_point: str) -> None:
     """Some options need the request."""
     if options["resume"]:
         raise TypeError(
-            f"{entry_point} only reads a stream, and cannot send its request again; give resume to wrap() instead"
+            f"{entry_point} only reads a stream, and cannot send its request again; "
+            "give resume or a preset to wrap() instead"
         )
     if options["rules"]:
         raise TypeError(f"{entry_point} only reads a stream, and has no request to match; give rules to wrap() instead")
+
+
+def check_for_everyone(options: Options) -> None:
+    """`wrap_all` sees the requests for every host and model, and one fallback cannot be right for them all."""
+    unnamed = [rule for rule in options["rules"] if all(rule.get(key, "*") == "*" for key in PATTERNS)]
+    if options["fallback"] or any(rule.get("fallback") for rule in unnamed):
+        raise ValueError(
+            "for all clients at once, fallback must be inside a rule that names a host or a model, "
+            'such as rules=[{"host": "api.openai.com", "fallback": [...]}]'
+        )

@@ -53,8 +53,10 @@ def with_values(table: dict[str, Any], find: FunctionLoader) -> Options:
     options = dict(table)
     for key, value in table.items():
         is_none_by_default = DEFAULTS.get(key, False) is None
-        if value is False and is_none_by_default:
+        if (value is False and is_none_by_default) or (key == "fallback" and value is False):
             options[key] = None
+        elif key == "fallback" and _holds_a_key(value):
+            raise ValueError("a file must not hold a key; name the variable that has it with api_key_env")
         elif key in _FUNCTIONS:
             options[key] = find(key, value)
         elif key == "subscribe" and type(value) is list:
@@ -62,6 +64,10 @@ def with_values(table: dict[str, Any], find: FunctionLoader) -> Options:
         elif key == "rules" and type(value) is list:
             options[key] = [_rule_with_values(rule, find) for rule in value]
     return cast(Options, options)
+
+
+def _holds_a_key(fallbacks: object) -> bool:
+    return type(fallbacks) is list and any(type(entry) is dict and "api_key" in entry for entry in fallbacks)
 
 
 def _rule_with_values(rule: object, find: FunctionLoader) -> object:

@@ -12,8 +12,9 @@ from wholestream._model.log import is_logged, log, warn_once
 from wholestream._model.options import Options
 from wholestream._model.repairs import UNUSABLE_CALLS, Repair
 from wholestream._model.reply import StreamError
-from wholestream._model.report import KEPT_REPAIRS, AttemptReport, Outcome, Report
+from wholestream._model.report import KEPT_REPAIRS, AttemptReport, Outcome, Report, without_secrets
 from wholestream._model.subscribers import subscribers
+from wholestream._model.targets import Target
 from wholestream._text.printable import quote
 
 
@@ -59,6 +60,10 @@ class Reporter:
     @property
     def has_ended(self) -> bool:
         return not self._not_ended
+
+    @property
+    def is_whole(self) -> bool:
+        return self._outcome == "whole"
 
     def use(self, options: Options) -> None:
         """An iterator takes over the unread response, with these options. It reads even where wholestream is off."""
@@ -108,12 +113,21 @@ class Reporter:
         self._credited = place
         self._update_report()
 
-    def resumed(self, step: str, event: int) -> None:
-        """Another request for the reply is about to be sent."""
-        first = self.report.attempt_log[0]
-        self.report.attempt_log.append(AttemptReport(step, first.url, first.model))
+    def sent_to(self, target: Target) -> None:
+        """The latest request goes to a fallback."""
+        entry = self.report.attempt_log[-1]
+        entry.url = without_secrets(target.url)
+        entry.model = target.model
+        self._update_report()
+
+    def resumed(self, step: str, event: int, target: Target | None) -> None:
+        """Another request for the reply is about to be sent, to the app's own target unless one is given."""
+        own = self._new_report()
+        self.report.attempt_log.append(AttemptReport(step, own.url, own.model))
         self.report.attempts += 1
         self._attempt = OpenAttempt(monotonic())
+        if target:
+            self.sent_to(target)
         self._update_report()
         message = f"resuming the reply after {event} events: {step} (attempt {self.report.attempts})"
         self._log(logging.INFO, message, must_show=tally.current is not None)

@@ -22,7 +22,7 @@ class Request(Mapping[str, Any]):
 
     def __init__(self, method: str = "", body: bytes = b"") -> None:
         self.method = method
-        self._body = body
+        self.content = body
         self._undecoded: dict[str, msgspec.Raw] | None = None
         self._decoded: dict[str, Any] = {}
 
@@ -37,6 +37,11 @@ class Request(Mapping[str, Any]):
                 values = payload.read(bytes(field)).values
                 self._decoded[name] = values[0] if values else None
         return self._decoded[name]
+
+    def changed(self, fields: Mapping[str, Any], without: str = "") -> bytes:
+        """The body with some fields set, and one left out. The others keep their bytes."""
+        kept = {name: value for name, value in self._fields().items() if name != without}
+        return msgspec.json.encode({**kept, **fields})
 
     def __getitem__(self, name: str) -> Any:
         if name not in self:
@@ -55,7 +60,7 @@ class Request(Mapping[str, Any]):
     def _fields(self) -> dict[str, msgspec.Raw]:
         if self._undecoded is None:
             try:
-                self._undecoded = _split_fields(self._body)
+                self._undecoded = _split_fields(self.content)
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 self._undecoded = {}
         return self._undecoded

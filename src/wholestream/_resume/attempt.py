@@ -13,6 +13,7 @@ from wholestream._engine.detect import Brief
 from wholestream._engine.engine import Engine
 from wholestream._engine.failure import Failure
 from wholestream._model.events import Event, Events, MoreText
+from wholestream._model.reply import StreamError
 from wholestream._resume.delivered import Delivered, Mismatch
 from wholestream._resume.holder import Holder
 from wholestream._resume.joining import joined
@@ -40,6 +41,7 @@ class Attempt:
         # That stage comes first, since it must know all that the engine has read, even if a later stage holds it.
         self.engine = Engine(brief, on_output, [self._rejoin] if self._rejoin else [])
         self.failure: Failure | None = None
+        self.is_at_own_target = True
         self.place = 0  # in the report's log, once it has failed
         self.raised: Exception | None = None  # by its source
         self.has_ended = False  # its body may still go on
@@ -94,6 +96,11 @@ class Attempt:
             events, self.failure = engine.finish() if read is None else engine.abort(read)
             self.raised = read
             self.has_ended = True
+        return self._pass_on(events)
+
+    def time_out(self, error: StreamError) -> Events:
+        events, self.failure = self.engine.time_out(error)
+        self.has_ended = True
         return self._pass_on(events)
 
     def conclude(self) -> Events:

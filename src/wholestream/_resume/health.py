@@ -2,6 +2,9 @@
 
 A target is *down* from a refusal until it serves a request. Meanwhile one attempt at a time tries it. That is the
 *trial*, and the streams that wait for their own attempt share its result.
+
+A target is *left* from the time that a reply has had to go on to another, until it gives a whole reply again. Meanwhile
+new requests go straight to the next target. One of them tries it after 1 s, and then after twice as long each time.
 """
 
 import random
@@ -13,6 +16,8 @@ from wholestream._resume.setbacks import Setback
 _FIRST_WAIT = 0.5  # seconds
 _LONGEST_WAIT = 8.0
 _LONGEST_TRIAL = 30.0  # after this, another stream stops waiting for its result
+_FIRST_ABSENCE = 1.0
+_LONGEST_ABSENCE = 30.0
 
 
 def wait_after(failures: int) -> float:
@@ -31,6 +36,9 @@ class Health:
         self.asked_until = 0.0  # the server itself has asked us to wait until then
         self._in_a_row = 0
         self._trial_until = 0.0
+        self.is_left = False
+        self._absence = 0.0  # seconds
+        self._left_until = 0.0
         self._lock = Lock()
 
     def note_served(self) -> None:
@@ -67,3 +75,32 @@ class Health:
     def drop_trial(self) -> None:
         """The trial has ended with no result."""
         self._trial_until = 0.0
+
+    def note_left(self, asked_wait: float | None, *, was_visit: bool) -> bool:
+        """A reply goes on to another target. Returns whether this one has only now been left."""
+        with self._lock:
+            is_news = not self.is_left
+            if is_news or was_visit:
+                self._absence = _FIRST_ABSENCE if is_news else min(self._absence * 2, _LONGEST_ABSENCE)
+                self._left_until = clock.now() + min(max(self._absence, asked_wait or 0), _LONGEST_ABSENCE)
+            self.is_left = True
+            return is_news
+
+    def take_visit(self) -> bool:
+        """Of a target that was left: whether the caller's new request is the one that tries it."""
+        with self._lock:
+            if clock.now() < self._left_until:
+                return False
+            self._left_until = clock.now() + _LONGEST_TRIAL
+            return True
+
+    def drop_visit(self) -> None:
+        """The visit has ended with no result."""
+        self._left_until = 0.0
+
+    def note_whole(self) -> bool:
+        """Returns whether the target is back."""
+        with self._lock:
+            was_left = self.is_left
+            self.is_left = False
+            return was_left

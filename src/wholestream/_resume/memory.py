@@ -32,7 +32,7 @@ class Memory:
 
     def __init__(self) -> None:
         self._probes: dict[str, Probe] = {}
-        self._health: dict[tuple[str, str | None], Health] = {}
+        self._health: dict[tuple[str, str | None, int], Health] = {}
 
     def probe_for(self, key: str, own: Probe) -> Probe:
         """The probe that answers this question. If that is `own`, the caller must carry it out."""
@@ -43,12 +43,14 @@ class Memory:
     def forget_probe(self, key: str) -> None:
         self._probes.pop(key, None)
 
-    def health_of(self, host: str, model: str | None) -> Health:
-        if health := self._health.get((host, model)):
+    def health_of(self, host: str, model: str | None, api_key: str | None = None) -> Health:
+        """A fallback with a key of its own has limits of its own, even for the same host and model."""
+        key = (host, model, hash(api_key))
+        if health := self._health.get(key):
             return health
         if len(self._health) >= _MOST_REMEMBERED:
             self._health.clear()
-        return self._health.setdefault((host, model), Health())
+        return self._health.setdefault(key, Health())
 
 
 class Client:

@@ -14,6 +14,7 @@ from wholestream._delivery.commands import Command, Send
 from wholestream._engine.failure import Cause
 from wholestream._model.errors import MalformedError, RejectedError
 from wholestream._model.options import Options
+from wholestream._model.targets import Target
 from wholestream._resume.attempt import Attempt
 from wholestream._resume.attempts import Attempts
 from wholestream._resume.delivered import Debt, Delivered
@@ -59,9 +60,19 @@ class Planner:
     def rule_out(self, step: Step) -> None:
         self._ruled_out.add(step)
 
-    def step_for(self, attempts: Attempts) -> Step:
-        """The best step that applies. If there is none, it raises `GiveUp`."""
-        if self._can_rejoin(attempts.latest):
+    def can_begin_again(self, attempts: Attempts) -> bool:
+        """Whether a new reply could take the place of this one, so that any target could give it."""
+        if attempts.why_not_resent or self._request.could_act_twice:
+            return False
+        return self._allows_restarts or attempts.delivered.is_empty
+
+    def can_replace(self, attempts: Attempts) -> bool:
+        """Whether another attempt could surely take the latest one's place. A replay or a prefill only might."""
+        return self.can_begin_again(attempts) or self._can_rejoin(attempts.latest)
+
+    def step_for(self, attempts: Attempts, target: Target | None) -> Step:
+        """The best step that applies. A fallback gets only a retry or a restart. It raises `GiveUp`."""
+        if target is None and self._can_rejoin(attempts.latest):
             return "rejoin"
         if self._request.can_be_rejoined and self._request.could_act_twice:
             raise GiveUp(COULD_ACT_TWICE)
@@ -69,28 +80,29 @@ class Planner:
             raise GiveUp(attempts.why_not_resent)
         if attempts.delivered.is_empty:
             return "retry"
-        for step in self._seamless_steps(attempts.latest, attempts.delivered):
-            if step not in self._ruled_out:
-                return step
+        if target is None and attempts.best.is_at_own_target:
+            for step in self._seamless_steps(attempts.latest, attempts.delivered):
+                if step not in self._ruled_out:
+                    return step
         if self._allows_restarts:
             return "restart"
         raise GiveUp("what was delivered can be neither repeated nor continued; see the options hold and restarts")
 
-    def plan(self, attempts: Attempts) -> Generator[Command, Any, Plan]:
+    def plan(self, attempts: Attempts, target: Target | None) -> Generator[Command, Any, Plan]:
         """It raises `GiveUp`, or `Refused` if a prefill cannot be prepared just now."""
-        step = self.step_for(attempts)
+        step = self.step_for(attempts, target)
         delivered = attempts.delivered
         if step == "rejoin":
             return Plan(step, Send(rejoin=attempts.latest.rejoin_point), None)
         if step == "restart":
-            return Plan(step, Send(), self.first_seam())
+            return Plan(step, Send(target=target), self.first_seam())
         if step == "prefill":
             if prefill := (yield from self._prepare_prefill(delivered)):
                 return Plan(step, *prefill)
             self.rule_out(step)
-            return (yield from self.plan(attempts))
+            return (yield from self.plan(attempts, target))
         seam = Seam(delivered, Debt(delivered.texts()), holds_words=self._prefill is not None)
-        return Plan(step, Send(), seam)
+        return Plan(step, Send(target=target), seam)
 
     def _prepare_prefill(self, delivered: Delivered) -> Generator[Command, Any, tuple[Send, Seam] | None]:
         assert self._prefill
@@ -102,7 +114,7 @@ class Planner:
         return None
 
     def _can_rejoin(self, latest: Attempt) -> bool:
-        if latest.rejoin_point is None or "rejoin" in self._ruled_out:
+        if latest.rejoin_point is None or "rejoin" in self._ruled_out or not latest.is_at_own_target:
             return False
         # Otherwise, joining again would only repeat the event that says so, or the reply that was rejected.
         failure = latest.failure

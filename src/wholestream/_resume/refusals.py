@@ -1,14 +1,15 @@
 """Send a request, and say what it means if no reply comes."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Container, Generator, Mapping
 from typing import Any
 
 from wholestream._delivery.commands import CLOSE, Closed, Command, Head, Overdue, ReadWithin, Send
 from wholestream._engine import errors
 from wholestream._engine.drops import is_the_apps
+from wholestream._model.reply import StreamError
 from wholestream._model.reporter import Reporter
 from wholestream._resume import clock
-from wholestream._resume.setbacks import Prospect, setback_of_exception, setback_of_status
+from wholestream._resume.setbacks import setback_of_exception, setback_of_status
 
 _LARGEST_BODY = 1 << 20  # bytes
 _PATIENCE = 2.0  # seconds for the body of a refusal, which an overloaded server may never finish
@@ -31,33 +32,32 @@ class Refused(Exception):
         if isinstance(answer, Head):
             self.status: int | None = answer.status
             self.setback = setback_of_status(answer, body)
+            self.error: StreamError = errors.refused(answer.status)
         else:
             self.status = None
             self.setback = setback_of_exception(answer)
+            self.error = errors.no_response(answer)
 
-    def add_to(self, reporter: Reporter) -> None:
-        """End the latest attempt in the report."""
+    def add_to(self, reporter: Reporter) -> int:
+        """End the latest attempt in the report, and return its place in the log."""
         if isinstance(self.answer, Head):
             reporter.note_head(self.answer.status, self.answer.headers)
-            reporter.attempt_failed(errors.refused(self.answer.status))
-        else:
-            reporter.attempt_failed(errors.no_response(self.answer))
+        return reporter.attempt_failed(self.error)
 
     @property
     def is_about_the_request(self) -> bool:
         """Whether this request is refused for good, though another might do."""
-        lasts = self.setback.prospect in (Prospect.LASTS, Prospect.LASTS_HERE)
-        return lasts and self.status is not None and self.status < 500 and self.status != 429
+        return self.setback.lasts and self.status is not None and self.status < 500 and self.status != 429
 
 
-def ask(send: Send, timeouts: Timeouts) -> Generator[Command, Any, Head]:
+def ask(send: Send, timeouts: Timeouts, accepted: Container[int] = (200,)) -> Generator[Command, Any, Head]:
     """Afterwards, the response is the open one. It raises `Refused`, or an exception of the app's own."""
     started = clock.now()
     head = yield send
     if not isinstance(head, Head):
         _raise_if_the_apps(head, started, timeouts)
         raise Refused(head)
-    if head.status != 200:
+    if head.status not in accepted:
         body, _ = yield from _read_all(timeouts, _PATIENCE)
         raise Refused(head, body)
     return head

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from wholestream._apis.api import Api
@@ -23,6 +24,7 @@ class Resendable:
     model: str | None
     body: Request
     is_fixed: bool  # its body cannot be changed, since it is signed or its path always streams
+    signature: Literal["boto3", "other"] | None  # we can sign again only with boto3
     timeouts: Mapping[str, float | None]  # the client's own, by httpx's names for them
     client: Client
     # The app may set these two from another thread.
@@ -40,13 +42,17 @@ class Resendable:
 
     @property
     def host(self) -> str:
-        return urlsplit(self.url).netloc.rpartition("@")[2]
+        return host_of(self.url)
+
+    @property
+    def path(self) -> str:
+        return unquote(urlsplit(self.url).path)
 
     @cached_property
     def could_act_twice(self) -> bool:
         if any(api.resume_rules.runs_tools(self.body) for api in {self.api, *self.other_apis}):
             return True
-        return is_for_something_stored(unquote(urlsplit(self.url).path), self.model, self.body)
+        return is_for_something_stored(self.path, self.model, self.body)
 
     @property
     def can_be_rejoined(self) -> bool:
@@ -54,3 +60,7 @@ class Resendable:
 
     def expects(self, api_name: str | None) -> bool:
         return api_name == self.api.name or any(api.name == api_name for api in self.other_apis)
+
+
+def host_of(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]

@@ -14,10 +14,13 @@ When an attempt fails, its `Failure` is not delivered. Three questions are asked
 
 1. Can asking again help with this kind of failure? `setbacks.py` sorts it.
 2. Is there a step that ends in one whole reply? The `Planner` chooses it, from what has been delivered.
-3. May another attempt start, and when? The `Schedule` says.
+3. May another attempt start, at which target, and when? The `Schedule` says.
 
 If any answer is no, `GiveUp` is raised. The app then gets the first error. Before it comes the good text of the best
 attempt, unless the app has asked for all or nothing. An exception of the app's own is no failure: it is raised at once.
+
+An attempt also fails if its `Timer` fires, which it does only while another attempt could take its place. What fails
+before the first response is the `Opener`'s business, and that uses the same schedule.
 
 One rule keeps the reply whole. A new attempt *owes* all that was delivered, except for what it was given as prefill.
 Nothing of it goes out until it has repeated that `Debt` exactly. If it says anything else, it is discarded, unless the
@@ -29,7 +32,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wholestream._delivery.commands import CLOSE, Command, Commands, End, Give, Listen
+from wholestream._delivery.commands import CLOSE, Command, Commands, End, Give, Listen, Overdue
 from wholestream._delivery.stream import end_report, is_spared, report, report_error_alone, report_failure
 from wholestream._engine import errors
 from wholestream._engine.detect import Brief
@@ -48,6 +51,7 @@ from wholestream._resume.request import Resendable
 from wholestream._resume.schedule import Schedule
 from wholestream._resume.setbacks import Prospect, Setback, setback_in_stream
 from wholestream._resume.splicer import Seam
+from wholestream._resume.timer import Timer
 
 _GRACE = 1.0  # seconds after a finish reason, in which a held reply waits for the end of its stream
 
@@ -64,8 +68,8 @@ class Resumer:
         self._schedule = schedule
         first = self._new_attempt(replace(brief, needs_text=True), self._planner.first_seam())
         self._attempts = Attempts(first)
-        self._read_started = clock.now()
-        self._keep_alive = KeepAlive(self._read_started)
+        self._timer = self._new_timer()
+        self._keep_alive = KeepAlive(self._timer.read_started)
         self._key_was_refused = False
         self.engine: Engine = first.engine  # the later ones read the same API, on the same wire
 
@@ -79,15 +83,14 @@ class Resumer:
         raised = self._attempts.latest.raised
         return End(last_events, None if raised is None or is_drop(raised) else raised)
 
-    def start_read(self) -> None:
-        self._read_started = clock.now()
+    def start_read(self) -> float | None:
         self._attempts.latest.engine.start_read()
+        return self._timer.start_read()
 
     def write(self, events: Events) -> bytes:
         return self.engine.wire.write(events)
 
     def close(self) -> None:
-        self._schedule.close()
         failure = self._attempts.failure
         if failure and self._attempts.is_unmended and not self._reporter.error:
             self._reporter.why_not_resumed = "the stream was closed"
@@ -100,15 +103,29 @@ class Resumer:
         """Read the open response to its end, and close it. If it has not failed, its last events are returned."""
         attempt = self._attempts.latest
         engine = attempt.engine
+        timer = self._timer
         events: Events = []
         grace_ends = None
         while True:
             idle_reads = engine.idle_reads
             read = yield events
-            if isinstance(read, Exception) and self._is_the_apps(read):
+            if type(read) is bytes or read is None:
+                events = attempt.take(read)
+            elif isinstance(read, Overdue):
+                events = attempt.time_out(errors.silence(timer.limit))
+            elif self._is_the_apps(read):
                 yield from self._stop_for(read)
-            events = self._hand_over(attempt.take(read))
-            if engine.idle_reads == idle_reads and not attempt.has_ended:
+            else:
+                events = attempt.take(read)
+
+            has_progressed = engine.idle_reads == idle_reads
+            if has_progressed:
+                timer.note_progress()
+            elif timer.note_heartbeat() and not attempt.has_ended:
+                events += attempt.time_out(errors.silence(timer.limit))
+            if events or attempt.failure or self._attempts.failure:
+                events = self._hand_over(events)
+            if has_progressed and not attempt.has_ended:
                 grace_ends = None
                 events = self._keep_alive.after_progress(events, engine, clock.now())
 
@@ -137,6 +154,8 @@ class Resumer:
         attempts = self._attempts
         if attempts.failure or attempts.latest.failure:
             events = attempts.note_step(events)
+        if self._timer.patience:
+            self._timer.is_armed = self._planner.can_replace(attempts)
         if attempts.latest.engine.has_faults:
             report(self._reporter, events)
         if self._keep_alive.has_opened_itself:
@@ -146,7 +165,7 @@ class Resumer:
     def _is_the_apps(self, raised: Exception) -> bool:
         if self._request.is_closed:  # the library may then raise anything
             return False
-        return is_the_apps(raised, clock.now() - self._read_started, self._request.timeouts)
+        return is_the_apps(raised, clock.now() - self._timer.read_started, self._request.timeouts)
 
     def _stop_for(self, raised: Exception) -> Generator[Command, Any, None]:
         """A read has raised an exception of the app's own. It is raised again, after any good text that was waiting."""
@@ -166,13 +185,13 @@ class Resumer:
         setback = self._setback_of_latest()
         while True:
             self._request.check_is_open()
-            if setback.prospect not in (Prospect.LASTS, Prospect.LASTS_HERE):
-                self._planner.step_for(self._attempts)  # without one, there is no need to wait
-            yield from self._schedule.wait_after(setback)
+            if not setback.lasts:
+                self._planner.step_for(self._attempts, self._schedule.target)  # without one, there is no need to wait
+            yield from self._schedule.wait_after(setback, may_move=self._planner.can_begin_again(self._attempts))
 
             plan = None
             try:
-                plan = yield from self._planner.plan(self._attempts)
+                plan = yield from self._planner.plan(self._attempts, self._schedule.target)
                 last_events = yield from self._carry_out(plan)
             except Refused as refused:
                 setback = self._take_refusal(refused, plan)
@@ -186,20 +205,34 @@ class Resumer:
 
     def _carry_out(self, plan: Plan) -> Generator[Command, Any, Events]:
         attempts = self._attempts
-        self._reporter.resumed(plan.step, attempts.best.engine.event_count)
-        head = yield from ask(plan.send, self._request.timeouts)
+        schedule = self._schedule
+        self._reporter.resumed(plan.step, attempts.best.engine.event_count, schedule.target)
+        # No reply of this attempt can have been delivered yet, so whatever let it be made allows another.
+        patience = schedule.patience(may_move=self._planner.can_begin_again(attempts)) or schedule.last_resort
+        started = clock.now()
+        head = yield from ask(plan.send._replace(patience=patience), self._request.timeouts)
+        schedule.wait_for_head = clock.now() - started
         self._reporter.note_head(head.status, head.headers)
-        self._schedule.note_served()
+        schedule.note_served()
         if plan.seam:
             attempts.begin(self._new_attempt(attempts.latest.engine.brief_for_another_attempt(), plan.seam))
         else:
             attempts.latest.join_again()
             self._reporter.watch_usage(attempts.latest.engine.meter.usage)
+        self._timer = self._new_timer()
         return (yield from self._read())
+
+    def _new_timer(self) -> Timer:
+        schedule = self._schedule
+        patience = schedule.patience(may_move=self._planner.can_begin_again(self._attempts))
+        timer = Timer(patience, schedule.last_resort, schedule.wait_for_head)
+        timer.is_armed = bool(patience) and self._planner.can_replace(self._attempts)
+        return timer
 
     def _new_attempt(self, brief: Brief, seam: Seam) -> Attempt:
         on_output = self._reporter.note_output
         attempt = Attempt(brief, self._request, seam, on_output, allows_restarts=self._allows_restarts)
+        attempt.is_at_own_target = self._schedule.target is None
         self._reporter.watch_usage(attempt.engine.meter.usage)
         return attempt
 
@@ -210,8 +243,8 @@ class Resumer:
 
     def _take_refusal(self, refused: Refused, plan: Plan | None) -> Setback:
         """`plan` is `None` if it was a prefill's probe that was refused."""
-        self._schedule.note_setback(refused.setback)
-        self._key_was_refused = refused.status == 401
+        self._schedule.note_refusal(refused.setback)
+        self._key_was_refused = refused.status == 401 and self._schedule.target is None
         if plan is None:
             return refused.setback
         refused.add_to(self._reporter)

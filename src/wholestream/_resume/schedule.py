@@ -1,105 +1,260 @@
-"""Decide whether another attempt is made, and when."""
+"""Decide whether another attempt is made, at which target, and when.
+
+| The failure              | The same target                          | The next target                        |
+|--------------------------|------------------------------------------|----------------------------------------|
+| It may pass              | Again, but only once if a target is left | Then, or at once for a long asked wait |
+| The target is silent     | Only if no target is left                | At once                                |
+| It lasts, on this target | No                                       | At once                                |
+| It lasts                 | No                                       | No, unless a fallback has said so      |
+
+The last target gets `resume` further attempts. A fallback that refuses the request is passed over, so an earlier target
+may become the last again. Within `resume_within`, refusals are not counted, and the targets take turns.
+"""
 
 from collections.abc import Generator
-from typing import Any
+from typing import Any, cast
+
+import msgspec
 
 from wholestream._delivery.commands import Command, Wait
+from wholestream._model.log import warn
 from wholestream._model.options import Options
+from wholestream._model.targets import Fallback, Target
 from wholestream._resume import clock
-from wholestream._resume.health import wait_after
+from wholestream._resume.health import Health, wait_after
 from wholestream._resume.refusals import GiveUp
-from wholestream._resume.request import Resendable
+from wholestream._resume.request import Resendable, host_of
 from wholestream._resume.setbacks import Prospect, Setback
+from wholestream._resume.targets import targets_for, warn_of_unusable
+from wholestream._text.printable import quote
 
-_LONGEST_ASKED = 60.0  # seconds; without `resume_within`, we wait no longer than this at a server's word
-_GLANCE = 0.1  # seconds between two looks at the target's health
-_LAST_TRIAL = 1.0  # seconds past `resume_within`, in which we still wait for the result of another stream's trial
+# All of these are seconds.
+_LONGEST_ASKED = 60.0  # without `resume_within`, we wait no longer than this at a server's word
+_LONGEST_BEFORE_NEXT = 2.0  # nor than this, if another target is left
+_GLANCE = 0.1  # between two looks at the target's health
+_LAST_TRIAL = 1.0  # past `resume_within`, we still wait so long for the result of another stream's trial
+_LONGEST_SILENCE = 600.0  # for an attempt that nothing can replace, if the client has no read timeout
 
-Waits = Generator[Command, Any, None]
+
+class _Record(msgspec.Struct, eq=False):
+    """How one target has done for this reply."""
+
+    target: Target | None  # `None` for the app's own
+    health: Health
+    failures: int = 0  # those that count against `resume`
+    in_a_row: int = 0  # all since we came to it
+    is_tried: bool = False
+    is_ruled_out: bool = False
 
 
 class Schedule:
     """It is told how each attempt at one reply went, and waits for the next. It raises `GiveUp`."""
 
     def __init__(self, options: Options, request: Resendable) -> None:
-        self._options = options
         self.request = request
-        self._health = request.client.memory.health_of(request.host, request.model)
-        self._failures = 0  # those that count against `resume`
+        self.wait_for_head = 0.0  # how long the latest response took to begin
+        self._options = options
+        self._fallbacks = cast(list[Fallback], options["fallback"])
+        self._current = _Record(None, request.client.memory.health_of(request.host, request.model))
+        self._records: list[_Record] = []  # in the order of their turns; a healthy request never needs them
         self._waits = 0
         self._deadline: float | None = None  # of `resume_within`, from the first failure on
         self._asked_until = 0.0  # the server has asked this stream to wait until then
-        self._has_trial = False
+        self._has_trial = False  # at a target that is down
+        self._is_visiting = False  # a target that was left
+        if request.signature and self._fallbacks:
+            warn_of_unusable(request, self._fallbacks)
+
+    @property
+    def target(self) -> Target | None:
+        """Where the latest attempt has gone, or after `wait_after`, where the next one goes."""
+        return self._current.target
+
+    def begin(self) -> None:
+        """Choose the target of a new request. Those that were left get the last turns."""
+        if not (self._fallbacks and self._current.health.is_left):
+            return
+        records = self._all_records()
+        for place, record in enumerate(records):
+            self._is_visiting = record.health.is_left and record.health.take_visit()
+            if self._is_visiting or not record.health.is_left:
+                self._current = record
+                self._records = records[place:] + records[:place]
+                return
+
+    # The timers.
+
+    def patience(self, *, may_move: bool) -> float | None:
+        """How long the attempt in hand may bring nothing. It is `None` unless another one could then be made."""
+        after = self._options["resume_after"]
+        if not after:
+            return None
+        seconds: float = after * 2 ** min(self._current.failures, 30)
+        is_in_time = self._deadline is None or clock.now() + seconds < self._deadline
+        if is_in_time and self._current.failures < self._options["resume"]:
+            return seconds
+        return seconds if may_move and self._untried() else None
+
+    @property
+    def last_resort(self) -> float | None:
+        """The read timeout of an attempt that has no `patience`. Ollama's and Google's clients would wait for ever."""
+        if self._options["resume_after"] and self.request.timeouts.get("read") is None:
+            return _LONGEST_SILENCE
+        return None
+
+    # How an attempt went.
 
     def note_served(self) -> None:
         """A reply has begun."""
         self._has_trial = False
-        self._health.note_served()
+        self._current.health.note_served()
 
-    def note_setback(self, setback: Setback) -> None:
-        if not setback.is_refusal:
-            return
-        if setback.prospect in (Prospect.MAY_PASS, Prospect.SILENT):
-            self._health.note_refusal(setback, was_trial=self._has_trial)
-            self._has_trial = False
-        else:  # it is up, and the other streams must find out for themselves
+    def note_refusal(self, setback: Setback) -> None:
+        if setback.lasts:  # it is up, and the other streams must find out for themselves
             self.note_served()
-
-    def close(self) -> None:
-        if self._has_trial:
+        else:
+            self._current.health.note_refusal(setback, was_trial=self._has_trial)
             self._has_trial = False
-            self._health.drop_trial()
 
-    def wait_after(self, setback: Setback) -> Waits:
-        """It returns when the next attempt may start."""
+    def close(self, *, is_whole: bool) -> None:
+        health = self._current.health
+        if is_whole and health.is_left and health.note_whole():
+            warn(f"{self._name_of(self._current)} is back")
+        self._drop_claims()
+
+    # The next attempt.
+
+    def wait_after(self, setback: Setback, *, may_move: bool) -> Generator[Command, Any, None]:
+        """It returns when the next attempt may start. `may_move` says that another target could give the reply."""
         if self._deadline is None and (within := self._options["resume_within"]):
             self._deadline = clock.now() + within
-        next_setback: Setback | None = setback
-        while next_setback:
-            self._count(next_setback)
-            next_setback = yield from self._wait_for_turn(clock.now() + self._own_wait(next_setback))
+        shared: Setback | None = setback
+        while shared:
+            seconds = self._choose_after(shared, may_move=may_move)
+            has_next = may_move and bool(self._untried())
+            shared = yield from self._wait_for_turn(clock.now() + seconds, has_next=has_next)
 
-    def _count(self, setback: Setback) -> None:
-        if setback.prospect in (Prospect.LASTS, Prospect.LASTS_HERE):
-            raise GiveUp(setback.why)
-        if self._deadline and clock.now() >= self._deadline:
-            raise GiveUp("resume_within has passed")
-        is_free = self._deadline and setback.is_refusal and setback.prospect is Prospect.MAY_PASS
+    def _choose_after(self, setback: Setback, *, may_move: bool) -> float:
+        """Choose the next attempt's target, and return how long this stream waits even if that target serves others."""
+        record = self._current
+        is_free = bool(self._deadline) and setback.is_refusal and setback.prospect is Prospect.MAY_PASS
+        record.is_tried = True
+        record.in_a_row += 1
+        record.is_ruled_out = setback.lasts
         if not is_free:
-            self._failures += 1
-        if self._failures > self._options["resume"]:
-            raise GiveUp(f"all of resume={self._options['resume']} is used up")
+            record.failures += 1
 
-    def _own_wait(self, setback: Setback) -> float:
-        """How long this stream waits even if the target serves others."""
+        if may_move and self._should_leave(setback):
+            following = self._untried()
+            if following:
+                self._leave_for(following, setback)
+                return 0
+            following = self._worth_another_turn() if is_free or record.is_ruled_out else None
+            if following:
+                self._check_time()
+                self._leave_for(following, setback)
+                return self._next_wait()
+
+        if setback.lasts:
+            raise GiveUp(f"{setback.why}, which asking again does not cure")
+        self._check_time()
+        if record.failures > self._options["resume"]:
+            raise GiveUp(f"all of resume={self._options['resume']} is used up")
+        return self._wait_at_same_target(setback)
+
+    def _should_leave(self, setback: Setback) -> bool:
+        if setback.prospect is Prospect.LASTS:
+            is_the_servers_word = setback.is_refusal or setback.is_the_servers_error
+            return self._current.target is not None and is_the_servers_word
+        if setback.prospect is not Prospect.MAY_PASS or self._is_visiting:
+            return True
+        return self._current.in_a_row > 1 or (setback.asked_wait or 0) > _LONGEST_BEFORE_NEXT
+
+    def _untried(self) -> _Record | None:
+        for record in self._all_records() if self._fallbacks else []:
+            if not (record.is_tried or record is self._current):
+                return record
+        return None
+
+    def _worth_another_turn(self) -> _Record | None:
+        records = self._all_records()
+        place = records.index(self._current)
+        for record in records[place + 1 :] + records[:place]:
+            if not record.is_ruled_out and record.failures <= self._options["resume"]:
+                return record
+        return None
+
+    def _leave_for(self, following: _Record, setback: Setback) -> None:
+        record = self._current
+        message = f"leaving {self._name_of(record)} for {self._name_of(following)}, since {setback.why}"
+        if setback.lasts or setback.is_the_models:  # that says nothing of other requests
+            warn(f"for one reply, {message}")
+        else:
+            if record.health.note_left(setback.asked_wait, was_visit=self._is_visiting):
+                warn(message)
+            self._is_visiting = False
+        self._drop_claims()
+        record.in_a_row = 0
+        self._asked_until = 0.0
+        self._current = following
+
+    def _all_records(self) -> list[_Record]:
+        if not self._records:
+            self._records.append(self._current)
+            for target in targets_for(self.request, self._fallbacks) if self._fallbacks else []:
+                health = self.request.client.memory.health_of(host_of(target.url), target.model, target.api_key)
+                self._records.append(_Record(target, health))
+        return self._records
+
+    def _name_of(self, record: _Record) -> str:
+        place = record.target or self.request
+        return quote(f"{place.model or 'the model'} at {host_of(place.url)}")
+
+    def _drop_claims(self) -> None:
+        if self._has_trial:
+            self._current.health.drop_trial()
+        if self._is_visiting:
+            self._current.health.drop_visit()
+        self._has_trial = False
+        self._is_visiting = False
+
+    # Waiting.
+
+    def _wait_at_same_target(self, setback: Setback) -> float:
         if setback.asked_wait is not None:
             self._check_asked_wait(setback.asked_wait)
             self._asked_until = clock.now() + setback.asked_wait
             return setback.asked_wait
-        is_first_cut = self._failures == 1 and not (setback.is_refusal or setback.is_the_servers_error)
+        is_first_cut = self._current.failures == 1 and not (setback.is_refusal or setback.is_the_servers_error)
         if is_first_cut and not self.request.may_be_abandoned:
             return 0
+        return self._next_wait()
+
+    def _next_wait(self) -> float:
         self._waits += 1
         return min(wait_after(self._waits), self._seconds_left())
 
-    def _wait_for_turn(self, own_time: float) -> Generator[Command, Any, Setback | None]:
+    def _wait_for_turn(self, own_time: float, *, has_next: bool) -> Generator[Command, Any, Setback | None]:
         """Wait until `own_time`, or while the target is down, for its next trial.
 
         If that trial is another stream's and fails, it counts as this one's, and its setback is returned.
         """
-        health = self._health
+        health = self._current.health
         failed_trials = health.failed_trials
+        too_late = clock.now() + _LONGEST_BEFORE_NEXT
         while True:
             now = clock.now()
             left = self._seconds_left()
-            if not health.refusal:
+            if not (refusal := health.refusal):
                 if now >= own_time:
                     return None
             elif health.failed_trials != failed_trials:
-                return health.refusal
+                return refusal
             elif now >= self._asked_until and health.take_trial(may_be_early=left <= 0):
                 self._has_trial = True
                 return None
+            elif has_next and max(now, health.next_trial) > too_late:
+                return refusal._replace(prospect=Prospect.SILENT)
             elif left < -_LAST_TRIAL:
                 raise GiveUp("resume_within has passed")
             elif health.asked_until > now:
@@ -107,6 +262,10 @@ class Schedule:
             due = (own_time - now, health.next_trial - now, left)
             yield Wait(min([_GLANCE, *(seconds for seconds in due if seconds > 0)]))
             self.request.check_is_open()
+
+    def _check_time(self) -> None:
+        if self._deadline and clock.now() >= self._deadline:
+            raise GiveUp("resume_within has passed")
 
     def _check_asked_wait(self, seconds: float) -> None:
         most = max(self._seconds_left(), 0)

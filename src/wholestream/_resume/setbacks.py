@@ -16,7 +16,7 @@ from wholestream._apis.failures import FULL_CONTEXT, is_passing_status, labels_o
 from wholestream._delivery.commands import Head
 from wholestream._engine import errors
 from wholestream._engine.drops import is_failure_to_connect, outcome_of
-from wholestream._model.errors import EventTooLargeError, ServerError
+from wholestream._model.errors import EventTooLargeError, RejectedError, ServerError
 from wholestream._model.json import Json, obj, string
 from wholestream._model.payload import first_object
 from wholestream._model.reply import StreamError
@@ -37,8 +37,14 @@ class Setback(NamedTuple):
     prospect: Prospect
     why: str  # for the log, so it holds nothing that a server wrote
     is_refusal: bool = False  # no reply began
+    was_surely_not_run: bool = False  # the server has said no, or was not reached
+    is_the_models: bool = False  # the server has done its part, and the reply is of no use
     is_the_servers_error: bool = False  # it began, and the server then reported a failure
     asked_wait: float | None = None  # seconds
+
+    @property
+    def lasts(self) -> bool:
+        return self.prospect in (Prospect.LASTS, Prospect.LASTS_HERE)
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -70,7 +76,7 @@ _PASSING_TOO = (409, 424, 425, 498, 499)  # a lock, a fault of Bedrock's model, 
 
 def setback_in_stream(error: StreamError, *, ended_at_limit: bool) -> Setback:
     """`ended_at_limit` says that a token limit or a filter has ended the reply inside a call."""
-    why = f"asking again does not cure this {type(error).__name__}"
+    why = f"the reply failed with {type(error).__name__}"
     if ended_at_limit or isinstance(error, EventTooLargeError):
         return Setback(Prospect.LASTS, why)
     if isinstance(error, ServerError):
@@ -81,7 +87,7 @@ def setback_in_stream(error: StreamError, *, ended_at_limit: bool) -> Setback:
         return Setback(Prospect.LASTS, why)
     if outcome_of(error) == "timed_out":
         return Setback(Prospect.SILENT, why)
-    return Setback(Prospect.MAY_PASS, why)
+    return Setback(Prospect.MAY_PASS, why, is_the_models=isinstance(error, RejectedError))
 
 
 def setback_of_status(head: Head, body: bytes) -> Setback:
@@ -97,14 +103,16 @@ def setback_of_status(head: Head, body: bytes) -> Setback:
     wait = _wait_in_headers(head.headers)
     if wait is None or not wait >= 0:
         wait = _wait_in_words(message)
-    return Setback(prospect, f"the server answered {head.status}", is_refusal=True, asked_wait=wait)
+    why = f"the server answered {head.status}"
+    return Setback(prospect, why, is_refusal=True, was_surely_not_run=True, asked_wait=wait)
 
 
 def setback_of_exception(raised: Exception) -> Setback:
     """The HTTP library has raised in place of a response."""
     is_silence = outcome_of(errors.no_response(raised)) == "timed_out" and not is_failure_to_connect(raised)
     prospect = Prospect.SILENT if is_silence else Prospect.MAY_PASS
-    return Setback(prospect, f"a request failed with {type(raised).__name__}", is_refusal=True)
+    why = "no response came in time" if is_silence else f"a request failed with {type(raised).__name__}"
+    return Setback(prospect, why, is_refusal=True, was_surely_not_run=is_failure_to_connect(raised))
 
 
 def _prospect_of(status: int | None, fields: Json, message: str) -> Prospect:

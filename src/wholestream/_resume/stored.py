@@ -25,6 +25,9 @@ _MODEL = re.compile(
     r"|(?:^|/)compound(?:-|$)"  # Groq's
     r"|^(?:asst_|ag[:_])"  # the id of an OpenAI assistant, or of a Mistral agent
 )
+_EARLIER_TURNS = ("previous_response_id", "previous_interaction_id")
+# An uploaded file, or an item of an earlier response. Inside a text, these quotes would be escaped.
+_UPLOAD = re.compile(rb'"file_id": ?"(?:file|assistant)[-_]|"type": ?"item_reference"|"file_?[uU]ri": ?"[^"]*/files/')
 _CAPITAL = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
@@ -32,6 +35,13 @@ def is_for_something_stored(path: str, model: str | None, body: Request) -> bool
     if _PATH.search(path) or (model and _MODEL.search(model)):
         return True
     return any(body.get(field) for field in body if _names_something_stored(field))
+
+
+def refers_to_its_host(path: str, model: str | None, body: Request) -> bool:
+    """Whether a request would mean nothing, or something else, on another host."""
+    if any(map(body.get, _EARLIER_TURNS)) or isinstance(body.get("prompt"), dict):
+        return True
+    return bool(_UPLOAD.search(body.content)) or is_for_something_stored(path, model, body)
 
 
 @lru_cache(maxsize=256)

@@ -1,0 +1,38 @@
+"""`resume_after`: measure how long one attempt has brought nothing of the reply.
+
+Only the time that is spent waiting for the server counts, so a slow reader cannot make it fire.
+"""
+
+from wholestream._resume import clock
+
+
+class Timer:
+    """Is told when each read starts, and whether it brought anything."""
+
+    def __init__(self, patience: float | None, last_resort: float | None, wait_for_head: float) -> None:
+        """`patience` applies while the timer is armed. Otherwise `last_resort` is a limit for each single read."""
+        self.patience = patience
+        self.is_armed = False  # another attempt could take this one's place
+        self.read_started = clock.now()
+        self._last_resort = last_resort
+        self._quiet = wait_for_head  # seconds
+
+    @property
+    def limit(self) -> float:
+        """The seconds that have run out, once a read is overdue."""
+        return (self.patience if self.is_armed else self._last_resort) or 0
+
+    def start_read(self) -> float | None:
+        """Returns how long the read may take."""
+        self.read_started = clock.now()
+        if self.is_armed and self.patience:
+            return self.patience - self._quiet
+        return self._last_resort
+
+    def note_progress(self) -> None:
+        self._quiet = 0.0
+
+    def note_heartbeat(self) -> bool:
+        """Returns whether the time has run out."""
+        self._quiet += clock.now() - self.read_started
+        return self.is_armed and self._quiet >= self.limit
