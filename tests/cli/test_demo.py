@@ -17,7 +17,7 @@ def test_the_demo_shows_the_stock_sdk_failing_and_the_wrapped_one_not():
     assert "15 mg" in wrapped
     assert "Each day" in stock
     assert "Each day" not in wrapped
-    assert wrapped.count("15 mg") == 2
+    assert wrapped.count("15 mg") == 3
     assert ("<tool_call>" in stock) == 1
     assert ("<tool_call>" in wrapped) == 0
     assert ('find_ferry with {"port":"Oban"}' in wrapped) == 1

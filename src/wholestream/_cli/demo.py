@@ -68,6 +68,7 @@ class _Scene(NamedTuple):
     reply: FakeStream
     options: Options | None = None
     read: Callable[["OpenAI"], str] = _read_in_loop
+    has_spare: bool = False  # another server, which is healthy, is the fallback
 
 
 _WHOLE = FakeStream("The dose is 15 mg a day.")
@@ -101,6 +102,12 @@ _SCENES = [
         FakeStream("", tool_calls=[("find_ferry", '{"port": "Oban"}')], faults=["leaked_call"]),
         {"fix": ["leaked_calls"]},
     ),
+    _Scene(
+        'The provider dies in mid-reply and stays down, and preset="agent" with a fallback finishes on another',
+        FakeStream("Each day you should take 1", faults=["dropped"]),
+        {"preset": "agent"},
+        has_spare=True,
+    ),
 ]
 
 
@@ -126,9 +133,12 @@ def _show(scene: _Scene, stock: "OpenAI", wrapped: "OpenAI") -> None:
     options = Options(on_repair=repairs.append)
     if scene.options:
         options.update(scene.options)
-    wrap(wrapped, **options)
-    # The stock SDK and the wrapped one each get the faulty reply. Only a third request gets a whole one.
-    with FakeServer(scene.reply, scene.reply, _WHOLE).listen() as url:
+    # The stock SDK and the wrapped one each get the faulty reply. Only a third request gets another.
+    later = FakeStream("", faults=["refused"], error="overloaded") if scene.has_spare else _WHOLE
+    with FakeServer(scene.reply, scene.reply, later).listen() as url, FakeServer(_WHOLE).listen() as spare_url:
+        if scene.has_spare:
+            options["fallback"] = [{"base_url": spare_url}]
+        wrap(wrapped, **options)
         stock.base_url = url
         wrapped.base_url = url
         with_stock = scene.read(stock)
