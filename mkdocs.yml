@@ -6,7 +6,8 @@ nav:
       - Quick start: index.md
       - Find your symptom: symptoms.md
   - Guides:
-      - Finish any reply: resume.md
+      - Finish a reply: resume.md
+      - Survive an outage: outages.md
       - Read a reply: deltas.md
       - Tool calls that come as text: leaks.md
       - Roll it out to a fleet: production.md
