@@ -24,7 +24,7 @@ def faulty(exchange):
 def environment(server):
     """Every client goes to the local server, and nowhere else."""
     return {
-        **dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY"], "none"),
+        **dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY", "SPARE_KEY"], "none"),
         **dict.fromkeys(["OPENAI_BASE_URL", "OPENAI_API_BASE"], f"{server.url}/v1"),
         **dict.fromkeys(["ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT"], server.url),
         **dict.fromkeys(["LITELLM_LOCAL_MODEL_COST_MAP", "OPENAI_AGENTS_DISABLE_TRACING"], "true"),
