@@ -205,3 +205,16 @@ async def test_300_tasks_in_an_outage_leak_nothing(server):
         await anyio.sleep(0.2)  # the servers close their ends
         assert open_files() <= files
         assert len(anyio.get_running_tasks()) <= tasks
+
+
+def test_the_wait_for_the_head_is_limited_behind_a_transport_that_hides_its_pool(library):
+    class Hiding(library.BaseTransport):
+        def handle_request(self, request):
+            return real.handle_request(request)
+
+    fake = FakeServer(FakeStream("", faults=["no_response"]), FakeStream("a"))
+    with fake.listen() as url, library.HTTPTransport() as real:
+        http = wholestream.wrap(library.Client(transport=Hiding(), timeout=None), resume=1, resume_after=0.2)
+        response = http.post(f"{url}/chat/completions", json={"messages": [], "stream": True})
+    assert response.content == bytes(FakeStream("a"))
+    assert [entry.status for entry in wholestream.report_of(response).attempt_log] == [None, 200]

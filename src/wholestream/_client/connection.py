@@ -95,7 +95,7 @@ def connection_of(response: Any) -> HttpcoreConnection | None:
     if not hasattr(network, "__dict__") or response.extensions.get("http_version") == b"HTTP/2":
         return None
     # A body with a length ends with no further byte, so there would be nothing to listen for.
-    has_length = "content-length" in response.headers
+    has_length = b"content-length" in [name.lower() for name, _ in response.headers.raw]
     return HttpcoreConnection(network, None if has_length else response.stream)
 
 

@@ -78,7 +78,7 @@ class Executor:
             read = self.read()
         finally:
             connection.limit(None)
-        return _unless_overdue(read, deadline)
+        return read if type(read) is bytes else _unless_overdue(read, deadline)
 
     def do(self, command: Command) -> Any:
         """Carry out any command but the usual read."""
@@ -178,7 +178,7 @@ class AsyncExecutor:
             read = await self.read()
         finally:
             connection.limit(None)
-        return _unless_overdue(read, deadline)
+        return read if type(read) is bytes else _unless_overdue(read, deadline)
 
     async def do(self, command: Command) -> Any:
         """Carry out any command but the usual read."""

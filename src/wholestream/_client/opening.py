@@ -122,4 +122,5 @@ class Opening:
 
 def _unread(response: Any, reads: Any) -> Source:
     """Its reads are needed only if it is a refusal. Otherwise the response is handed over as it came."""
-    return Source(reads, response, connection_of(response), Head(response.status_code, response.headers))
+    connection = None if response.status_code == 200 else connection_of(response)
+    return Source(reads, response, connection, Head(response.status_code, response.headers))

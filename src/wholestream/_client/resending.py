@@ -4,8 +4,7 @@ It goes straight to a transport, so the client's auth flow and event hooks do no
 the headers of the first request. Another host gets none of those but the few that its API needs.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -47,12 +46,20 @@ class Resender(NamedTuple):
 
     def response_to(self, command: Send, *, is_first: bool = False) -> Any:
         request = self._request_for(command)
+        transport = self._transport_for(command, request)
+        extensions = request.extensions
+        own_extensions = dict(extensions)
+        if command.patience:
+            extensions.update(_waiting_at_most(command.patience, own_extensions, transport))
         token = IS_RESENDING.set(not is_first)
         try:
-            with _waiting_at_most(command.patience, request):
-                response = self._transport_for(command, request).handle_request(request)
+            response = transport.handle_request(request)
         finally:
             IS_RESENDING.reset(token)
+            if command.patience:  # httpcore looks at them again when the body is first read
+                extensions.pop("trace", None)
+                del extensions["timeout"]
+                extensions.update(own_extensions)
         return _fit_for_the_client(response, command)
 
     async def aresponse_to(self, command: Send, *, is_first: bool = False) -> Any:
@@ -133,33 +140,24 @@ def _fit_for_the_client(response: Any, command: Send) -> Any:
     return response
 
 
-@contextmanager
-def _waiting_at_most(seconds: float | None, request: Any) -> Iterator[None]:
-    """Shorten a sync request's timeouts until its head has come.
+def _waiting_at_most(seconds: float, extensions: dict[str, Any], transport: Any) -> dict[str, Any]:
+    """The extensions that shorten a sync request's timeouts.
 
-    On HTTP/2, a read that times out ends every stream of the connection. So reading and writing are limited only once
-    httpcore's trace has shown that the request goes over HTTP/1.1.
+    On HTTP/2, a read that times out ends every stream of the connection. So unless the transport is known to speak only
+    HTTP/1.1, reading and writing are limited only once httpcore's trace has shown that this request does.
     """
-    if seconds is None:
-        yield
-        return
-    extensions = request.extensions
-    before = {name: extensions[name] for name in ("timeout", "trace") if name in extensions}
-    own = before.get("timeout", {})
+    own = extensions.get("timeout", {})
     short = {name: min(own.get(name) or seconds, seconds) for name in ("connect", "read", "write")}
-    timeouts = {**own, "connect": short["connect"]}
+    if getattr(getattr(transport, "_pool", None), "_http2", None) is False:
+        return {"timeout": own | short}
+    timeouts = own | {"connect": short["connect"]}
 
     def trace(event: str, details: object) -> None:
         if event == "http11.send_request_headers.started":
             timeouts.update(short)
         elif event.startswith("http2."):  # it may follow an HTTP/1.1 request for a proxy's tunnel
             timeouts.update(read=own.get("read"), write=own.get("write"))
-        if own_trace := before.get("trace"):
+        if own_trace := extensions.get("trace"):
             own_trace(event, details)
 
-    extensions.update(timeout=timeouts, trace=trace)
-    try:
-        yield
-    finally:
-        del extensions["timeout"], extensions["trace"]
-        extensions.update(before)
+    return {"timeout": timeouts, "trace": trace}
