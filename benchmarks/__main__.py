@@ -3,7 +3,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import captures, held, limits, paced, speed, starting, wires
+from benchmarks import captures, held, limits, paced, speed, starting, timer, wires
 
 
 def chart(times):
@@ -38,6 +38,7 @@ if __name__ == "__main__":
         wires.main(args.wires)
         raise SystemExit
     times = captures.main([args.captures] if args.captures else captures.FOLDERS)
+    timer.main([args.captures] if args.captures else captures.FOLDERS)
     if args.chart:
         args.chart.write_text(chart(times), encoding="utf-8")
     if not args.captures:
