@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import wholestream
-from tests.resume.script import until
+from tests.resume.script import events_of, until
 from tests.server import PATIENCE
 from tests.support import DONE, chunk, create, data, helper_summary, sdk, sdk_loop, text_of
 from wholestream._resume import keep_alive, refusals, resumer
@@ -110,9 +110,11 @@ def test_the_loop_and_the_helper_survive_signs_of_life_and_a_retry(api, server, 
     monkeypatch.setattr(keep_alive, "_INTERVAL", 0)
     second = bytes(FakeStream("x y", api=api)).replace(b"fake-1", b"fake-2")
     first = FakeStream("a b c", api=api)
-    server.script = lambda exchange: exchange.reply([until(first, " c") if len(server.requests) % 2 else second])
+    server.script = lambda exchange: exchange.reply(
+        events_of(until(first, " c") if len(server.requests) % 2 else second)
+    )
     with wholestream.wrap(sdk(api, url=server.url), **HELD) as client:
         texts = [text_of(event, api) for event in create(client, api)]
-        assert texts[0] == ""
+        assert texts[:3] == [""] * 3
         assert "".join(texts) == "x y"
         assert helper_summary(client, api) == ("x y", [])

@@ -4,7 +4,7 @@ from wholestream._apis.responses import helper
 from wholestream._apis.responses.calls import is_for_the_app
 from wholestream._apis.responses.events import FINAL_STEPS, KINDS, is_event, stem_and_step
 from wholestream._apis.resume_rules import Part, PartKind, ResumeRules, whole_part
-from wholestream._model.json import Json, copy_fields, obj, objects, string
+from wholestream._model.json import Json, obj, objects, string
 from wholestream._model.request import Request
 
 _RUN_BY_THE_APP = ("function", "custom", "namespace", "computer", "local_shell", "apply_patch")  # how such types start
@@ -53,7 +53,7 @@ class ResponsesResumeRules(ResumeRules):
         The SDK's helper raises if the id changes. So it gets this attempt's, and keeps that.
         """
         if opening:
-            return [{"type": "response.in_progress", **copy_fields(opening, "response", "sequence_number")}]
+            return [opening | {"type": "response.in_progress"}] if "response" in opening else []
         response = obj(first.get("response"))
         if first.get("type") != "response.created" or response.get("output"):
             return []
