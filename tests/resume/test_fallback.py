@@ -152,6 +152,9 @@ def test_a_request_that_can_act_moves_only_if_it_has_surely_not_run():
     with pytest.raises(HTTP.ReadError):
         script.open("chat", acting, **AGENT)
     assert hosts(script) == "llm"
+    script = by_host(504)
+    assert script.open("chat", acting, resume_within=60, **AGENT).status_code == 504
+    assert hosts(script) == "llm"
 
 
 def test_live_text_moves_only_by_a_restart():

@@ -104,13 +104,17 @@ def setback_of_status(head: Head, body: bytes) -> Setback:
     if wait is None or not wait >= 0:
         wait = _wait_in_words(message)
     why = f"the server answered {head.status}"
-    return Setback(prospect, why, is_refusal=True, was_surely_not_run=True, asked_wait=wait)
+    # After a 500, or a gateway's 502 or 504, the request may well have run.
+    was_turned_away = head.status in (503, 529) or (head.status < 500 and head.status != 408)
+    return Setback(prospect, why, is_refusal=True, was_surely_not_run=was_turned_away, asked_wait=wait)
 
 
 def setback_of_exception(raised: Exception) -> Setback:
     """The HTTP library has raised in place of a response."""
     is_silence = outcome_of(errors.no_response(raised)) == "timed_out" and not is_failure_to_connect(raised)
     prospect = Prospect.SILENT if is_silence else Prospect.MAY_PASS
+    if type(raised).__name__ in ("LocalProtocolError", "UnsupportedProtocol"):  # such as a line break in a key
+        prospect = Prospect.LASTS
     why = "no response came in time" if is_silence else f"a request failed with {type(raised).__name__}"
     return Setback(prospect, why, is_refusal=True, was_surely_not_run=is_failure_to_connect(raised))
 

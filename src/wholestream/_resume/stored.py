@@ -10,13 +10,12 @@ from functools import lru_cache
 from wholestream._model.request import Request
 
 _NOUNS = "agent|assistant|bot|connector|container|conversation|mcp|plugin|preset|skill|thread|workflow"
-_FIELD = re.compile(
-    rf"(?:^|_)(?:{_NOUNS})s?(?:_|$)"  # `agent_reference`, OpenRouter's `plugins`, Anthropic's `mcp_servers`
-    r"|_(?:ids?|ref|reference|arn)$"
-    r"|^(?:cached_content|data_sources|prompt_variables)$"  # Gemini's, Azure's and Bedrock's may bring tools
-)
-# These only label a request, name its model or its earlier turn, or are a token's number.
-_HARMLESS_FIELD = re.compile(
+# Such as `agent_reference`, OpenRouter's `plugins` and Anthropic's `mcp_servers`. The last three are Gemini's, Azure's
+# and Bedrock's, and may bring tools.
+_FIELD = re.compile(rf"(?:^|(?<!^user)_)(?:{_NOUNS})s?(?:_|$)|^(?:cached_content|data_sources|prompt_variables)$")
+_ID = re.compile(r"_(?:ids?|ref|reference|arn)$")
+# These ids only label a request, name its model or its earlier turn, or are a token's number.
+_HARMLESS_ID = re.compile(
     r"(?:^|_)(?:user|request|session|trace|call|correlation|model|project|organization|tenant|previous|token)s?(?:_|$)"
 )
 _PATH = re.compile(rf"/(?:{_NOUNS}|application|session)s?/", re.IGNORECASE)
@@ -47,4 +46,6 @@ def refers_to_its_host(path: str, model: str | None, body: Request) -> bool:
 @lru_cache(maxsize=256)
 def _names_something_stored(field: str) -> bool:
     words = _CAPITAL.sub("_", field).lower()
-    return bool(_FIELD.search(words)) and not _HARMLESS_FIELD.search(words)
+    if _FIELD.search(words):
+        return True
+    return bool(_ID.search(words)) and not _HARMLESS_ID.search(words)
