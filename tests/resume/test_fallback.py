@@ -238,3 +238,17 @@ def test_whatever_fails_the_app_gets_one_attempts_reply_or_an_error(api, plan, s
     for request in script.requests:
         keys = [value for value in request.headers.values() if "key-of" in value]
         assert [key.rpartition("-")[2] for key in keys] == [request.url.host.partition(".")[0]]
+
+
+def test_a_key_in_the_body_stays_with_its_host():
+    script = by_host(404)
+    script.read("chat", {"api_key": "secret"}, **AGENT)
+    assert ["api_key" in body for body in script.bodies] == [True, False]
+
+
+def test_a_fallbacks_key_does_not_follow_the_apps_own_redirect():
+    script = by_host(HTTP.Response(307, headers={"location": "http://third.invalid/chat/completions"}), 404)
+    http = HTTP.Client(transport=HTTP.MockTransport(script), follow_redirects=True)
+    with wholestream.wrap(http, resume=1, fallback=[{"api_key": "spare-key"}]):
+        http.post("http://llm.invalid/chat/completions", json={"model": "m", "messages": []})
+    assert [request.headers.get("authorization") for request in script.requests] == [None, None]

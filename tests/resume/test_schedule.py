@@ -129,3 +129,16 @@ def test_a_crowd_rides_out_a_second_with_few_requests(monkeypatch):
     with ThreadPoolExecutor(streams) as pool:
         assert set(pool.map(read, responses)) == {bytes(WHOLE)}
     assert len(script.requests) <= 3 * streams + 2
+
+
+def test_a_server_that_keeps_asking_for_no_wait_is_not_flooded():
+    script = Script(HTTP.Response(429, headers={"retry-after": "0"}))
+    assert script.open("chat", resume_within=10).status_code == 429
+    assert len(script.requests) < 10
+
+
+def test_one_keys_rate_limit_does_not_stop_another_keys_reply():
+    script = Script(b"", HTTP.Response(429, headers={"retry-after": "120"}), WHOLE)
+    cut = script.open("chat", headers={"authorization": "b"}, resume_within=10)
+    assert script.open("chat", headers={"authorization": "a"}, resume_within=10).status_code == 429
+    assert cut.read() == bytes(WHOLE)

@@ -77,3 +77,10 @@ def test_a_slow_reader_does_not_count(time):
         for _ in deltas:
             time.now += 100
     assert len(script.requests) == 1
+
+
+def test_it_does_not_fire_once_resume_within_has_passed(time):
+    events = list(WHOLE)
+    script = SlowScript(time, b"", (PING * 4).join(events[:5]) + PING * 50 + b"".join(events[5:]))
+    assert script.read("chat", resume_after=5, resume_within=15, hold="reply").text == WHOLE.text
+    assert len(script.requests) == 2

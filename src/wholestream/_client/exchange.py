@@ -77,7 +77,10 @@ def model_of(asked: Request, match: Match | None) -> str | None:
 
 
 def asked_by(request: Any) -> Request:
-    return Request(request.method, request.read() if _can_reread(request) else b"")
+    """It leaves a redirected request without `content`, which is how such a request is known later."""
+    if hasattr(request, "_content"):
+        return Request(request.method, request.content)
+    return Request(request.method, b"".join(request.stream) if _can_reread(request) else b"")
 
 
 def _can_reread(request: Any) -> bool:

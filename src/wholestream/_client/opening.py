@@ -1,4 +1,8 @@
-"""Carry out an `Opener`'s commands for httpx or httpx2, and turn what it returns into the app's response."""
+"""Carry out an `Opener`'s commands for httpx or httpx2, and turn what it returns into the app's response.
+
+Another transport of ours may stand further down, behind a tracer's. It sees the first request as it would without us.
+If it takes that request, it makes all the attempts, and we stand down. Any later request of ours passes it untouched.
+"""
 
 from collections.abc import Callable
 from contextvars import ContextVar

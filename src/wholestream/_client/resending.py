@@ -58,7 +58,9 @@ class Resender(NamedTuple):
             IS_RESENDING.reset(token)
             if command.patience:  # httpcore looks at them again when the body is first read
                 extensions.pop("trace", None)
-                del extensions["timeout"]
+                timeouts = extensions.pop("timeout")  # a transport further down may have put it in a new request
+                timeouts.clear()
+                timeouts.update(own_extensions.get("timeout", {}))
                 extensions.update(own_extensions)
         return _fit_for_the_client(response, command)
 

@@ -22,6 +22,7 @@ from wholestream._wires.sse import SSE
 from wholestream._wires.wire import Wire
 
 _SIGNATURES = (b"x-amz-content-sha256", b"content-digest", b"content-md5", b"digest", b"signature", b"x-signature")
+_KEYS = (b"authorization", b"api-key", b"x-api-key", b"x-goog-api-key")
 _STORED_REPLY = re.compile(r"/(?:responses|interactions)/[^/]+\Z")  # such as `responses.retrieve` streams
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "json-seq", "stream+json")  # how their media types end
 
@@ -201,7 +202,6 @@ def resendable(exchange: Exchange, guess: Guess | None, client: Client) -> Resen
     is_signed = any(name in headers for name in _SIGNATURES) or headers.get(b"authorization", b"").startswith(b"AWS4")
     is_fixed = is_signed or (match is not None and match.route.streams == "always")
     others = tuple(other.api for other in matches_of(exchange.path))
-    timeouts = request.extensions.get("timeout", {})
     return Resendable(
         api,
         others,
@@ -209,9 +209,11 @@ def resendable(exchange: Exchange, guess: Guess | None, client: Client) -> Resen
         exchange.model,
         exchange.asked,
         is_fixed,
-        "other" if is_signed else None,
-        timeouts,
-        client,
+        signature="other" if is_signed else None,
+        timeouts=request.extensions.get("timeout", {}),
+        client=client,
+        account=0 if is_signed else hash(tuple(map(headers.get, _KEYS))),
+        is_redirected=not hasattr(request, "_content"),  # httpx gives such a request only the first one's stream
     )
 
 

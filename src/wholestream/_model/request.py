@@ -4,7 +4,7 @@ A request's body can be far larger than its reply. So it is scanned once, when a
 fields that are wanted are decoded.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -38,9 +38,9 @@ class Request(Mapping[str, Any]):
                 self._decoded[name] = values[0] if values else None
         return self._decoded[name]
 
-    def changed(self, fields: Mapping[str, Any], without: str = "") -> bytes:
-        """The body with some fields set, and one left out. The others keep their bytes."""
-        kept = {name: value for name, value in self._fields().items() if name != without}
+    def changed(self, fields: Mapping[str, Any], left_out: Container[str]) -> bytes:
+        """The body with some fields set, and some left out. The others keep their bytes."""
+        kept = {name: value for name, value in self._fields().items() if name not in left_out}
         return msgspec.json.encode({**kept, **fields})
 
     def __getitem__(self, name: str) -> Any:

@@ -45,17 +45,23 @@ class Health:
         self.refusal = None
 
     def note_refusal(self, refusal: Setback, *, was_trial: bool) -> None:
+        """Only the first refusal and those of trials put the next trial off.
+
+        The others are of requests that were already on their way, or of new ones, which never wait. But a new one that
+        is refused when a trial is due has done that trial's work.
+        """
         with self._lock:
             now = clock.now()
-            is_another_outage = not self.refusal or now > max(self.next_trial, self._trial_until) + _LONGEST_WAIT
-            if is_another_outage and not was_trial:
+            overdue = now - max(self.next_trial, self._trial_until)
+            is_first = not was_trial and (not self.refusal or overdue > _LONGEST_WAIT)
+            if is_first:
                 self._in_a_row = 0
-            # The other refusals are of requests that were on their way, or of new ones, which never wait.
-            if is_another_outage or was_trial or now >= max(self.next_trial, self._trial_until):
+            if is_first or was_trial or overdue >= 0:
                 self._in_a_row += 1
                 self.failed_trials += 1
                 self.refusal = refusal
-                self.next_trial = now + (wait_after(self._in_a_row) if refusal.asked_wait is None else 0)
+                may_be_sooner = is_first and refusal.asked_wait is not None
+                self.next_trial = now if may_be_sooner else now + wait_after(self._in_a_row)
                 self.asked_until = 0.0
                 self._trial_until = 0.0
             if refusal.asked_wait is not None:

@@ -43,9 +43,9 @@ class Memory:
     def forget_probe(self, key: str) -> None:
         self._probes.pop(key, None)
 
-    def health_of(self, host: str, model: str | None, api_key: str | None = None) -> Health:
-        """A fallback with a key of its own has limits of its own, even for the same host and model."""
-        key = (host, model, hash(api_key))
+    def health_of(self, host: str, model: str | None, account: int) -> Health:
+        """`account` is a hash of the key, since each key has rate limits of its own."""
+        key = (host, model, account)
         if health := self._health.get(key):
             return health
         if len(self._health) >= _MOST_REMEMBERED:

@@ -27,6 +27,8 @@ class Resendable:
     signature: Literal["boto3", "other"] | None  # we can sign again only with boto3
     timeouts: Mapping[str, float | None]  # the client's own, by httpx's names for them
     client: Client
+    account: int = 0  # a hash of its key
+    is_redirected: bool = False  # so its host may be one that the app has never named
     # The app may set these two from another thread.
     is_abandoned: bool = False  # it has closed the response
     may_be_abandoned: bool = False  # it has taken hold of the socket, which pydantic-ai does just before that

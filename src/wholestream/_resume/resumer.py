@@ -108,7 +108,7 @@ class Resumer:
         grace_ends = None
         while True:
             idle_reads = engine.idle_reads
-            read = yield events
+            read = yield events  # the pump gives these to the app, and then reads
             if type(read) is bytes or read is None:
                 events = attempt.take(read)
             elif isinstance(read, Overdue):
@@ -224,8 +224,9 @@ class Resumer:
 
     def _new_timer(self) -> Timer:
         schedule = self._schedule
-        patience = schedule.patience(may_move=self._planner.can_begin_again(self._attempts))
-        timer = Timer(patience, schedule.last_resort, schedule.wait_for_head)
+        may_move = self._planner.can_begin_again(self._attempts)
+        patience = schedule.patience(may_move=may_move)
+        timer = Timer(patience, schedule.last_resort, schedule.wait_for_head, schedule.last_start(may_move=may_move))
         timer.is_armed = bool(patience) and self._planner.can_replace(self._attempts)
         return timer
 

@@ -12,6 +12,7 @@ may become the last again. Within `resume_within`, refusals are not counted, and
 """
 
 from collections.abc import Generator
+from math import inf
 from typing import Any, cast
 
 import msgspec
@@ -55,7 +56,7 @@ class Schedule:
         self.wait_for_head = 0.0  # how long the latest response took to begin
         self._options = options
         self._fallbacks = cast(list[Fallback], options["fallback"])
-        self._current = _Record(None, request.client.memory.health_of(request.host, request.model))
+        self._current = _Record(None, request.client.memory.health_of(request.host, request.model, request.account))
         self._records: list[_Record] = []  # in the order of their turns; a healthy request never needs them
         self._waits = 0
         self._deadline: float | None = None  # of `resume_within`, from the first failure on
@@ -94,6 +95,12 @@ class Schedule:
         if is_in_time and self._current.failures < self._options["resume"]:
             return seconds
         return seconds if may_move and self._untried() else None
+
+    def last_start(self, *, may_move: bool) -> float:
+        """The time after which no further attempt can start, so that the timer must not fire."""
+        if self._deadline is None or (may_move and self._untried()):
+            return inf
+        return self._deadline
 
     @property
     def last_resort(self) -> float | None:
@@ -202,7 +209,8 @@ class Schedule:
         if not self._records:
             self._records.append(self._current)
             for target in targets_for(self.request, self._fallbacks) if self._fallbacks else []:
-                health = self.request.client.memory.health_of(host_of(target.url), target.model, target.api_key)
+                account = hash(target.api_key) if target.api_key or target.is_other_host else self.request.account
+                health = self.request.client.memory.health_of(host_of(target.url), target.model, account)
                 self._records.append(_Record(target, health))
         return self._records
 
@@ -224,7 +232,10 @@ class Schedule:
         if setback.asked_wait is not None:
             self._check_asked_wait(setback.asked_wait)
             self._asked_until = clock.now() + setback.asked_wait
-            return setback.asked_wait
+            is_first_wait = self._waits == 0
+            own_wait = self._next_wait()
+            # A server that keeps asking for no wait at all must not be flooded.
+            return setback.asked_wait if is_first_wait else max(setback.asked_wait, own_wait)
         is_first_cut = self._current.failures == 1 and not (setback.is_refusal or setback.is_the_servers_error)
         if is_first_cut and not self.request.may_be_abandoned:
             return 0
@@ -254,7 +265,7 @@ class Schedule:
                 self._has_trial = True
                 return None
             elif has_next and max(now, health.next_trial) > too_late:
-                return refusal._replace(prospect=Prospect.SILENT)
+                return refusal._replace(prospect=Prospect.SILENT)  # to this stream it is, and the next target is free
             elif left < -_LAST_TRIAL:
                 raise GiveUp("resume_within has passed")
             elif health.asked_until > now:

@@ -9,10 +9,13 @@ from wholestream._model.targets import Fallback, Target
 from wholestream._resume.request import Resendable
 from wholestream._resume.stored import refers_to_its_host
 
+_KEYS_IN_THE_BODY = ("api_key", "extra_headers")  # LiteLLM's proxy takes them there
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def targets_for(request: Resendable, fallbacks: Sequence[Fallback]) -> list[Target]:
+    if request.is_redirected:  # a fallback's key is for the host that the app has named
+        fallbacks = [fallback for fallback in fallbacks if fallback.base_url or not fallback.api_key]
     targets = [_target(request, fallback) for fallback in fallbacks if _can_be_signed(request, fallback)]
     if refers_to_its_host(request.path, request.model, request.body):
         return [target for target in targets if not target.is_other_host]
@@ -43,12 +46,16 @@ def _target(request: Resendable, fallback: Fallback) -> Target:
         place = place._replace(query="&".join(part for part in place.query.split("&") if not part.startswith("key=")))
 
     model = fallback.model or request.model
-    body = request.body.content
+    is_other_host = _origin(place) != _origin(own)
+    fields = {}
+    left_out = list(_KEYS_IN_THE_BODY) if is_other_host else []
     if names_model(own.path) and not names_model(place.path):  # as from Vertex AI to Anthropic's own host
-        body = request.body.changed({"model": model}, without="anthropic_version")
+        fields["model"] = model
+        left_out.append("anthropic_version")
     elif fallback.model and ("model" in request.body or not names_model(place.path)):
-        body = request.body.changed({"model": model})
-    return Target(place.geturl(), model, body, fallback.api_key, is_other_host=_origin(place) != _origin(own))
+        fields["model"] = model
+    body = request.body.changed(fields, left_out)
+    return Target(place.geturl(), model, body, fallback.api_key, is_other_host=is_other_host)
 
 
 def _place_of(request: Resendable, own: SplitResult, base_url: str) -> SplitResult:

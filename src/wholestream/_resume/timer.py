@@ -9,12 +9,18 @@ from wholestream._resume import clock
 class Timer:
     """Is told when each read starts, and whether it brought anything."""
 
-    def __init__(self, patience: float | None, last_resort: float | None, wait_for_head: float) -> None:
-        """`patience` applies while the timer is armed. Otherwise `last_resort` is a limit for each single read."""
+    def __init__(
+        self, patience: float | None, last_resort: float | None, wait_for_head: float, last_start: float
+    ) -> None:
+        """`patience` applies while the timer is armed, if it runs out before the time `last_start`.
+
+        Otherwise `last_resort` is a limit for each single read.
+        """
         self.patience = patience
         self.is_armed = False  # another attempt could take this one's place
         self.read_started = clock.now()
         self._last_resort = last_resort
+        self._last_start = last_start
         self._quiet = wait_for_head  # seconds
 
     @property
@@ -26,7 +32,11 @@ class Timer:
         """Returns how long the read may take."""
         self.read_started = clock.now()
         if self.is_armed and self.patience:
-            return self.patience - self._quiet
+            left = self.patience - self._quiet
+            if self.read_started + left < self._last_start:
+                return left
+            self.patience = None
+            self.is_armed = False
         return self._last_resort
 
     def note_progress(self) -> None:
