@@ -127,6 +127,28 @@ def test_a_bad_file_stops_it_before_the_program_starts(run, tmp_path):
         assert words in result.stderr
 
 
+def test_a_preset_finishes_a_cut_reply_and_a_bad_fallback_stops_it_at_the_start(run, server, tmp_path):
+    server.script = lambda exchange: exchange.reply(
+        FakeStream("first words", faults=["cut"]) if len(server.requests) == 1 else FakeStream("second reply")
+    )
+    program = """
+import openai
+chunks = openai.OpenAI(max_retries=0).chat.completions.create(model="m", messages=[], stream=True)
+print("".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices))
+"""
+    assert run(program, "--preset", "agent").stdout == "second reply\n"
+    unset = f'[[rules]]\nhost = "127.*"\nfallback = [{{ base_url = "{server.url}", api_key_env = "UNSET_KEY" }}]'
+    for options, words in (
+        (unset, "fallback 1: the variable UNSET_KEY is not set"),
+        ('fallback = [{ model = "small" }]', "fallback must be inside a rule that names a host or a model"),
+    ):
+        (tmp_path / "o.toml").write_text(options)
+        result = run("print('started')", "--preset", "agent", "--config", "o.toml")
+        assert result.returncode == 2
+        assert result.stdout == ""
+        assert words in result.stderr
+
+
 def test_a_missing_program_is_named():
     result = subprocess.run([*RUN, "--", "no-such-program"], capture_output=True, text=True)
     assert result.returncode == 127

@@ -9,7 +9,7 @@ import pytest
 
 from tests.live.processes import free_port, running
 
-WITH_MODEL_SERVERS = ("test_llama_cpp.py", "test_ollama.py", "test_resume.py")
+WITH_MODEL_SERVERS = ("test_llama_cpp.py", "test_ollama.py", "test_outages.py", "test_resume.py")
 CHATML = (
     "{{ range $i, $m := .Messages }}{{ if $i }}<|im_end|>\n{{ end }}<|im_start|>{{ .Role }}\n{{ .Content }}"
     '{{ if and (eq (len (slice $.Messages $i)) 1) (ne .Role "assistant") }}<|im_end|>\n<|im_start|>assistant\n{{ end }}'
