@@ -108,6 +108,13 @@ class Deltas(_Results, Generic[_Yielded]):
         _refuse_restarts(self._reader)
         return self._guarded(delta.text for delta in self._generator if type(delta) is TextDelta and not delta.choice)
 
+    def collect(self) -> Reply:
+        """Read to the end, close the source, and return the reply. A failure is raised, as in a loop."""
+        with self:
+            for _ in self:
+                pass
+        return self._reader.whole_reply()
+
     def close(self) -> None:
         if not self._reader.settled:
             self._reader.settled = True
@@ -144,6 +151,13 @@ class AsyncDeltas(_Results, Generic[_Yielded]):
         """Only the answer's text, of choice 0. The other deltas still reach `reply`."""
         _refuse_restarts(self._reader)
         return _AsyncText(self._deltas, self._reader)
+
+    async def collect(self) -> Reply:
+        """Read to the end, close the source, and return the reply. A failure is raised, as in a loop."""
+        async with self:
+            async for _ in self:
+                pass
+        return self._reader.whole_reply()
 
     async def aclose(self) -> None:
         self._reader.settled = True

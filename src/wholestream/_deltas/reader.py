@@ -56,6 +56,7 @@ class ReplyReader:
         self.is_over = False  # no more of the reply will come, though the body may go on
         self.settled = False  # the app has been told how the stream ended, or has closed it
         self.views = views
+        self._is_whole = False
         self._begin_reply()
         self._tap = open_source(source, options, is_async=is_async, restarts=views.restarts)
         self.pump = self._tap.pump
@@ -138,6 +139,12 @@ class ReplyReader:
         excerpt = self._transcript.so_far(self._translator.api)
         return self._builder.reply(choice, self._translator.api, excerpt, self._translator.translator.identity)
 
+    def whole_reply(self) -> Reply:
+        """An iterator that has failed or was closed just ends when it is read again. That is not a whole reply."""
+        if not self._is_whole:
+            raise self.with_reply(self._reporter.error or errors.interrupted())
+        return self.reply()
+
     def replies(self) -> list[Reply]:
         return [self.reply(choice) for choice in range(self._builder.choices)]
 
@@ -154,6 +161,7 @@ class ReplyReader:
         if self._reporter.error:
             return False
         self.settled = True
+        self._is_whole = True
         self._builder.has_ended = True
         response = self._tap.response
         return not self.pump.has_ended and response is not None and response.http_version == "HTTP/1.1"
