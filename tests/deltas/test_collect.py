@@ -38,5 +38,5 @@ def test_it_never_returns_half_a_reply():
 async def test_nor_does_it_after_the_iterator_was_closed_early():
     async with wholestream.adeltas(WHOLE) as deltas:
         await anext(deltas)
-    with pytest.raises(wholestream.TruncatedError):
+    with pytest.raises(wholestream.TruncatedError, match="closed before"):
         await deltas.collect()

@@ -142,7 +142,7 @@ class ReplyReader:
     def whole_reply(self) -> Reply:
         """An iterator that has failed or was closed just ends when it is read again. That is not a whole reply."""
         if not self._is_whole:
-            raise self.with_reply(self._reporter.error or errors.interrupted())
+            raise self.with_reply(self._reporter.error or errors.closed_early())
         return self.reply()
 
     def replies(self) -> list[Reply]:

@@ -92,6 +92,10 @@ def with_expired_key(first: StreamError) -> StreamError:
     return error
 
 
+def closed_early() -> TruncatedError:
+    return TruncatedError("the stream was closed before its reply had ended")
+
+
 def interrupted() -> TruncatedError:
     return TruncatedError("the stream cannot go on: an earlier read was cancelled or raised, which closed the source")
 

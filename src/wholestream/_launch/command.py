@@ -41,7 +41,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         description="Run a Python program, with its child processes, as if it began with wholestream.wrap_all().",
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),  # asking the terminal takes an import
     )
-    parser.add_argument("--preset", choices=("agent", "chat"), help="a set of options; those in the file win")
+    parser.add_argument("--preset", choices=("agent", "chat"), help="a set of options; a single one in the file wins")
     parser.add_argument("--config", metavar="FILE", help="a TOML file with the options")
     parser.add_argument("--observe", action="store_true", help="report everything, and change nothing")
     parser.add_argument("--verbose", action="store_true", help="say what is protected; --observe does so too")
