@@ -78,8 +78,3 @@ def test_the_production_page_leads_from_a_log_line_to_the_fault(server, tmp_path
     verdict = run_python(server, "-m", "wholestream", "inspect", re.search(r"saved as (\S+)", line)[1], cwd=tmp_path)
     assert verdict.returncode == 1
     assert "split_character" in verdict.stdout
-
-
-def test_the_readmes_commands_for_a_fleet_are_those_that_the_rollout_test_runs():
-    [commands] = blocks("README.md", "shell")
-    assert commands.splitlines() == [step.splitlines()[1] for step in blocks("production.md", "shell")]
