@@ -10,9 +10,12 @@ WEATHER = {"name": "weather", "description": "The weather in a city."}
 
 
 class Chat:
+    def __init__(self):
+        self.client = wholestream.wrap(OpenAI(), preset="agent")
+
     def ask(self, history):
         tools = [{"type": "function", "function": {**WEATHER, "parameters": CITY}}]
-        return OpenAI().chat.completions.create(
+        return self.client.chat.completions.create(
             model="my-model", messages=history, tools=tools, stream=True
         )
 
@@ -21,8 +24,11 @@ class Chat:
 
 
 class Responses:
+    def __init__(self):
+        self.client = wholestream.wrap(OpenAI(), preset="agent")
+
     def ask(self, history):
-        return OpenAI().responses.create(
+        return self.client.responses.create(
             model="my-model",
             input=history,
             tools=[{"type": "function", **WEATHER, "parameters": CITY}],
@@ -37,8 +43,11 @@ class Responses:
 
 
 class Messages:
+    def __init__(self):
+        self.client = wholestream.wrap(Anthropic(), preset="agent")
+
     def ask(self, history):
-        return Anthropic().messages.create(
+        return self.client.messages.create(
             model="my-model",
             messages=history,
             tools=[{**WEATHER, "input_schema": CITY}],
@@ -57,19 +66,25 @@ def weather(arguments):
     return json.dumps({"asked": arguments, "sky": "clear"})
 
 
+FUNCTIONS = {"weather": weather}
+
+
+def run_tool(call):
+    if call.name not in FUNCTIONS:  # a model can make a name up; tell it, and it can try again
+        return f"Error: there is no tool named {call.name!r}."
+    return FUNCTIONS[call.name](call.parse())
+
+
 def run(api, question):
     """The loop is the same for every API."""
     history = [{"role": "user", "content": question}]
     for _ in range(8):
-        with wholestream.deltas(api.ask(history)) as deltas:
-            for text in deltas.text():
-                print(text, end="", flush=True)
-        reply = deltas.reply
-        history += reply.to_history()  # with its reasoning; it raises for an unfinished call
+        reply = wholestream.deltas(api.ask(history)).collect()
+        history += reply.to_history()  # with the reasoning and signatures that the API wants back
         if not reply.tool_calls:
-            print()
+            print(reply.text)
             return history
-        history += api.answers([(call.id, weather(call.parse())) for call in reply.tool_calls])
+        history += api.answers([(call.id, run_tool(call)) for call in reply.tool_calls])
     raise RuntimeError("no answer after 8 turns")
 
 

@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse, Response, StreamingResponse
 import wholestream
 
 app = FastAPI()
-client = wholestream.wrap(openai.AsyncOpenAI(), resume=2)
+client = wholestream.wrap(openai.AsyncOpenAI(), preset="chat")
 
 
 def event(name, text=""):

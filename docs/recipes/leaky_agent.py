@@ -7,7 +7,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 
 import wholestream
 
-wholestream.wrap_all(fix=["leaked_calls"])
+wholestream.wrap_all(preset="agent")
 
 
 def free_seats(port: str) -> int:

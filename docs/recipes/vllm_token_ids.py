@@ -25,5 +25,4 @@ if __name__ == "__main__":
             stream=True,
             extra_body={"return_token_ids": True},
         )
-        with wholestream.deltas(stream) as deltas:
-            print("".join(deltas.text()))
+        print(wholestream.deltas(stream).collect().text)

@@ -89,4 +89,4 @@ def test_an_error_is_shown_and_the_prompt_is_not_run_again(server, ask, fault, e
     assert page.evaluate("source.readyState === EventSource.CLOSED")
     assert page.request.get(f"{page.url}reply?prompt=Hi", headers={"last-event-id": "1"}).status == 204
     assert page.text_content("#reply") == "so far"
-    assert len(server.requests) == 3  # the relay's attempts
+    assert len(server.requests) == 4  # the relay's attempts

@@ -129,12 +129,13 @@ def test_check_finds_the_text_that_this_build_drops(llama, capsys, script, fault
     assert list(json.loads(capsys.readouterr().out)["faults"]) == faults
 
 
-@pytest.mark.parametrize("api", [agent.Chat(), agent.Responses(), agent.Messages()], ids=lambda api: type(api).__name__)
-def test_the_agent_recipes_history_is_taken_back_for_a_second_turn(llama, api, monkeypatch):
+@pytest.mark.parametrize("api_class", [agent.Chat, agent.Responses, agent.Messages])
+def test_the_agent_recipes_history_is_taken_back_for_a_second_turn(llama, api_class, monkeypatch):
     for name, value in environment(SimpleNamespace(url=llama)).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(agent, "WEATHER", {"name": "say", "description": ""})
     monkeypatch.setattr(agent, "CITY", TOOL["parameters"])
+    api = api_class()
     history = [{"role": "user", "content": "<|agent|>"}]
     first = read_once(api.ask(history)).reply
     assert first.reasoning == "생각 🤔"
