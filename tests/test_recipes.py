@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from docs.recipes import aiohttp_worker
 from tests.examples import RECIPES, ROOT, TEXT, faulty, run_python, run_recipe
-from tests.support import STOP, api_at, chunk, replaying, sdk_loop
+from tests.support import DONE, STOP, api_at, chunk, replaying, sdk_loop
 from wholestream.testing import FakeStream
 
 
@@ -58,6 +58,61 @@ def test_the_chat_loop_calls_a_tool_and_recovers_from_a_cut(server):
     assert result.stderr == ""
     history = server.requests[-1].json["messages"]
     assert [message["role"] for message in history] == ["user", "assistant", "tool"]
+
+
+@pytest.mark.slow
+def test_the_chat_loop_begins_a_reply_again_and_keeps_only_the_new_one(server):
+    call = FakeStream("Let me look.", tool_calls=[("weather", '{"city":"Seoul"}')])
+    turns = iter([FakeStream("one two three four five", faults=["cut"]), call, FakeStream(" Clear.")])
+    server.script = lambda exchange: exchange.reply(next(turns))
+    result = run_recipe(server, "chat_loop.py")
+    assert result.stdout == "one two three four five\n[starting again]\nLet me look. Clear.\n"
+    assert server.requests[-1].json["messages"][1]["content"] == "Let me look."
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "apis"), [("chat_loop.py", 1), ("agent.py", 3)])
+def test_the_loop_tells_the_model_of_a_tool_that_it_does_not_know(server, name, apis):
+    def script(exchange):
+        api = api_at(exchange.path)
+        history = exchange.json.get("messages") or exchange.json["input"]
+        if "there is no tool named 'forecast'" in json.dumps(history[-1]):
+            exchange.reply(FakeStream("Sorry.", api=api))
+        else:
+            exchange.reply(FakeStream("", api=api, tool_calls=[("forecast", "{}")]))
+
+    server.script = script
+    result = run_recipe(server, name)
+    assert result.stdout == "Sorry.\n" * apis, result.stderr
+    assert len(server.requests) == 2 * apis
+
+
+@pytest.mark.slow
+def test_structured_output_comes_from_one_whole_attempt(server):
+    cut = FakeStream('{"customer": "Zoë Smith and Sons", "amount": 1', faults=["cut"])
+    turns = iter([cut, FakeStream('{"amount": 1500, "customer": "Zoë"}', faults=["split_bytes"])])
+    server.script = lambda exchange: exchange.reply(next(turns))
+    result = run_recipe(server, "structured_output.py")
+    assert result.stdout == "customer='Zoë' amount=1500\n", result.stderr
+    assert server.requests[0].json["response_format"]["json_schema"]["schema"]["additionalProperties"] is False
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("events", "error"),
+    [
+        ([chunk('{"customer": "Zoë", "amount": 1', finish="length"), DONE], "no invoice: length"),
+        ([b'data: {"choices":[{"index":0,"delta":{"refusal":"No."}}]}\n\n', STOP], "no invoice: No."),
+        ([chunk('{"customer": "Zoë"}'), STOP], "ValidationError"),
+    ],
+    ids=["token limit", "refusal", "missing field"],
+)
+def test_structured_output_fails_on_a_whole_reply_that_is_no_invoice(server, events, error):
+    server.serve(events)
+    result = run_recipe(server, "structured_output.py")
+    assert result.stdout == ""
+    assert error in result.stderr
+    assert len(server.requests) == 1
 
 
 @pytest.mark.slow
