@@ -51,6 +51,28 @@ def test_each_careless_decoding_is_recovered(events, text):
     assert seen.kinds == {"recovered_character"}
 
 
+@pytest.mark.parametrize("tokens_an_event", [1, 2, 3, 9])
+@pytest.mark.parametrize("bytes_before_cut", [1, 2])
+def test_sparkinfers_stray_replacement_before_the_whole_character_is_dropped(bytes_before_cut, tokens_an_event):
+    """Built from the report in entrius/gittensor#1732 and #1734, not a recording. It does not say where tokens end."""
+
+    def halves(character):
+        data = character.encode()
+        return [("\ufffd", data[:bytes_before_cut]), (character, data[bytes_before_cut:])]
+
+    pieces = [("between", b"between"), (" **", b" **"), *halves("⌈"), ("m/", b"m/"), ("2", b"2"), *halves("⌉")]
+    pieces.append(("**", b"**"))
+    assert "".join(text for text, _ in pieces) == "between **\ufffd⌈m/2\ufffd⌉**"
+
+    body = b""
+    for start in range(0, len(pieces), tokens_an_event):
+        texts, tokens = zip(*pieces[start : start + tokens_an_event], strict=True)
+        body += told("".join(texts), *tokens)
+    seen = read(body + STOP, strict=True)
+    assert seen.text == "between **⌈m/2⌉**"
+    assert seen.kinds == {"recovered_character"}
+
+
 @pytest.mark.parametrize(
     ("events", "text"),
     [

@@ -2,6 +2,9 @@
 
 Token bytes often lie, so they count only if decoding them carelessly gives the server's own text.
 A U+FFFD for an incomplete character is withheld until the next token says what it was.
+
+The sparkinfer runtime needs this (entrius/gittensor#1732 and #1734). It streams a U+FFFD for a character's first token
+and then the whole character, and each token's `bytes` are true.
 """
 
 import codecs
