@@ -10,6 +10,7 @@ from wholestream._model.frame import Frame
 BOM = codecs.BOM_UTF8
 FIELDS = (b"data", b"event", b"id", b"retry", b"")  # a comment is a field without a name
 
+# A precaution: no real server has been seen to send these.
 _BEFORE_FIELD = BOM + b" \t"  # the SDK would take the line for an unknown field, and skip its text
 _CR = ord("\r")
 _LONGEST_USUAL_NAME = 100  # bytes, with the rest of its line
