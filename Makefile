@@ -8,7 +8,7 @@ MATRIX = test-oldest test-openai2 test-openai3
 PARALLEL ?= -n auto --maxprocesses 4
 WITHOUT_SDK = tests/markup tests/text tests/wires tests/engine/test_fast_path.py
 
-.PHONY: demo test test-slow lint test-live $(MATRIX) test-install bench fuzz docs chromium
+.PHONY: demo test test-slow lint test-live $(MATRIX) test-install bench bench-outages fuzz docs chromium
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: $(VENVS)/demo/ready
@@ -43,6 +43,9 @@ test-install:
 
 bench: $(VENVS)/bench/ready
 	$(<D)/bin/python -m benchmarks $(ARGS)
+
+bench-outages: $(VENVS)/live/ready
+	$(<D)/bin/python -m benchmarks.outages
 
 fuzz: $(VENVS)/fuzz/ready
 	mkdir -p .fuzz/corpus
