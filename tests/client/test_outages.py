@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -11,7 +12,7 @@ import pytest
 
 import wholestream
 from tests.resume.script import until
-from tests.server import Server
+from tests.server import PATIENCE, Server
 from tests.support import SDK_APIS, SDK_ERRORS, create, library_of, sdk, sdk_loop, text_of
 from wholestream._resume import health, schedule
 from wholestream.testing import FakeServer, FakeStream
@@ -66,7 +67,7 @@ def test_the_wait_for_the_head_does_not_shorten_the_reads_of_a_live_reply(server
     def script(exchange):
         exchange.start()
         exchange.send(start)
-        threading.Event().wait(1.3)
+        time.sleep(1.3)
         exchange.send(bytes(whole).removeprefix(start))
         exchange.end()
 
@@ -159,30 +160,45 @@ def mixed_outage(server):
     server.requests = None
 
 
+def soon(is_so):
+    """The servers are in this process, and take a moment to close their own ends."""
+    deadline = time.monotonic() + PATIENCE
+    while not is_so() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return is_so()
+
+
+def roomy(client_class):
+    """With the library's own limits, most of the streams would wait for a connection and not for the server."""
+    return client_class(limits=library_of("chat").Limits(max_connections=1000), timeout=120, trust_env=False)
+
+
 def open_files():
     gc.collect()
     return len(os.listdir("/dev/fd"))
 
 
 @pytest.mark.slow
+@pytest.mark.sweep
 def test_300_threads_in_an_outage_leak_nothing(server):
     mixed_outage(server)
     with Server() as spare:
         spare.serve(FakeStream("spare"))
         spare.requests = None
         files, threads = open_files(), threading.active_count()
-        client = wholestream.wrap(sdk(url=server.url), **agent(spare.url, resume_after=3))
+        http = roomy(library_of("chat").Client)
+        client = wholestream.wrap(sdk(url=server.url, http_client=http), **agent(spare.url, resume_after=3))
         with client, ThreadPoolExecutor(300) as pool:
             assert set(pool.map(lambda n: sdk_loop(client, user=str(n)), range(300))) == {("spare", None)}
             assert all(connection.is_idle() for connection in client._client._transport._inner._pool.connections)
         assert server.all_closed()
         assert spare.all_closed()
-        threading.Event().wait(0.2)  # the servers' own threads end
-        assert open_files() <= files
-        assert threading.active_count() <= threads
+        assert soon(lambda: open_files() <= files)
+        assert soon(lambda: threading.active_count() <= threads)
 
 
 @pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.anyio
 async def test_300_tasks_in_an_outage_leak_nothing(server):
     mixed_outage(server)
@@ -195,15 +211,15 @@ async def test_300_tasks_in_an_outage_leak_nothing(server):
         spare.serve(FakeStream("spare"))
         spare.requests = None
         files, tasks = open_files(), len(anyio.get_running_tasks())
-        async with wholestream.wrap(sdk(url=server.url, is_async=True), **agent(spare.url, resume_after=3)) as client:
+        client = sdk(url=server.url, is_async=True, http_client=roomy(library_of("chat").AsyncClient))
+        async with wholestream.wrap(client, **agent(spare.url, resume_after=3)):
             async with anyio.create_task_group() as group:
                 for number in range(300):
                     group.start_soon(read, number)
             assert all(connection.is_idle() for connection in client._client._transport._inner._pool.connections)
         assert texts == ["spare"] * 300
         assert await anyio.to_thread.run_sync(lambda: server.all_closed() and spare.all_closed())
-        await anyio.sleep(0.2)  # the servers close their ends
-        assert open_files() <= files
+        assert await anyio.to_thread.run_sync(soon, lambda: open_files() <= files)
         assert len(anyio.get_running_tasks()) <= tasks
 
 

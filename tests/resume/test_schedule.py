@@ -142,3 +142,12 @@ def test_one_keys_rate_limit_does_not_stop_another_keys_reply():
     cut = script.open("chat", headers={"authorization": "b"}, resume_within=10)
     assert script.open("chat", headers={"authorization": "a"}, resume_within=10).status_code == 429
     assert cut.read() == bytes(WHOLE)
+
+
+def test_one_streams_silence_does_not_hold_another_back():
+    script = Script(b"", HTTP.ReadTimeout("silent"), HTTP.ReadTimeout("silent"), WHOLE)
+    cut = script.open("chat", resume=1, resume_within=60)
+    with pytest.raises(HTTP.ReadTimeout):
+        script.open("chat", resume=1, resume_within=60)
+    assert cut.read() == bytes(WHOLE)
+    assert script.waits[-1] == 0

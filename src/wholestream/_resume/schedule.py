@@ -117,7 +117,11 @@ class Schedule:
         self._current.health.note_served()
 
     def note_refusal(self, setback: Setback) -> None:
-        if setback.lasts:  # it is up, and the other streams must find out for themselves
+        """Only a failure that may pass is shared. After any other, each stream must find out for itself.
+
+        Silence may be a slow reply, and a stream that took another's for its own last attempt would lose that reply.
+        """
+        if setback.prospect is not Prospect.MAY_PASS:
             self.note_served()
         else:
             self._current.health.note_refusal(setback, was_trial=self._has_trial)
