@@ -1,6 +1,7 @@
 import json
 import re
 
+import anthropic
 import pytest
 
 import wholestream
@@ -143,7 +144,8 @@ def test_a_start_that_comes_after_ours_still_gives_its_id_and_its_usage():
     assert reply.native["id"] == "fake-1"
     assert reply.native["usage"]["input_tokens"] == 7
     client = wholestream.wrap(replaying(with_start_after(2), "messages"))
-    assert sdk_helper(client, "messages").usage.input_tokens == 7
+    if "input_tokens" in anthropic.types.MessageDeltaUsage.model_fields:  # an old helper reads them only at the start
+        assert sdk_helper(client, "messages").usage.input_tokens == 7
 
 
 def test_text_does_not_wait_for_a_start():
