@@ -185,9 +185,7 @@ class AsyncExecutor:
         match command:
             case Send():
                 with anyio.CancelScope() as self._waiting:
-                    with anyio.move_on_after(command.patience):
-                        return await self._send(command)
-                    return Overdue()
+                    return await self._send(command)
                 return Closed()
             case ReadWithin(seconds):
                 return await self.read_within(seconds)
@@ -237,10 +235,11 @@ class AsyncExecutor:
         if _is_closed(self._sender):
             return Closed()
         assert self._sender.resend
+        deadline = monotonic() + (command.patience or inf)
         try:
             source: Source = await self._sender.resend(command)
         except Exception as error:
-            return Closed() if _is_closed(self._sender) else error
+            return Closed() if _is_closed(self._sender) else _unless_overdue(error, deadline)
         self.open(source)
         if _is_closed(self._sender):
             await self._close_source()

@@ -10,13 +10,14 @@ from types import ModuleType
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+import anyio
 import msgspec
 
 from wholestream._apis.endpoints import key_header
 from wholestream._client.connection import connection_of
 from wholestream._client.encodings import reads_of
 from wholestream._client.executor import Source
-from wholestream._delivery.commands import Head, Send
+from wholestream._delivery.commands import Head, Overdue, Send
 from wholestream._model.log import warn_once
 from wholestream._model.targets import Target
 
@@ -47,32 +48,29 @@ class Resender(NamedTuple):
     def response_to(self, command: Send, *, is_first: bool = False) -> Any:
         request = self._request_for(command)
         transport = self._transport_for(command, request)
-        extensions = request.extensions
-        own_extensions = dict(extensions)
-        if command.patience:
-            extensions.update(_waiting_at_most(command.patience, own_extensions, transport))
+        own_extensions = _shorten_timeouts(request, command.patience, transport)
         token = IS_RESENDING.set(not is_first)
         try:
             response = transport.handle_request(request)
         finally:
             IS_RESENDING.reset(token)
-            if command.patience:  # httpcore looks at them again when the body is first read
-                extensions.pop("trace", None)
-                timeouts = extensions.pop("timeout")  # a transport further down may have put it in a new request
-                timeouts.clear()
-                timeouts.update(own_extensions.get("timeout", {}))
-                extensions.update(own_extensions)
+            _restore_timeouts(request, own_extensions)
         return _fit_for_the_client(response, command)
 
     async def aresponse_to(self, command: Send, *, is_first: bool = False) -> Any:
-        """The executor sees to the command's patience, by cancelling this."""
+        """Cancelling works on any transport. But httpcore 1 may then keep a dead connection, so timeouts come first."""
         request = self._request_for(command)
+        transport = self._transport_for(command, request)
+        must_cancel = not _speaks_only_http1(transport)
+        own_extensions = None if must_cancel else _shorten_timeouts(request, command.patience, transport)
         token = IS_RESENDING.set(not is_first)
         try:
-            response = await self._transport_for(command, request).handle_async_request(request)
+            with anyio.move_on_after(command.patience if must_cancel else None):
+                return _fit_for_the_client(await transport.handle_async_request(request), command)
         finally:
             IS_RESENDING.reset(token)
-        return _fit_for_the_client(response, command)
+            _restore_timeouts(request, own_extensions)
+        raise Overdue
 
     def _transport_for(self, command: Send, request: Any) -> Any:
         if not (command.target and command.target.is_other_host):
@@ -142,15 +140,39 @@ def _fit_for_the_client(response: Any, command: Send) -> Any:
     return response
 
 
+def _speaks_only_http1(transport: Any) -> bool:
+    return getattr(getattr(transport, "_pool", None), "_http2", None) is False
+
+
+def _shorten_timeouts(request: Any, seconds: float | None, transport: Any) -> dict[str, Any] | None:
+    """Returns the request's own extensions, if they have to be put back."""
+    if seconds is None:
+        return None
+    own = dict(request.extensions)
+    request.extensions.update(_waiting_at_most(seconds, own, transport))
+    return own
+
+
+def _restore_timeouts(request: Any, own: dict[str, Any] | None) -> None:
+    """httpcore looks at them again when the body is first read."""
+    if own is None:
+        return
+    request.extensions.pop("trace", None)
+    timeouts = request.extensions.pop("timeout")  # a transport further down may have put it in a new request
+    timeouts.clear()
+    timeouts.update(own.get("timeout", {}))
+    request.extensions.update(own)
+
+
 def _waiting_at_most(seconds: float, extensions: dict[str, Any], transport: Any) -> dict[str, Any]:
-    """The extensions that shorten a sync request's timeouts.
+    """The extensions that shorten a request's timeouts.
 
     On HTTP/2, a read that times out ends every stream of the connection. So unless the transport is known to speak only
     HTTP/1.1, reading and writing are limited only once httpcore's trace has shown that this request does.
     """
     own = extensions.get("timeout", {})
     short = {name: min(own.get(name) or seconds, seconds) for name in ("connect", "read", "write")}
-    if getattr(getattr(transport, "_pool", None), "_http2", None) is False:
+    if _speaks_only_http1(transport):
         return {"timeout": own | short}
     timeouts = own | {"connect": short["connect"]}
 
