@@ -47,6 +47,13 @@ def arguments(api, first, is_async, **options):
     )
 
 
+def native_of(body, api):
+    """A held reply has its runs joined, so its bytes differ."""
+    seen = read_once([body], api=api)
+    assert seen.error is None
+    return seen.reply.native
+
+
 def screen_after(deltas):
     screen = ""
     for delta in deltas:
@@ -58,7 +65,7 @@ def screen_after(deltas):
 def test_a_sync_app_gets_the_second_reply(api):
     for cut in cuts(api):
         client, request, second = arguments(api, cut, False, hold="reply")
-        assert client.post(**request).content == second
+        assert native_of(client.post(**request).content, api) == native_of(second, api)
 
         client, request, _ = arguments(api, cut, False)
         with client.stream("POST", **request) as response:
@@ -73,7 +80,7 @@ def test_a_sync_app_gets_the_second_reply(api):
 async def test_an_async_app_gets_the_second_reply(api):
     for cut in cuts(api):
         client, request, second = arguments(api, cut, True, hold="reply")
-        assert (await client.post(**request)).content == second
+        assert native_of((await client.post(**request)).content, api) == native_of(second, api)
 
         client, request, _ = arguments(api, cut, True)
         async with client.stream("POST", **request) as response:
