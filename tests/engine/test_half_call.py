@@ -223,3 +223,11 @@ def test_a_responses_call_is_half_if_its_deltas_or_its_final_item_are(place):
 def test_the_iterators_believe_a_routers_note_that_a_limit_has_come():
     body = call("") + chunk(finish="tool_calls", extra={"native_finish_reason": "max_tokens"}) + DONE
     assert not read(body).reply.tool_calls[0].complete
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_call_after_an_early_message_stop_is_judged_when_it_has_ended(is_whole):
+    arguments = '{"amount": 1500}' if is_whole else '{"amount": 1'
+    start, *rest = FakeStream("", api="messages", tool_calls=[("pay", arguments)])
+    out = b"".join(wholestream.repair([start, rest[-1], *rest], api="messages"))
+    assert (b"cut off inside the arguments" in out) is not is_whole

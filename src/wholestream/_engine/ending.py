@@ -24,7 +24,7 @@ from wholestream._engine.output import Output, own_done
 from wholestream._engine.repairer import Repairer
 from wholestream._model.events import Event
 from wholestream._model.frame import Frame
-from wholestream._model.json import objects
+from wholestream._model.json import Json, objects
 from wholestream._model.options import Options
 from wholestream._model.payload import DONE
 from wholestream._model.reply import StreamError
@@ -49,6 +49,7 @@ class Ending:
         self._output = output
         self._late_heartbeats = 0
         self._is_judged = False
+        self._had_final_event = False
         self._invoke_has_ended = False
         self._owes_done = False  # a whole reply has become a stream, which still lacks its `[DONE]`
 
@@ -95,8 +96,14 @@ class Ending:
         self._send_done(frame)
         return None
 
-    def take_final_event(self) -> Stop | None:
-        """The API's final event has just been added to the output."""
+    def take_final_event(self, event: Json) -> Stop | None:
+        """The API's final event, or one after it, has just been added to the output.
+
+        A server may go on after an early `message_stop`. A call that it is still writing then is not half.
+        """
+        if self._had_final_event and not self._repairer.api.only_ends(event):
+            return None
+        self._had_final_event = True
         self._answer.judge()
         stop = self._refuse_half_call()
         if not (stop and self._output.events):

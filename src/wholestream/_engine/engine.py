@@ -59,7 +59,7 @@ from wholestream._model import finish_reasons
 from wholestream._model.errors import TruncatedError
 from wholestream._model.events import Event, Events, MoreText
 from wholestream._model.frame import Frame
-from wholestream._model.json import Json
+from wholestream._model.json import Json, obj
 from wholestream._model.payload import DONE, Payload, read
 from wholestream._model.reply import StreamError
 from wholestream._wires.wire import CutShort, Damaged, Framer, TooLarge, Wire
@@ -427,7 +427,7 @@ class Engine:
         if not (stop or self._answer.has_begun):
             self._answer.look(start)
         if not (stop or ending.is_over) and self._repairer.rules.had_final_event():
-            stop = ending.take_final_event()
+            stop = ending.take_final_event(obj(received.value))
         if stop:
             self._stop(stop, start)
             return
