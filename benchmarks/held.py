@@ -9,12 +9,6 @@ from wholestream.testing import FakeStream
 
 EVENTS = 500
 ROUNDS = 31
-AGENT = {
-    "resume": 3,
-    "hold": "reply",
-    "fix": ["leaked_calls"],
-    "reject": ["empty_reply", "broken_call", "leaked_call", "loop"],
-}
 TOOLS = {
     "chat": {"type": "function", "function": {"name": "pay", "parameters": {"type": "object"}}},
     "Responses": {"type": "function", "name": "pay", "parameters": {"type": "object"}},
@@ -26,7 +20,7 @@ def ratio(api, source):
     source.serve(bytes(FakeStream(" ".join(f"word{n}" for n in range(EVENTS)), api=api.lower())))
     request = APIS[api][1] | {"tools": [TOOLS[api]]}
     stock = resource(api, source, lambda client: client)
-    held = resource(api, source, lambda client: wholestream.wrap(client, **AGENT))
+    held = resource(api, source, lambda client: wholestream.wrap(client, preset="agent"))
 
     def cost(client):
         return time_request(client, request, lambda stream: stream)[0]
