@@ -12,7 +12,7 @@ TEXT = 'é "quoted"\n' + "word " * 200
 ARGUMENTS = json.dumps({"numbers": list(range(100))})
 
 
-@pytest.mark.parametrize("api", [api for api in APIS if api not in ("gemini", "completions")])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 @pytest.mark.parametrize("in_events", [False, True])
 def test_a_held_reply_is_the_same_in_a_few_events(api, in_events):
     stream = FakeStream(TEXT, api=api, reasoning=TEXT.upper(), tool_calls=[("f", ARGUMENTS)])
@@ -22,6 +22,12 @@ def test_a_held_reply_is_the_same_in_a_few_events(api, in_events):
     assert held.reply.native == live.reply.native
     assert held.kinds == set()
     assert Script(stream).read(api, hold="reply").reply.native == live.reply.native
+
+
+@pytest.mark.parametrize("api", ["gemini", "ollama", "converse", "cohere", "interactions"])
+def test_in_the_other_apis_a_held_reply_keeps_its_events(api):
+    stream = FakeStream(TEXT, api=api)
+    assert Script(stream).open(api, hold="reply").read() == bytes(stream)
 
 
 def test_the_events_of_responses_are_numbered_without_a_gap():

@@ -43,6 +43,7 @@ class ResumeRules(ABC):
     """Reads an API's repaired events as parts, and fits a later attempt's events to the first one's."""
 
     can_replay = True  # a later attempt may repeat what was delivered, and then go on
+    joins_runs = True  # a held reply may go out in fewer events
     can_rejoin = False  # the stream of a background response can be joined again
 
     @abstractmethod

@@ -184,10 +184,15 @@ class Attempt:
         return out
 
     def _release_whole(self, holder: Holder) -> Events:
-        """The app may rejoin a background response by the numbers of its events, so those stay as they are."""
+        """Runs are joined for the APIs of OpenAI and Anthropic, on their own wire. Elsewhere the events stay.
+
+        So do those of a background response, which the app may rejoin by their numbers.
+        """
         events = holder.release()
         is_whole = self.has_ended or self.engine.expects_no_more
-        return joined(events) if is_whole and not self._rejoin else events
+        api = self.engine.api
+        may_join = api.resume_rules.joins_runs and self.engine.wire is api.wire and not self._rejoin
+        return joined(events) if is_whole and may_join else events
 
     def _without_surplus_heartbeats(self, events: Events) -> Events:
         """A heartbeat that comes late helps nobody, and a great many would use up the room for what must wait."""

@@ -13,6 +13,8 @@ from wholestream._model.request import Request
 class GenericResumeRules(ResumeRules):
     """The start and the stop of each block are parts too, so a later attempt must have the same blocks."""
 
+    joins_runs = False
+
     def __init__(self, api_format: ApiFormat) -> None:
         self._format = api_format
 
