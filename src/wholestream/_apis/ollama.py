@@ -230,8 +230,10 @@ def _join_lists(pieces: list[Json], key: str) -> list[object]:
 
 
 def _empty_event(first: Json) -> Json:
-    text = {"message": {"role": "assistant", "content": ""}} if "message" in first else {"response": ""}
-    return copy_fields(first, "model", "created_at") | text | {"done": False}
+    envelope = copy_fields(first, "model", "created_at")
+    if "message" in first:
+        return _chat_line(envelope, "content", "")
+    return _generate_line(envelope, "response", "")
 
 
 _FORMAT = ApiFormat(
