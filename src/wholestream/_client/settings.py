@@ -15,9 +15,10 @@ import msgspec
 
 from wholestream._apis import match_for
 from wholestream._client import switch
+from wholestream._client.exchange import model_of
 from wholestream._client.overrides import in_force
-from wholestream._model.json import string
 from wholestream._model.options import DEFAULTS, PATTERNS, Options
+from wholestream._model.report import host_of
 from wholestream._model.request import Request
 
 _FOR_ITERATORS = ("api", "require_end", "max_event_bytes")  # without these they might fail on a healthy stream
@@ -44,10 +45,8 @@ def settings_for(base: Options, url: object, asked: Request) -> Settings:
 
 def _matches(rule: Mapping[str, Any], url: str, asked: Request) -> bool:
     place = urlsplit(url)
-    hosts = place.hostname or "", place.netloc.rpartition("@")[2].lower()  # without its port, and with it
-    match = match_for(unquote(place.path), asked)
-    model_in_path = match.model if match else None
-    model = string(asked.get("model")) or model_in_path or ""
+    hosts = place.hostname or "", host_of(url).lower()  # without its port, and with it
+    model = model_of(asked, match_for(unquote(place.path), asked)) or ""
     has_host = any(fnmatchcase(host, rule.get("host", "*").lower()) for host in hosts)
     return has_host and fnmatchcase(model, rule.get("model", "*"))
 

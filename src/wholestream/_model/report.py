@@ -75,4 +75,9 @@ class Report:
 def without_secrets(url: str) -> str:
     """A URL as a report may show it. Its query and its credentials may hold a key."""
     place = urlsplit(url)
-    return f"{place.scheme}://{place.netloc.rpartition('@')[2]}{unquote(place.path) or '/'}"
+    return f"{place.scheme}://{host_of(url)}{unquote(place.path) or '/'}"
+
+
+def host_of(url: str) -> str:
+    """A URL's host and port, without its credentials."""
+    return urlsplit(url).netloc.rpartition("@")[2]

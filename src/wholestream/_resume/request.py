@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from wholestream._apis.api import Api
 from wholestream._delivery.commands import Closed
+from wholestream._model.report import host_of
 from wholestream._model.request import Request
 from wholestream._resume.memory import Client
 from wholestream._resume.refusals import GiveUp
@@ -62,7 +63,3 @@ class Resendable:
 
     def expects(self, api_name: str | None) -> bool:
         return api_name == self.api.name or any(api.name == api_name for api in self.other_apis)
-
-
-def host_of(url: str) -> str:
-    return urlsplit(url).netloc.rpartition("@")[2]

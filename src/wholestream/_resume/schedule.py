@@ -20,11 +20,12 @@ import msgspec
 from wholestream._delivery.commands import Command, Wait
 from wholestream._model.log import warn
 from wholestream._model.options import Options
+from wholestream._model.report import host_of
 from wholestream._model.targets import Fallback, Target
 from wholestream._resume import clock
 from wholestream._resume.health import Health, wait_after
 from wholestream._resume.refusals import GiveUp
-from wholestream._resume.request import Resendable, host_of
+from wholestream._resume.request import Resendable
 from wholestream._resume.setbacks import Prospect, Setback
 from wholestream._resume.targets import targets_for, warn_of_unusable
 from wholestream._text.printable import quote
