@@ -84,11 +84,10 @@ class Opener:
         send = Send(target=schedule.target, patience=self._patience())
         started = clock.now()
         try:
-            head = yield from ask(send, self._request.timeouts, accepted)
+            yield from ask(send, self._request.timeouts, accepted)
         except Refused as refused:
             return refused
         schedule.wait_for_head = clock.now() - started
-        self._reporter.note_head(head.status, head.headers)
         return None
 
     def _patience(self) -> float | None:
