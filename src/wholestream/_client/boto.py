@@ -40,10 +40,10 @@ class _Sent(msgspec.Struct):
     headers: dict[str, str]
     operation: str
     started: float  # by the monotonic clock
-    job: "_Job | None" = None
+    job: "_BotoJob | None" = None
 
 
-class _Job(msgspec.Struct):
+class _BotoJob(msgspec.Struct):
     """A request that is ours."""
 
     asked: Request
@@ -120,7 +120,7 @@ class Hooks:
     def _note_request(self, request: Any, operation_name: str, **_: Any) -> None:
         _SENT.set(_Sent(request, dict(request.headers), operation_name, monotonic()))
 
-    def _job_for(self, sent: _Sent) -> _Job | None:
+    def _job_for(self, sent: _Sent) -> _BotoJob | None:
         given = self.own or self.of_wrap_all()
         if not given:
             return None
@@ -137,7 +137,7 @@ class Hooks:
 
         reporter = Reporter(options, partial(new_report, request.url, asked, match), sent.started)
         reporter.is_off = settings.is_off
-        job = _Job(asked, match, options, reporter, given.is_wrap_alls, None, None)
+        job = _BotoJob(asked, match, options, reporter, given.is_wrap_alls, None, None)
         if options["resume"] and is_known:
             self._client = self._client.in_use()
             self._client.memory = given.memory
@@ -163,7 +163,7 @@ class Hooks:
         finally:
             _SENT.set(sent)
 
-    def _open(self, sent: _Sent, first: Any, job: _Job, schedule: Schedule, *, is_streamed: bool) -> Any:
+    def _open(self, sent: _Sent, first: Any, job: _BotoJob, schedule: Schedule, *, is_streamed: bool) -> Any:
         responses = []
         unsent = [first]  # it is signed already
 
@@ -209,7 +209,7 @@ class Hooks:
             job.reporter.note_head(200, response_dict["headers"])
             response_dict["body"] = self._protected(job, response_dict["body"])
 
-    def _protected(self, job: _Job, body: Any) -> Any:
+    def _protected(self, job: _BotoJob, body: Any) -> Any:
         """The body that botocore should parse."""
         match = job.match
         if isinstance(body, bytes):
