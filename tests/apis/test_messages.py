@@ -148,6 +148,12 @@ def test_a_start_that_comes_after_ours_still_gives_its_id_and_its_usage():
         assert sdk_helper(client, "messages").usage.input_tokens == 7
 
 
+@pytest.mark.parametrize("ending", [b"", typed("error", error={"type": "overloaded_error", "message": "busy"})])
+def test_a_start_of_ours_that_is_still_held_when_the_stream_fails_goes_out_first(ending):
+    out = repaired(typed("vendor_note") + typed("content_block_stop", index=1) + ending, api="messages")
+    assert re.findall(rb"event: (\w+)", out) == [b"message_start", b"vendor_note", b"error"]
+
+
 def test_text_does_not_wait_for_a_start():
     reads = iter(with_start_after(3))
     assert next(wholestream.deltas(reads, api="messages").text()) == "a"

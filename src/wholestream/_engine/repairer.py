@@ -72,8 +72,6 @@ class Repairer:
         if must_wait:
             self._drop(received)
             return None
-        if len(self._waiting) > 1 and self.rules.has_opened():
-            self._put_opening_first()
         if len(self._waiting) == 1:
             return self._send(*self._waiting.pop())
         return self.send_waiting()
@@ -87,6 +85,7 @@ class Repairer:
         return None
 
     def send_waiting(self) -> Stop | None:
+        self._put_opening_first()
         waiting = self._waiting
         self._waiting = []
         for received, edit in waiting:
@@ -192,11 +191,11 @@ class Repairer:
         self._output.add(Event("dropped", b"", value=received.value))
 
     def _put_opening_first(self) -> None:
-        """The events that came too early go after the one that opens the reply."""
+        """The events that came too early go after the one that opens the reply, or that brings our opening with it."""
         for position, waiting in enumerate(self._waiting):
             if waiting.edit.too_early:
                 continue
-            if position > 0:
+            if position > 0 and (self.rules.has_opened() or waiting.edit.before):
                 self._output.note(("structure", None))
                 self._waiting.insert(0, self._waiting.pop(position))
             return
