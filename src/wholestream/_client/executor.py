@@ -4,10 +4,10 @@ Another thread or task may close the response or its client at any time. A comma
 delivery gives up, and the reader gets the error that it would have got without `resume`.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from math import inf
 from time import monotonic, sleep
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import anyio
 import anyio.lowlevel
@@ -17,7 +17,7 @@ from wholestream._client.closing import aclose_all, close_all
 from wholestream._client.connection import Connection, HttpcoreConnection
 from wholestream._delivery.commands import Closed, Command, Head, Listen, Overdue, ReadWithin, Send, Wait
 from wholestream._engine.drops import is_network_fault
-from wholestream._resume.schedule import Schedule
+from wholestream._resume.request import Resendable
 
 _NAP = 0.1  # seconds; nothing tells us when a client is closed, so a wait looks this often
 _DRAIN = 0.25  # seconds for the end of a body after `[DONE]`, since a server may leave it open
@@ -37,17 +37,18 @@ class Source(msgspec.Struct):
     decoded: Callable[[], "Source"] | None = None  # if the reads are compressed, gives a source whose reads are not
 
 
-class Sender(Protocol):
-    """Knows the app's request, if that can be sent again."""
+class Sender(msgspec.Struct):
+    """The app's request, and a way to send it."""
 
-    schedule: Schedule | None
-    resend: Callable[[Send], Any] | None  # gives a `Source`, sync or async
+    request: Resendable
+    send: Callable[[Send], Any]  # gives a `Source`, sync or async
 
 
 class Executor:
     """Holds the open response of a sync client."""
 
-    def __init__(self, sender: Sender, source: Source | None) -> None:
+    def __init__(self, source: Source | None, sender: Sender | None) -> None:
+        """Without a `sender`, it must be given no `Send`."""
         self._sender = sender
         self.source: Source | None = None
         if source:
@@ -79,6 +80,21 @@ class Executor:
         finally:
             connection.limit(None)
         return read if type(read) is bytes else _unless_overdue(read, deadline)
+
+    def run(self, commands: Generator[Command, Any, _Result]) -> _Result:
+        """Carry out all of a generator's commands, and return its result. On an exception, the response is closed."""
+        result = None
+        try:
+            while True:
+                result = self.do(commands.send(result))
+        except StopIteration as stop:
+            outcome: _Result = stop.value
+            return outcome
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            commands.close()
 
     def do(self, command: Command) -> Any:
         """Carry out any command but the usual read."""
@@ -127,10 +143,10 @@ class Executor:
     def _send(self, command: Send) -> Head | Exception | None:
         if _is_closed(self._sender):
             return Closed()
-        assert self._sender.resend
+        assert self._sender
         deadline = monotonic() + (command.patience or inf)
         try:
-            source: Source = self._sender.resend(command)
+            source: Source = self._sender.send(command)
         except Exception as error:
             return Closed() if _is_closed(self._sender) else _unless_overdue(error, deadline)
         self.open(source)
@@ -142,7 +158,8 @@ class Executor:
 class AsyncExecutor:
     """Holds the open response of an async client."""
 
-    def __init__(self, sender: Sender, source: Source | None) -> None:
+    def __init__(self, source: Source | None, sender: Sender | None) -> None:
+        """Without a `sender`, it must be given no `Send`."""
         self._sender = sender
         self.source: Source | None = None
         self._waiting: anyio.CancelScope | None = None  # for a response's head, or for time to pass
@@ -179,6 +196,21 @@ class AsyncExecutor:
         finally:
             connection.limit(None)
         return read if type(read) is bytes else _unless_overdue(read, deadline)
+
+    async def run(self, commands: Generator[Command, Any, _Result]) -> _Result:
+        """Carry out all of a generator's commands, and return its result. On an exception, the response is closed."""
+        result = None
+        try:
+            while True:
+                result = await self.do(commands.send(result))
+        except StopIteration as stop:
+            outcome: _Result = stop.value
+            return outcome
+        except BaseException:
+            await self.aclose()
+            raise
+        finally:
+            commands.close()
 
     async def do(self, command: Command) -> Any:
         """Carry out any command but the usual read."""
@@ -234,10 +266,10 @@ class AsyncExecutor:
     async def _send(self, command: Send) -> Head | Exception | None:
         if _is_closed(self._sender):
             return Closed()
-        assert self._sender.resend
+        assert self._sender
         deadline = monotonic() + (command.patience or inf)
         try:
-            source: Source = await self._sender.resend(command)
+            source: Source = await self._sender.send(command)
         except Exception as error:
             return Closed() if _is_closed(self._sender) else _unless_overdue(error, deadline)
         self.open(source)
@@ -279,11 +311,11 @@ def _raise_if_the_apps(result: Read) -> None:
         raise result
 
 
-def _is_closed(sender: Sender) -> bool:
-    return sender.schedule is not None and sender.schedule.request.is_closed
+def _is_closed(sender: Sender | None) -> bool:
+    return sender is not None and sender.request.is_closed
 
 
-def _naps(seconds: float, sender: Sender) -> Iterator[float]:
+def _naps(seconds: float, sender: Sender | None) -> Iterator[float]:
     deadline = monotonic() + seconds
     while not _is_closed(sender) and (left := deadline - monotonic()) > 0:
         yield min(left, _NAP)

@@ -4,18 +4,17 @@ Another transport of ours may stand further down, behind a tracer's. It sees the
 If it takes that request, it makes all the attempts, and we stand down. Any later request of ours passes it untouched.
 """
 
-from collections.abc import Callable
+from collections.abc import Generator
 from contextvars import ContextVar
 from typing import Any
 
 from wholestream._client.connection import connection_of
 from wholestream._client.encodings import decoded_headers
-from wholestream._client.executor import AsyncExecutor, Executor, Source
+from wholestream._client.executor import AsyncExecutor, Executor, Sender, Source
 from wholestream._client.resending import Resender
 from wholestream._client.sending import Sending
-from wholestream._delivery.commands import Head, Overdue, Send
+from wholestream._delivery.commands import Command, Head, Overdue, Send
 from wholestream._resume.opener import NoReply, Opener
-from wholestream._resume.schedule import Schedule
 
 # The body of the request that we last gave up on in this thread or task, and the exception that it got.
 _GIVEN_UP: ContextVar[tuple[bytes, Exception] | None] = ContextVar("wholestream_given_up", default=None)
@@ -24,47 +23,34 @@ _GIVEN_UP: ContextVar[tuple[bytes, Exception] | None] = ContextVar("wholestream_
 class Opening:
     """Sends one request of the app's."""
 
-    def __init__(self, sending: Sending, schedule: Schedule, opener: Opener, resender: Resender) -> None:
-        self.schedule: Schedule | None = schedule
-        self.resend: Callable[[Send], Any] | None = None
+    def __init__(self, sending: Sending, opener: Opener, resender: Resender) -> None:
         self._sending = sending
-        self._commands = opener.run()
+        self._opener = opener
         self._resender = resender
         self._is_first = True
 
     def open(self) -> Any:
         self._refuse_the_sdks_retry()
-        self.resend = self._send
-        executor = Executor(self, None)
-        result = None
-        try:
-            while not self._is_left_to_another(result):
-                result = executor.do(self._commands.send(result))
-        except StopIteration as stop:
-            result = stop.value
-        except BaseException:
-            executor.close()
-            raise
-        finally:
-            self._end()
-        return self._response(result, executor.source)
+        executor = Executor(None, Sender(self._opener.request, self._send))
+        return self._response(executor.run(self._commands()), executor.source)
 
     async def aopen(self) -> Any:
         self._refuse_the_sdks_retry()
-        self.resend = self._asend
-        executor = AsyncExecutor(self, None)
+        executor = AsyncExecutor(None, Sender(self._opener.request, self._asend))
+        return self._response(await executor.run(self._commands()), executor.source)
+
+    def _commands(self) -> Generator[Command, Any, object]:
+        """The opener's commands. If another transport takes the request, they stop, and its answer is returned."""
+        commands = self._opener.run()
         result = None
         try:
             while not self._is_left_to_another(result):
-                result = await executor.do(self._commands.send(result))
+                result = yield commands.send(result)
         except StopIteration as stop:
-            result = stop.value
-        except BaseException:
-            await executor.aclose()
-            raise
+            return stop.value
         finally:
-            self._end()
-        return self._response(result, executor.source)
+            commands.close()
+        return result
 
     def _send(self, command: Send) -> Source:
         response = self._resender.response_to(command, is_first=self._take_first(command))
@@ -84,10 +70,6 @@ class Opening:
         if isinstance(result, Overdue):  # we have cut that one short
             self._sending.is_taken = False
         return self._sending.is_taken
-
-    def _end(self) -> None:
-        self.resend = None  # it refers to this object
-        self._commands.close()
 
     def _response(self, result: object, source: Source | None) -> Any:
         if isinstance(result, NoReply):

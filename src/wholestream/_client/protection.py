@@ -11,6 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from wholestream._apis.api import Api
+from wholestream._client.executor import Sender
 from wholestream._client.settings import with_iterators_options
 from wholestream._delivery.commands import Command, Delivery, Send
 from wholestream._delivery.observer import Decode, Observer
@@ -43,7 +44,7 @@ class Protection:
         self.decode: Decode | None = None  # for an observer, whose reads are still compressed
         # These two are needed only for `resume`.
         self.schedule: Schedule | None = None
-        self.resend: Callable[[Send], Any] | None = None
+        self.sender: Sender | None = None
         self._allows_restarts = False
         self._on_restart: Callable[[Event], object] | None = None
         self._delivery: Delivery | None = None
@@ -59,10 +60,10 @@ class Protection:
             self._delivery = self._new_delivery()
         return self._delivery
 
-    def allow_resending(self, schedule: Schedule, resend: Callable[[Send], Any]) -> None:
-        """Call this as soon as the response's head has come."""
+    def allow_resending(self, schedule: Schedule, send: Callable[[Send], Any]) -> None:
+        """Call this as soon as the response's head has come, and before its pump is made."""
         self.schedule = schedule
-        self.resend = resend
+        self.sender = Sender(schedule.request, send)
         schedule.note_served()
 
     def start(self) -> Callable[[Events], Any]:

@@ -16,7 +16,7 @@ class Pump:
 
     def __init__(self, protection: Protection, source: Source) -> None:
         self.protection = protection
-        self.executor = Executor(protection, source)
+        self.executor = Executor(source, protection.sender)
         self.has_ended = False  # the delivery has ended
         self._is_closed = False
         self._has_run = False
@@ -76,7 +76,7 @@ class AsyncPump:
 
     def __init__(self, protection: Protection, source: Source) -> None:
         self.protection = protection
-        self.executor = AsyncExecutor(protection, source)
+        self.executor = AsyncExecutor(source, protection.sender)
         self.has_ended = False  # the delivery has ended
         self._is_closed = False
         self._commands: Commands | None = None

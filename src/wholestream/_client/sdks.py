@@ -9,7 +9,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from wholestream._client import boto, google
+from wholestream._client import google
+from wholestream._client.boto.hooks import ClientOptions, hooks_of, is_bedrock
+from wholestream._client.boto.sending import SERVICE
 from wholestream._client.overrides import defaults
 from wholestream._model.log import warn
 from wholestream._model.options import Options
@@ -47,11 +49,9 @@ def _reach_cohere(client: Any, protect: Protect, options: Options) -> None:
 
 def _reach_boto(client: Any, protect: Protect, options: Options) -> None:
     private(client, "_endpoint")
-    if not boto.is_bedrock(client):
-        raise TypeError(
-            f"cannot wrap this {type(client).__name__} client; of AWS, only boto3's {boto.SERVICE} is covered"
-        )
-    boto.hooks_of(client).own = boto.ClientOptions(options, Memory())
+    if not is_bedrock(client):
+        raise TypeError(f"cannot wrap this {type(client).__name__} client; of AWS, only boto3's {SERVICE} is covered")
+    hooks_of(client).own = ClientOptions(options, Memory())
 
 
 def _reach_mistral(client: Any, protect: Protect, options: Options) -> None:

@@ -138,7 +138,7 @@ class _Shell:
         if request := resendable_before_response(exchange, api, self._client):
             job.schedule = Schedule(options, request)
             own_opener = opener.Opener(options, reporter, job.schedule, is_streamed=exchange.is_streamed)
-            job.opening = Opening(sending, job.schedule, own_opener, self._resender(exchange, request))
+            job.opening = Opening(sending, own_opener, self._resender(exchange, request))
         return job
 
     def _resender(self, exchange: Exchange, request: Resendable) -> Resender:

@@ -5,7 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
-from wholestream._client.boto import BotoBody, raw_body_of
+from wholestream._client.boto.body import BotoBody, raw_body_of
 from wholestream._client.sdks import MissingName, Sdk, private, sdk_of_client
 from wholestream._client.transport import REPORTER
 from wholestream._model.options import Options, resolve

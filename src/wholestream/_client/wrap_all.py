@@ -144,9 +144,9 @@ def _transport_for_url(binding: str, name: str, original: Any, client: Any, url:
 
 def _make_request(original: Any, client: Any, *args: Any, **named: Any) -> Any:
     if client.meta.service_model.service_name.startswith("bedrock"):
-        from wholestream._client import boto
+        from wholestream._client.boto.hooks import put_under_wrap_all
 
-        boto.put_under_wrap_all(client, _latest)
+        put_under_wrap_all(client, _latest)
     return original(*args, **named)
 
 

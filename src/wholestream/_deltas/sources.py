@@ -16,7 +16,7 @@ import msgspec
 from wholestream._apis import APIS, match_for
 from wholestream._apis.failures import is_passing_status
 from wholestream._apis.interactions import INTERACTIONS
-from wholestream._client.boto import BotoBody, is_traced, raw_body_of, stream_in
+from wholestream._client.boto.body import BotoBody, is_traced, raw_body_of, stream_in
 from wholestream._client.connection import connection_of
 from wholestream._client.encodings import reads_of
 from wholestream._client.exchange import Exchange, asked_by

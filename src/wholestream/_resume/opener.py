@@ -50,10 +50,10 @@ class Opener:
     """Runs the attempts that get no response."""
 
     def __init__(self, options: Options, reporter: Reporter, schedule: Schedule, *, is_streamed: bool) -> None:
+        self.request = schedule.request
         self._options = options
         self._reporter = reporter
         self._schedule = schedule
-        self._request = schedule.request
         self._is_streamed = is_streamed
         self._failures: list[_Refusal] = []
 
@@ -84,7 +84,7 @@ class Opener:
         send = Send(target=schedule.target, patience=self._patience())
         started = clock.now()
         try:
-            yield from ask(send, self._request.timeouts, accepted)
+            yield from ask(send, self.request.timeouts, accepted)
         except Refused as refused:
             return refused
         schedule.wait_for_head = clock.now() - started
@@ -94,7 +94,7 @@ class Opener:
         """An unstreamed reply is silent for as long as it takes to write."""
         if not self._is_streamed:
             return None
-        if self._request.could_act_twice:
+        if self.request.could_act_twice:
             return self._schedule.last_resort
         return self._schedule.patience(may_move=True) or self._schedule.last_resort
 
@@ -110,7 +110,7 @@ class Opener:
         is_passed_over = schedule.target is not None and setback.lasts
         self._failures.append(_Refusal(refused, refused.add_to(self._reporter), is_passed_over))
         schedule.note_refusal(setback)
-        if self._request.could_act_twice and not setback.was_surely_not_run:
+        if self.request.could_act_twice and not setback.was_surely_not_run:
             raise GiveUp(COULD_ACT_TWICE)
         yield from schedule.wait_after(setback, may_move=True)
         self._reporter.resumed("retry", 0, schedule.target)
