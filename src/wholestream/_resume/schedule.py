@@ -259,25 +259,41 @@ class Schedule:
         failed_trials = health.failed_trials
         too_late = clock.now() + _LONGEST_BEFORE_NEXT
         while True:
-            now = clock.now()
-            left = self._seconds_left()
-            if not (refusal := health.refusal):
-                if now >= own_time:
+            refusal = health.refusal
+            if refusal is None:
+                if clock.now() >= own_time:
                     return None
             elif health.failed_trials != failed_trials:
                 return refusal
-            elif now >= self._asked_until and health.take_trial(may_be_early=left <= 0):
-                self._has_trial = True
+            elif self._take_trial():
                 return None
-            elif has_next and max(now, health.next_trial) > too_late:
+            elif has_next and max(clock.now(), health.next_trial) > too_late:
                 return refusal._replace(prospect=Prospect.SILENT)  # to this stream it is, and the next target is free
-            elif left < -_LAST_TRIAL:
-                raise GiveUp("resume_within has passed")
-            elif health.asked_until > now:
-                self._check_asked_wait(health.asked_until - now)
-            due = (own_time - now, health.next_trial - now, left)
-            yield Wait(min([_GLANCE, *(seconds for seconds in due if seconds > 0)]))
+            else:
+                self._check_next_trial()
+            yield Wait(self._until_next_look(own_time))
             self.request.check_is_open()
+
+    def _take_trial(self) -> bool:
+        """Whether this stream tries the target now. Once its time is up, it need not wait until a trial is due."""
+        if clock.now() < self._asked_until:
+            return False
+        self._has_trial = self._current.health.take_trial(may_be_early=self._seconds_left() <= 0)
+        return self._has_trial
+
+    def _check_next_trial(self) -> None:
+        """Give up if the result of the target's next trial would come too late."""
+        if self._seconds_left() < -_LAST_TRIAL:
+            raise GiveUp("resume_within has passed")
+        asked_wait = self._current.health.asked_until - clock.now()
+        if asked_wait > 0:
+            self._check_asked_wait(asked_wait)
+
+    def _until_next_look(self, own_time: float) -> float:
+        """A glance, or less if something is due sooner."""
+        now = clock.now()
+        due_in = (own_time - now, self._current.health.next_trial - now, self._seconds_left())
+        return min([_GLANCE, *(seconds for seconds in due_in if seconds > 0)])
 
     def _check_time(self) -> None:
         if self._deadline and clock.now() >= self._deadline:
