@@ -9,7 +9,7 @@ import wholestream
 from tests.resume.script import events_of, until
 from tests.server import PATIENCE
 from tests.support import DONE, chunk, create, data, helper_summary, sdk, sdk_loop, text_of
-from wholestream._resume import keep_alive, refusals, resumer
+from wholestream._resume import keep_alive, refusals, timer
 from wholestream.testing import FakeStream
 
 WHOLE = FakeStream("a b c")
@@ -19,7 +19,7 @@ HELD = {"resume": 3, "hold": "reply"}
 @pytest.fixture
 def usage_comes_late(server, monkeypatch):
     """The server sends its usage only once the app has the text."""
-    monkeypatch.setattr(resumer, "_GRACE", 0.05)
+    monkeypatch.setattr(timer, "_GRACE", 0.05)
     has_text = threading.Event()
 
     def script(exchange):

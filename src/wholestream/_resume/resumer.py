@@ -53,8 +53,6 @@ from wholestream._resume.setbacks import Prospect, Setback, setback_in_stream
 from wholestream._resume.splicer import Seam
 from wholestream._resume.timer import Timer
 
-_GRACE = 1.0  # seconds after a finish reason, in which a held reply waits for the end of its stream
-
 
 class Resumer:
     """Runs one reply's attempts."""
@@ -102,52 +100,62 @@ class Resumer:
     def _read(self, *, is_first_response: bool = False) -> Generator[Command, Any, Events]:
         """Read the open response to its end, and close it. If it has not failed, its last events are returned."""
         attempt = self._attempts.latest
+        events: Events = []
+        while True:
+            read = yield events  # the pump gives these to the app, and then reads
+            if isinstance(read, Exception) and self._is_the_apps(read):
+                yield from self._stop_for(read)
+            events = self._take(read)
+            if not (events or attempt.has_ended) and attempt.holds_whole_reply:
+                events = yield from self._let_go_if_quiet()
+            if attempt.has_ended:
+                # Only the first response is read past its `[DONE]`, where the SDK can bound the wait for its end.
+                body_goes_on = type(read) is bytes and not (attempt.failure or attempt.engine.is_stopped)
+                if not (is_first_response and body_goes_on):
+                    return (yield from self._close_response(events))
+
+    def _take(self, read: bytes | Exception | None) -> Events:
+        """Give the result of a read to the attempt and its timer. Returns the events for the app."""
+        attempt = self._attempts.latest
         engine = attempt.engine
         timer = self._timer
-        events: Events = []
-        grace_ends = None
-        while True:
-            idle_reads = engine.idle_reads
-            read = yield events  # the pump gives these to the app, and then reads
-            if type(read) is bytes or read is None:
-                events = attempt.take(read)
-            elif isinstance(read, Overdue):
-                events = attempt.time_out(errors.silence(timer.limit))
-            elif self._is_the_apps(read):
-                yield from self._stop_for(read)
-            else:
-                events = attempt.take(read)
+        idle_reads = engine.idle_reads
+        if isinstance(read, Overdue):
+            events = attempt.time_out(errors.silence(timer.limit))
+        else:
+            events = attempt.take(read)
 
-            has_progressed = engine.idle_reads == idle_reads
-            if has_progressed:
-                timer.note_progress()
-            elif timer.note_heartbeat() and not attempt.has_ended:
-                events += attempt.time_out(errors.silence(timer.limit))
-            if events or attempt.failure or self._attempts.failure:
-                events = self._hand_over(events)
-            if has_progressed and not attempt.has_ended:
-                grace_ends = None
-                events = self._keep_alive.after_progress(events, engine, clock.now())
+        has_progressed = engine.idle_reads == idle_reads
+        if has_progressed:
+            timer.note_progress()
+        elif timer.note_heartbeat() and not attempt.has_ended:
+            events += attempt.time_out(errors.silence(timer.limit))
 
-            if not (events or attempt.has_ended) and attempt.holds_whole_reply:
-                grace_ends = grace_ends or clock.now() + _GRACE
-                left = grace_ends - clock.now()
-                if left <= 0 or (yield Listen(left)):
-                    events = self._hand_over(attempt.conclude())
-            if not attempt.has_ended:
-                continue
+        if events or attempt.failure or self._attempts.failure:
+            events = self._hand_over(events)
+        if has_progressed and not attempt.has_ended:
+            events = self._keep_alive.after_progress(events, engine, clock.now())
+        return events
 
-            # Only the first response is read past its `[DONE]`, where the SDK can bound the wait for its end.
-            if is_first_response and type(read) is bytes and not (attempt.failure or engine.is_stopped):
-                continue
-            if attempt.failure:
-                attempt.place = self._reporter.attempt_failed(attempt.failure.error)
-            yield CLOSE
-            if not attempt.failure:
-                self._attempts.is_unmended = False
-                return events
-            yield Give(events)
+    def _let_go_if_quiet(self) -> Generator[Command, Any, Events]:
+        """A held reply has its finish reason. If the server says no more, it goes out without the end of its stream."""
+        seconds = self._timer.grace_left()
+        is_quiet = seconds <= 0 or (yield Listen(seconds))
+        if not is_quiet:
             return []
+        return self._hand_over(self._attempts.latest.conclude())
+
+    def _close_response(self, events: Events) -> Generator[Command, Any, Events]:
+        """The attempt has ended with these events. If it has failed, they go out now, since another may follow."""
+        attempt = self._attempts.latest
+        if not attempt.failure:
+            yield CLOSE
+            self._attempts.is_unmended = False
+            return events
+        attempt.place = self._reporter.attempt_failed(attempt.failure.error)
+        yield CLOSE
+        yield Give(events)
+        return []
 
     def _hand_over(self, events: Events) -> Events:
         """Take what the latest attempt gives the app."""
@@ -163,6 +171,8 @@ class Resumer:
         return events
 
     def _is_the_apps(self, raised: Exception) -> bool:
+        if isinstance(raised, Overdue):
+            return False
         if self._request.is_closed:  # the library may then raise anything
             return False
         return is_the_apps(raised, clock.now() - self._timer.read_started, self._request.timeouts)

@@ -5,6 +5,8 @@ Only the time that is spent waiting for the server counts, so a slow reader cann
 
 from wholestream._resume import clock
 
+_GRACE = 1.0  # seconds after a finish reason, in which a held reply waits for the end of its stream
+
 
 class Timer:
     """Is told when each read starts, and whether it brought anything."""
@@ -22,6 +24,7 @@ class Timer:
         self._last_resort = last_resort
         self._last_start = last_start
         self._quiet = wait_for_head  # seconds
+        self._grace_ends: float | None = None
 
     @property
     def limit(self) -> float:
@@ -41,6 +44,13 @@ class Timer:
 
     def note_progress(self) -> None:
         self._quiet = 0.0
+        self._grace_ends = None
+
+    def grace_left(self) -> float:
+        """How much longer a whole reply waits for more. The first call since any progress starts that wait."""
+        if self._grace_ends is None:
+            self._grace_ends = clock.now() + _GRACE
+        return self._grace_ends - clock.now()
 
     def note_heartbeat(self) -> bool:
         """Returns whether the time has run out."""
