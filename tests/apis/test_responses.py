@@ -353,3 +353,14 @@ def test_a_closing_event_with_only_an_id_closes_the_item_that_has_had_none():
     [closing] = [event for event in events if event["type"] == "response.output_item.done"]
     assert closing["output_index"] == 0
     assert closing["item"]["type"] == "message"
+
+
+@pytest.mark.parametrize("overtaken", range(1, len(list(AGENT)) - 1))
+def test_what_the_final_event_has_overtaken_goes_out_once(overtaken):
+    *others, completed = AGENT
+    body = b"".join([*others[:-overtaken], completed, *others[-overtaken:]])
+    events = events_in(repaired(body, api="responses"))
+    closed = [event["item"] for event in events if event["type"] == "response.output_item.done"]
+    assert [item["name"] for item in closed if item["type"] == "function_call"] == ["f", "g"]
+    assert "".join(event["delta"] for event in events if event["type"] == "response.output_text.delta") == "a b"
+    assert summary(read(body, api="responses").reply)[1:] == WANTED[1:]

@@ -44,6 +44,7 @@ class Item(msgspec.Struct, eq=False):
     is_announced: bool = False  # its `output_item.added` has gone out
     is_closed: bool = False  # and its `output_item.done`
     is_repeating: bool = False  # it has been added again after that, so what follows for it is a copy
+    is_settled: bool = False  # the final event came before its own `done`, and stated all of its text
     lacks_start: bool = False  # it began before the stream was joined, so its texts cannot be checked
     differs: bool = False  # a mismatch has been reported
     parts: list[str] = []  # the type of each part of its `content`
