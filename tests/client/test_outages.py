@@ -116,6 +116,16 @@ def test_without_a_fallback_a_refusal_is_still_the_sdks(server):
     assert len(server.requests) == 1
 
 
+def test_a_captures_log_line_names_the_server_that_sent_the_body(tmp_path, caplog):
+    down, spare = FakeServer(FakeStream(LONG, faults=["cut"])), FakeServer(FakeStream("spare"))
+    with down.listen() as url, spare.listen() as spare_url:
+        client = wholestream.wrap(sdk(url=url), **agent(spare_url, resume_after=30, capture=tmp_path))
+        with client:
+            assert sdk_loop(client) == ("spare", None)
+    [line] = [record for record in caplog.records if "saved as" in record.message]
+    assert line.url.startswith(url)
+
+
 def test_a_fallback_in_a_rule_of_wrap_all_goes_through_the_clients_own_mount():
     library = library_of("chat")
     down, spare = FakeServer(FakeStream("", faults=["refused"])), FakeServer(FakeStream("spare"))

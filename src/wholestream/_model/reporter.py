@@ -39,6 +39,7 @@ class Reporter:
         self._new_report = new_report
         self._report: Report | None = None
         self._capture = Capture(options["capture"]) if options["capture"] else None
+        self._captured: AttemptReport | None = None  # the attempt whose body that is
         self._unannounced: list[Repair] = []  # those that `on_repair` has not had
         self._started = started or monotonic()
         self._attempt = OpenAttempt(self._started)
@@ -82,6 +83,7 @@ class Reporter:
     def keep_read(self, chunk: bytes) -> None:
         if self._capture:
             self._capture.add(chunk)
+            self._captured = self._captured or self.report.attempt_log[-1]
 
     def note_output(self) -> None:
         if self._seconds_to_output is not None:  # an earlier attempt has had some
@@ -228,15 +230,29 @@ class Reporter:
 
     def _save(self, capture: Capture) -> None:
         try:
-            self._log(logging.WARNING, f"the response had a fault, and its body is saved as {capture.save()}")
+            path = capture.save()
         except (OSError, ValueError) as error:
             self._log(logging.ERROR, f"the response had a fault, but its body could not be saved: {quote(str(error))}")
+        else:
+            self._log(
+                logging.WARNING, f"the response had a fault, and its body is saved as {path}", about=self._captured
+            )
 
-    def _log(self, level: int, message: str, *, exc_info: bool = False, must_show: bool = False) -> None:
+    def _log(
+        self,
+        level: int,
+        message: str,
+        *,
+        about: AttemptReport | None = None,
+        exc_info: bool = False,
+        must_show: bool = False,
+    ) -> None:
+        """The line names the attempt that it is `about`, or else the one that the app gets."""
         if self.is_echo or not (must_show or is_logged(level)):
             return
         report = self.report
-        origin = {"url": report.url, "model": report.model, "request_id": report.request_id}
+        named = about or report
+        origin = {"url": named.url, "model": named.model, "request_id": named.request_id}
         fields: dict[str, object] = {"outcome": report.outcome, "observed": report.observed}
         fields |= {name: text and quote(text) for name, text in origin.items()}
         place = " ".join(f"{name}={value}" for name, value in fields.items() if value)
