@@ -75,6 +75,12 @@ def test_a_fallback_that_refuses_is_passed_over(refusal):
     assert hosts(script) == "llm llm spare llm"
 
 
+def test_the_apps_error_says_that_a_fallbacks_key_was_refused():
+    error = Script(CUT, CUT, 401, CUT).read("chat", **AGENT).error
+    assert type(error) is wholestream.TruncatedError
+    assert "status 401" in str(error)
+
+
 def test_within_the_time_the_targets_take_turns():
     script = Script(*[503] * 4, WHOLE)
     assert script.read("chat", resume_within=60, **AGENT).text == "spare reply"

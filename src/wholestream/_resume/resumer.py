@@ -255,7 +255,7 @@ class Resumer:
     def _take_refusal(self, refused: Refused, plan: Plan | None) -> Setback:
         """`plan` is `None` if it was a prefill's probe that was refused."""
         self._schedule.note_refusal(refused.setback)
-        self._key_was_refused = refused.status == 401 and self._schedule.target is None
+        self._key_was_refused = refused.status == 401
         if plan is None:
             return refused.setback
         refused.add_to(self._reporter)
