@@ -44,11 +44,17 @@ def settings_for(base: Options, url: object, asked: Request) -> Settings:
 
 
 def _matches(rule: Mapping[str, Any], url: str, asked: Request) -> bool:
+    model = model_of(asked, match_for(unquote(urlsplit(url).path), asked)) or ""
+    return _is_at(url, rule.get("host", "*").lower()) and fnmatchcase(model, rule.get("model", "*"))
+
+
+def _is_at(url: str, pattern: str) -> bool:
+    """The pattern is a host, with or without its port. It may be written as a base URL, as a fallback's is."""
     place = urlsplit(url)
-    hosts = place.hostname or "", host_of(url).lower()  # without its port, and with it
-    model = model_of(asked, match_for(unquote(place.path), asked)) or ""
-    has_host = any(fnmatchcase(host, rule.get("host", "*").lower()) for host in hosts)
-    return has_host and fnmatchcase(model, rule.get("model", "*"))
+    host_pattern, _, base_path = pattern.rpartition("://")[2].partition("/")
+    if base_path and not fnmatchcase(place.path.lower(), f"/{base_path.rstrip('/')}/*"):
+        return False
+    return fnmatchcase(place.hostname or "", host_pattern) or fnmatchcase(host_of(url).lower(), host_pattern)
 
 
 def _switched(options: Options) -> Settings:
