@@ -116,6 +116,16 @@ def test_without_a_fallback_a_refusal_is_still_the_sdks(server):
     assert len(server.requests) == 1
 
 
+def test_a_target_whose_head_was_late_is_asked_again_if_the_spare_is_down():
+    slow = FakeServer(FakeStream("", faults=["no_response"]), FakeStream("own"))
+    spare = FakeServer(FakeStream("", faults=["refused"]))
+    with slow.listen() as url, spare.listen() as spare_url:
+        client = wholestream.wrap(sdk(url=url), **agent(spare_url))
+        with client:
+            assert sdk_loop(client) == ("own", None)
+    assert len(slow.requests) == 2
+
+
 def test_a_captures_log_line_names_the_server_that_sent_the_body(tmp_path, caplog):
     down, spare = FakeServer(FakeStream(LONG, faults=["cut"])), FakeServer(FakeStream("spare"))
     with down.listen() as url, spare.listen() as spare_url:

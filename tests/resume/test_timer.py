@@ -84,3 +84,19 @@ def test_it_does_not_fire_once_resume_within_has_passed(time):
     script = SlowScript(time, b"", (PING * 4).join(events[:5]) + PING * 50 + b"".join(events[5:]))
     assert script.read("chat", resume_after=5, resume_within=15, hold="reply").text == WHOLE.text
     assert len(script.requests) == 2
+
+
+def test_a_slow_target_gets_a_last_attempt_with_no_timer_if_the_others_fail(time):
+    cut = until(WHOLE, " five")
+    script = SlowScript(time, pausing(100), cut, cut, cut, pausing(100))
+    seen = script.read("chat", resume=2, resume_after=10, hold="reply", fallback=[{"model": "spare"}])
+    assert seen.text == WHOLE.text
+    assert [body["model"] for body in script.bodies] == ["m", "spare", "spare", "spare", "m"]
+
+
+def test_it_gets_only_one(time):
+    cut = until(WHOLE, " five")
+    script = SlowScript(time, pausing(100), cut)
+    seen = script.read("chat", resume=2, resume_after=10, hold="reply", fallback=[{"model": "spare"}])
+    assert type(seen.error) is wholestream.StalledError
+    assert [body["model"] for body in script.bodies] == ["m", "spare", "spare", "spare", "m"]

@@ -9,6 +9,9 @@
 
 The last target gets `resume` further attempts. A fallback that refuses the request is passed over, so an earlier target
 may become the last again. Within `resume_within`, refusals are not counted, and the targets take turns.
+
+A target that `resume_after` made us leave may only have been slow. So if all the others fail, it gets one last attempt,
+with no timer.
 """
 
 from collections.abc import Generator
@@ -47,6 +50,7 @@ class _Record(msgspec.Struct, eq=False):
     in_a_row: int = 0  # all since we came to it
     is_tried: bool = False
     is_ruled_out: bool = False
+    was_cut_short: bool = False  # its latest attempt, by a timer of ours
 
 
 class Schedule:
@@ -141,10 +145,19 @@ class Schedule:
         if self._deadline is None and (within := self._options["resume_within"]):
             self._deadline = clock.now() + within
         shared: Setback | None = setback
-        while shared:
-            seconds = self._choose_after(shared, may_move=may_move)
-            has_next = may_move and bool(self._untried())
-            shared = yield from self._wait_for_turn(clock.now() + seconds, has_next=has_next)
+        try:
+            while shared:
+                seconds = self._choose_after(shared, may_move=may_move)
+                has_next = may_move and bool(self._untried())
+                shared = yield from self._wait_for_turn(clock.now() + seconds, has_next=has_next)
+        except GiveUp:
+            slow = self._perhaps_only_slow() if may_move and not setback.lasts else None
+            if not slow:
+                raise
+            self.request.check_is_open()
+            self._check_time()
+            self._leave_for(slow, setback)
+            slow.failures = self._options["resume"]  # so this attempt is its last
 
     def _choose_after(self, setback: Setback, *, may_move: bool) -> float:
         """Choose the next attempt's target, and return how long this stream waits even if that target serves others."""
@@ -153,6 +166,7 @@ class Schedule:
         record.is_tried = True
         record.in_a_row += 1
         record.is_ruled_out = setback.lasts
+        record.was_cut_short = setback.is_cut_short and bool(self._options["resume_after"])
         if not is_free:
             record.failures += 1
 
@@ -193,6 +207,12 @@ class Schedule:
         place = records.index(self._current)
         for record in records[place + 1 :] + records[:place]:
             if not record.is_ruled_out and record.failures <= self._options["resume"]:
+                return record
+        return None
+
+    def _perhaps_only_slow(self) -> _Record | None:
+        for record in self._records:
+            if record.was_cut_short and record is not self._current and record.failures <= self._options["resume"]:
                 return record
         return None
 

@@ -13,10 +13,10 @@ from enum import Enum
 from typing import NamedTuple
 
 from wholestream._apis.failures import FULL_CONTEXT, is_passing_status, labels_of, message_of, status_among
-from wholestream._delivery.commands import Head
+from wholestream._delivery.commands import Head, Overdue
 from wholestream._engine import errors
 from wholestream._engine.drops import is_failure_to_connect, outcome_of
-from wholestream._model.errors import EventTooLargeError, RejectedError, ServerError
+from wholestream._model.errors import EventTooLargeError, RejectedError, ServerError, StalledError
 from wholestream._model.json import Json, obj, string
 from wholestream._model.payload import first_object
 from wholestream._model.reply import StreamError
@@ -40,6 +40,7 @@ class Setback(NamedTuple):
     was_surely_not_run: bool = False  # the server has said no, or was not reached
     is_the_models: bool = False  # the server has done its part, and the reply is of no use
     is_the_servers_error: bool = False  # it began, and the server then reported a failure
+    is_cut_short: bool = False  # a timer of ours has ended it, so it may only have been slow
     asked_wait: float | None = None  # seconds
 
     @property
@@ -86,7 +87,7 @@ def setback_in_stream(error: StreamError, *, ended_at_limit: bool) -> Setback:
     if type(error).retryable and not error.retryable:  # a relay that uses wholestream has said so
         return Setback(Prospect.LASTS, why)
     if outcome_of(error) == "timed_out":
-        return Setback(Prospect.SILENT, why)
+        return Setback(Prospect.SILENT, why, is_cut_short=isinstance(error, StalledError))
     return Setback(Prospect.MAY_PASS, why, is_the_models=isinstance(error, RejectedError))
 
 
@@ -116,7 +117,13 @@ def setback_of_exception(raised: Exception) -> Setback:
     if type(raised).__name__ in ("LocalProtocolError", "UnsupportedProtocol"):  # such as a line break in a key
         prospect = Prospect.LASTS
     why = "no response came in time" if is_silence else f"a request failed with {type(raised).__name__}"
-    return Setback(prospect, why, is_refusal=True, was_surely_not_run=is_failure_to_connect(raised))
+    return Setback(
+        prospect,
+        why,
+        is_refusal=True,
+        was_surely_not_run=is_failure_to_connect(raised),
+        is_cut_short=isinstance(raised, Overdue),
+    )
 
 
 def _prospect_of(status: int | None, fields: Json, message: str) -> Prospect:
