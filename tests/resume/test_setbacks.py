@@ -72,6 +72,15 @@ def test_a_failure_that_lasts_is_not(failure):
         (400, {"type": "invalid_request_error", "message": "Your credit balance is too low"}, Prospect.LASTS_HERE),
         (404, {"type": "invalid_request_error", "code": "model_not_found"}, Prospect.LASTS_HERE),
         (402, {}, Prospect.LASTS_HERE),
+        (400, {"message": "The provided model identifier is invalid."}, Prospect.LASTS_HERE),
+        (400, {"message": "m is not a valid model ID"}, Prospect.LASTS_HERE),
+        (400, {"type": "invalid_request_error", "message": "Model Not Exist"}, Prospect.LASTS_HERE),
+        (400, {"message": "This model's maximum prompt length is 131072."}, Prospect.LASTS_HERE),
+        (400, {"message": "You have reached your specified API usage limits."}, Prospect.LASTS_HERE),
+        (403, {"message": "Key limit exceeded"}, Prospect.LASTS_HERE),
+        (500, {"message": "invalid model output"}, Prospect.MAY_PASS),
+        (400, {"message": "Invalid value for 'temperature'."}, Prospect.LASTS),
+        (400, {"code": "content_filter", "message": "It is beyond our usage limits."}, Prospect.LASTS),
         (400, {"message": "Your request was flagged."}, Prospect.LASTS),
         (401, {"code": "rate_limit"}, Prospect.LASTS),
         (403, {}, Prospect.LASTS),
@@ -80,6 +89,11 @@ def test_a_failure_that_lasts_is_not(failure):
 )
 def test_a_status_is_sorted_by_the_same_rule(status, fields, prospect):
     assert setback_of_status(Head(status, {}), json.dumps({"error": fields}).encode()).prospect is prospect
+
+
+def test_bedrocks_label_is_read_from_its_header():
+    head = Head(400, {"x-amzn-errortype": "ServiceQuotaExceededException"})
+    assert setback_of_status(head, b'{"message": "No."}').prospect is Prospect.LASTS_HERE
 
 
 def test_the_report_has_each_attempt_and_names_the_one_that_the_app_got():

@@ -55,15 +55,21 @@ def _words(pattern: str) -> re.Pattern[str]:
 # In an error's `code` or `type`. Groq calls `tool_use_failed` an invalid request, though the model is at fault, and
 # OpenAI does that to some rate limits.
 _PASSING_LABEL = _words(r"rate.?limit|overload|(?:tool_use|json_validate|output_parse)_failed")
-_LABEL_OF_THE_TARGET = _words(r"insufficient|billing|usage_limit|quota_exceeded|not.?found|too_large")
+_LABEL_OF_THE_TARGET = _words(r"insufficient|billing|usage_limit|quota.?exceeded|not.?found|too_large")
 _LASTING_LABEL = _words(
     r"invalid.?(?:request|argument|api|key|prompt|param|value|image|input)|bad.?request|validation|authentication"
-    r"|unauth|permission|forbidden|access.?denied|policy|filter|moderation|safety"
+    r"|unauth|permission|forbidden|access.?denied"
 )
+_LABEL_OF_A_POLICY = _words(r"policy|filter|moderation|safety")
 # In its message.
 _WORDS_OF_THE_TARGET = _words(
     r"insufficient.(?:quota|balance|credit|funds)|credit balance|no such model|does not support"
     r"|model\b.{0,100}\b(?:not found|does not exist|decommissioned)"
+)
+# In the message of a bad request. Elsewhere these may pass, as in "rate limit exceeded" or "invalid model output".
+_BAD_FOR_THE_TARGET = _words(
+    r"\b(?:invalid|not a valid|unknown|unsupported) model\b|\bmodel (?:\S+ )?(?:is invalid|not exist)"
+    r"|\b(?:key|usage|spend(?:ing)?|budget|token) limit|\bquota\b|maximum (?:prompt|input) length"
 )
 _LASTING_WORDS = _words(r"(?:invalid|incorrect) (?:x-)?api.key|content (?:management )?policy|flagged")
 # OpenAI says "try again in 1m2.5s", Google "retry in 30.5s" and Azure "retry after 7 seconds".
@@ -94,6 +100,7 @@ def setback_in_stream(error: StreamError, *, ended_at_limit: bool) -> Setback:
 def setback_of_status(head: Head, body: bytes) -> Setback:
     reply = first_object(body)
     fields = reply | obj(reply.get("error"))
+    fields.setdefault("type", head.headers.get("x-amzn-errortype"))  # Bedrock names its errors only there
     message = message_of(reply)[:2000] if reply else body[:2000].decode(errors="replace")
     prospect = _prospect_of(head.status, fields, message)
     advice = head.headers.get("x-should-retry")
@@ -137,11 +144,12 @@ def _prospect_of(status: int | None, fields: Json, message: str) -> Prospect:
         return Prospect.MAY_PASS
     if _WORDS_OF_THE_TARGET.search(message) or status in _OF_THE_TARGET:
         return Prospect.LASTS_HERE
-    if _LASTING_LABEL.search(labels) or _LASTING_WORDS.search(message):
+    if _LABEL_OF_A_POLICY.search(labels) or _LASTING_WORDS.search(message):
         return Prospect.LASTS
-    if status is None or status < 300 or is_passing_status(status) or status in _PASSING_TOO:
+    has_passing_status = status is None or status < 300 or is_passing_status(status) or status in _PASSING_TOO
+    if has_passing_status and not _LASTING_LABEL.search(labels):
         return Prospect.MAY_PASS
-    return Prospect.LASTS
+    return Prospect.LASTS_HERE if _BAD_FOR_THE_TARGET.search(message) else Prospect.LASTS
 
 
 def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
