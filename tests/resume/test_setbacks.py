@@ -24,6 +24,8 @@ def error(**fields):
         error(type="invalid_request_error", code="rate_limit_exceeded"),
         error(type="invalid_request_error", code="tool_use_failed", status_code=400),
         error(message="error parsing tool call: invalid character ']' after object key"),
+        error(message="""error parsing tool call: raw='{"q": "flagged", "then": "retry in 9 hours"', err=EOF"""),
+        error(message="Failed to parse input at pos 12: what is a context window?"),
         error(message="model runner has unexpectedly stopped"),
         chunk("lost")[:60] + b"\n\n",
         chunk(finish="error"),

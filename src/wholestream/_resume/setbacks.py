@@ -72,6 +72,8 @@ _BAD_FOR_THE_TARGET = _words(
     r"|\b(?:key|usage|spend(?:ing)?|budget|token) limit|\bquota\b|maximum (?:prompt|input) length"
 )
 _LASTING_WORDS = _words(r"(?:invalid|incorrect) (?:x-)?api.key|content (?:management )?policy|flagged")
+# The parsers of Ollama and llama.cpp go on to quote what the model wrote, which may hold any words.
+_BEFORE_A_QUOTE = _words(r"\braw=|failed to parse input at pos")
 # OpenAI says "try again in 1m2.5s", Google "retry in 30.5s" and Azure "retry after 7 seconds".
 _WAIT = _words(r"(?:try again|retry) (?:in|after) (?:about )?((?:[\d.]{1,12} ?[a-z]{1,12} ?){1,3})")
 _AMOUNT = _words(r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h)")
@@ -88,8 +90,9 @@ def setback_in_stream(error: StreamError, *, ended_at_limit: bool) -> Setback:
         return Setback(Prospect.LASTS, why)
     if isinstance(error, ServerError):
         fields = error.body or {}
-        prospect = _prospect_of(status_among(labels_of(fields)), fields, str(error))
-        return Setback(prospect, why, is_the_servers_error=True, asked_wait=_wait_in_words(str(error)))
+        message = _own_words(str(error))
+        prospect = _prospect_of(status_among(labels_of(fields)), fields, message)
+        return Setback(prospect, why, is_the_servers_error=True, asked_wait=_wait_in_words(message))
     if type(error).retryable and not error.retryable:  # a relay that uses wholestream has said so
         return Setback(Prospect.LASTS, why)
     if outcome_of(error) == "timed_out":
@@ -101,7 +104,7 @@ def setback_of_status(head: Head, body: bytes) -> Setback:
     reply = first_object(body)
     fields = reply | obj(reply.get("error"))
     fields.setdefault("type", head.headers.get("x-amzn-errortype"))  # Bedrock names its errors only there
-    message = message_of(reply)[:2000] if reply else body[:2000].decode(errors="replace")
+    message = _own_words(message_of(reply)[:2000] if reply else body[:2000].decode(errors="replace"))
     prospect = _prospect_of(head.status, fields, message)
     advice = head.headers.get("x-should-retry")
     if advice == "true":
@@ -150,6 +153,10 @@ def _prospect_of(status: int | None, fields: Json, message: str) -> Prospect:
     if has_passing_status and not _LASTING_LABEL.search(labels):
         return Prospect.MAY_PASS
     return Prospect.LASTS_HERE if _BAD_FOR_THE_TARGET.search(message) else Prospect.LASTS
+
+
+def _own_words(message: str) -> str:
+    return _BEFORE_A_QUOTE.split(message, maxsplit=1)[0]
 
 
 def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
