@@ -69,6 +69,10 @@ def test_nothing_is_sent_again_once_a_tool_of_the_servers_has_run(api, event, ho
         {"recipe_id": "a kind that no vendor has yet"},
         {"model": "groq/compound"},
         {"model": "compound-beta"},
+        {"model": "openai/gpt-4o:online"},
+        {"model": "openclaw:main"},
+        {"integrations": [{"type": "plugin", "id": "mcp/playwright"}]},
+        {"extra_body": {"google": {"cached_content": "cachedContents/1"}}},
         {"model": "openai/gpt-4@preset/mail"},
     ],
 )
@@ -86,6 +90,7 @@ def test_a_request_for_something_that_the_server_stores_is_sent_once(fields):
         {"stop_token_ids": [2]},
         {"user_agent": "a"},
         {"plugins": []},
+        {"extra_body": {"google": {"thinking_config": {"include_thoughts": True}}}},
         {"model": "qwen-agent:7b"},
         {"model": "assistant:latest"},
     ],

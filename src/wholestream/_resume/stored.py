@@ -7,9 +7,10 @@ that the request is not sent again.
 import re
 from functools import lru_cache
 
+from wholestream._model.json import obj
 from wholestream._model.request import Request
 
-_NOUNS = "agent|assistant|bot|connector|container|conversation|mcp|plugin|preset|skill|thread|workflow"
+_NOUNS = "agent|assistant|bot|connector|container|conversation|integration|mcp|plugin|preset|skill|thread|workflow"
 # Such as `agent_reference`, OpenRouter's `plugins` and Anthropic's `mcp_servers`. The last three are Gemini's, Azure's
 # and Bedrock's, and may bring tools.
 _FIELD = re.compile(rf"(?:^|(?<!^user)_)(?:{_NOUNS})s?(?:_|$)|^(?:cached_content|data_sources|prompt_variables)$")
@@ -22,7 +23,8 @@ _PATH = re.compile(rf"/(?:{_NOUNS}|application|session)s?/", re.IGNORECASE)
 _MODEL = re.compile(
     rf"(?:^|[/@:])(?:{_NOUNS}|prompt)s?[/:](?!latest$)"  # OpenRouter's `@preset/name`, or the ARN of a Bedrock prompt
     r"|(?:^|/)compound(?:-|$)"  # Groq's
-    r"|^(?:asst_|ag[:_])"  # the id of an OpenAI assistant, or of a Mistral agent
+    r"|^(?:asst_|ag[:_]|openclaw\b)"  # the id of an OpenAI assistant, or of an agent of Mistral's or OpenClaw's
+    r"|:online(?::|$)"  # OpenRouter's short way to ask for its web plugin
 )
 _EARLIER_TURNS = ("previous_response_id", "previous_interaction_id")
 # An uploaded file, or an item of an earlier response. Inside a text, these quotes would be escaped.
@@ -33,7 +35,12 @@ _CAPITAL = re.compile("(?<=[a-z])(?=[A-Z])")
 def is_for_something_stored(path: str, model: str | None, body: Request) -> bool:
     if _PATH.search(path) or (model and _MODEL.search(model)):
         return True
-    return any(body.get(field) for field in body if _names_something_stored(field))
+    # Gemini's chat endpoint takes its own fields in `extra_body`, under the vendor's name.
+    extras = obj(body.get("extra_body"))
+    for fields in (body, extras, *map(obj, extras.values())):
+        if any(fields.get(name) for name in fields if _names_something_stored(name)):
+            return True
+    return False
 
 
 def refers_to_its_host(path: str, model: str | None, body: Request) -> bool:
