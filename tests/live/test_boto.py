@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -193,3 +194,27 @@ def test_botocores_retries_do_not_multiply_ours():
 def test_another_host_is_refused_at_the_start():
     with pytest.raises(ValueError, match="only be another model"):
         wholestream.wrap(bedrock("http://127.0.0.1:9"), resume=1, fallback=[{"base_url": "http://spare.invalid"}])
+
+
+@pytest.mark.parametrize("earlier", [[], [CUT]], ids=["first", "later"])
+def test_the_apps_deadline_reaches_it_while_an_attempt_waits_for_its_head(earlier):
+    class Deadline(Exception):
+        pass
+
+    def ring(*_):
+        if len(fake.requests) > len(earlier):
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise Deadline
+
+    fake = FakeServer(*earlier, FakeStream("", api="converse", faults=["no_response"]), WHOLE)
+    before = signal.signal(signal.SIGALRM, ring)
+    try:
+        with fake.listen() as url:
+            client = wholestream.wrap(bedrock(url), preset="agent", fallback=[{"model": "small"}])
+            signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
+            with pytest.raises(Deadline):
+                text_from(client)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert len(fake.requests) == len(earlier) + 1

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from wholestream._client.connection import connection_of_urllib3
 from wholestream._client.executor import Executor, Sender, Source
 from wholestream._delivery.commands import Head, Overdue, Send
+from wholestream._engine.drops import is_network_fault
 from wholestream._resume.opener import NoReply, Opener
 
 SERVICE = "bedrock-runtime"
@@ -87,7 +88,12 @@ class BotoResender:
         own = self._network.read_timeout
         if command.patience and (own is None or command.patience < own):
             prepared.context = {**getattr(prepared, "context", {}), "read_timeout": command.patience}
-        return self._network.send(prepared)
+        try:
+            return self._network.send(prepared)
+        except import_module("botocore.exceptions").HTTPClientError as error:
+            if inner := _the_apps_inside(error):
+                raise inner from None
+            raise
 
     def _source_of(self, response: Any) -> Source:
         head = Head(response.status_code, response.headers)
@@ -95,6 +101,14 @@ class BotoResender:
             return Source([response.content], None, None, head)
         connection = connection_of_urllib3(response.raw, self._network.read_timeout)
         return Source(response.raw.stream(), response.raw, connection, head)
+
+
+def _the_apps_inside(error: Any) -> Exception | None:
+    """botocore wraps any exception that it does not know, even one from the app's signal handler."""
+    inner = error.kwargs.get("error")
+    if not isinstance(inner, Exception) or is_network_fault(inner):
+        return None
+    return None if type(inner).__module__.startswith(("urllib3.", "http.", "botocore.")) else inner
 
 
 def forbid_retry(request_dict: dict[str, Any], **_: Any) -> bool | None:
