@@ -218,3 +218,32 @@ def test_the_apps_deadline_reaches_it_while_an_attempt_waits_for_its_head(earlie
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
     assert len(fake.requests) == len(earlier) + 1
+
+
+def invoke(server, request):
+    client = wholestream.wrap(bedrock(server.url), preset="agent", fallback=[{"model": "small"}])
+    return json.load(client.invoke_model(modelId="m", body=json.dumps(request))["body"])
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_invoke_model_falls_back_with_a_conversation(server, is_cut):
+    def script(exchange):
+        if len(server.requests) > 2:
+            exchange.reply_json({"content": [{"type": "text", "text": "a"}]})
+        elif is_cut:
+            exchange.start(headers={"content-type": "application/json"})
+            exchange.send(b'{"content": [')
+            exchange.die()
+        else:
+            exchange.reply_json({}, 503)
+
+    server.script = script
+    assert invoke(server, {"anthropic_version": "v", "messages": []}) == {"content": [{"type": "text", "text": "a"}]}
+    assert [request.path for request in server.requests] == ["/model/m/invoke"] * 2 + ["/model/small/invoke"]
+
+
+def test_an_embedding_keeps_its_model(server):
+    server.script = lambda exchange: exchange.reply_json({}, 404)
+    with pytest.raises(ClientError):
+        invoke(server, {"inputText": "a"})
+    assert [request.path for request in server.requests] == ["/model/m/invoke"]

@@ -6,6 +6,7 @@ For each request, botocore calls `_note_request` before it signs, `_send` to sen
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
+from io import BytesIO
 from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -14,7 +15,7 @@ import msgspec
 
 from wholestream._apis import Match, match_for, matches_of
 from wholestream._client.boto.body import BotoBody
-from wholestream._client.boto.sending import SERVICE, BotoResender, Network, Unsigned, forbid_retry
+from wholestream._client.boto.sending import INVOKE, SERVICE, BotoResender, Network, Unsigned, forbid_retry
 from wholestream._client.connection import connection_of_urllib3
 from wholestream._client.exchange import new_report
 from wholestream._client.executor import Source
@@ -30,7 +31,7 @@ from wholestream._resume.memory import Client, Memory
 from wholestream._resume.request import Resendable
 from wholestream._resume.schedule import Schedule
 
-_OPERATIONS = ("ConverseStream", "InvokeModelWithResponseStream", "Converse")
+_OPERATIONS = ("ConverseStream", "InvokeModelWithResponseStream", "Converse", INVOKE)
 
 
 class ClientOptions(NamedTuple):
@@ -110,9 +111,16 @@ class Hooks:
         _IN_FLIGHT.set(None)
         if not flight or response_dict["status_code"] != 200:
             return
-        if job := flight.job or self._job_for(flight):
-            job.reporter.note_head(200, response_dict["headers"])
-            response_dict["body"] = self._protected(job, flight.unsigned, response_dict["body"])
+        job = flight.job or self._job_for(flight)
+        if not job:
+            return
+        job.reporter.note_head(200, response_dict["headers"])
+        body = response_dict["body"]
+        if flight.unsigned.operation == INVOKE:
+            content = self._protected(job, flight.unsigned, body.read())
+            response_dict["body"] = type(body)(BytesIO(content), len(content))
+        else:
+            response_dict["body"] = self._protected(job, flight.unsigned, body)
 
     def _job_for(self, flight: _InFlight) -> _BotoJob | None:
         given = self.own or self.of_wrap_all()
@@ -127,6 +135,8 @@ class Hooks:
         options = settings.options
         match = match_for(path, asked)
         if not match or options["api"] == "other":
+            return None
+        if flight.unsigned.operation == INVOKE and not _takes_invoke(options, asked):
             return None
 
         reporter = Reporter(options, partial(new_report, request.url, asked, match), flight.started)
@@ -165,6 +175,11 @@ class Hooks:
             return b"".join(Pump(protection, Source([body], None)))
         connection = connection_of_urllib3(body, self._network.read_timeout)
         return BotoBody(Pump(protection, Source(body.stream(), body, connection)), body)
+
+
+def _takes_invoke(options: Options, asked: Request) -> bool:
+    """`invoke_model` is taken only for an outage, and only with a conversation: an embedding must keep its model."""
+    return opener.is_needed(options, is_streamed=False) and "messages" in asked
 
 
 def _note_request(request: Any, operation_name: str, *, wholestream_resends: bool = False, **_: Any) -> None:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from importlib import import_module
+from io import BytesIO
 from typing import Any, NamedTuple
 
 from wholestream._client.connection import connection_of_urllib3
@@ -12,6 +13,7 @@ from wholestream._engine.drops import is_network_fault
 from wholestream._resume.opener import NoReply, Opener
 
 SERVICE = "bedrock-runtime"
+INVOKE = "InvokeModel"  # it is not streamed, but botocore gives the app its body as a file
 _GIVEN_UP = "wholestream_has_given_up"  # a key in a call's context
 
 
@@ -33,7 +35,7 @@ class Unsigned(NamedTuple):
 
     @property
     def is_streamed(self) -> bool:
-        return self.operation != "Converse"
+        return self.operation.endswith("Stream")
 
 
 class BotoResender:
@@ -88,6 +90,7 @@ class BotoResender:
         own = self._network.read_timeout
         if command.patience and (own is None or command.patience < own):
             prepared.context = {**getattr(prepared, "context", {}), "read_timeout": command.patience}
+        prepared.stream_output = self._unsigned.is_streamed  # so that a cut in `INVOKE`'s body fails this attempt
         try:
             return self._network.send(prepared)
         except import_module("botocore.exceptions").HTTPClientError as error:
@@ -98,6 +101,7 @@ class BotoResender:
     def _source_of(self, response: Any) -> Source:
         head = Head(response.status_code, response.headers)
         if not self._unsigned.is_streamed:  # botocore has read it
+            response.raw = BytesIO(response.content)  # for `INVOKE`'s file
             return Source([response.content], None, None, head)
         connection = connection_of_urllib3(response.raw, self._network.read_timeout)
         return Source(response.raw.stream(), response.raw, connection, head)
