@@ -171,3 +171,14 @@ def test_an_image_filter_is_a_content_filter(reason):
 def test_calls_obey_the_limit():
     event = {"candidates": [{"content": {"parts": [{"functionCall": {"name": "f"}}] * 16_385}, "finishReason": "STOP"}]}
     assert "more than 16384 tool calls" in str(read_once([data(event)], api="gemini").error)
+
+
+@pytest.mark.parametrize(("url", "outcome"), [(URL, "failed"), (URL.replace("alt=sse&", ""), None)])
+def test_plain_json_is_read_only_if_events_were_asked_for(library, url, outcome):
+    def answer(request):
+        return library.Response(200, json={"error": {"code": 503, "message": "overloaded"}})
+
+    reports = []
+    client = library.Client(transport=library.MockTransport(answer))
+    wholestream.wrap(client, api="gemini", on_end=reports.append).post(url, json={"contents": []})
+    assert [report.outcome for report in reports] == ([outcome] if outcome else [])

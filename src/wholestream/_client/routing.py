@@ -70,7 +70,7 @@ def protection_for(exchange: Exchange, options: Options, reporter: Reporter, sdk
     # Other services use these paths too, but an SDK asks only for its own API.
     is_firm = from_sdk and exchange.match is not None and not route.is_shared
     guess = Guess(api, is_firm, route.wire)
-    if not _asks_for_stream(exchange, route):
+    if not _asks_for_stream(exchange, route, is_meant=is_meant):
         return _whole_reply(exchange, options, reporter, route, guess)
     if _is_its_stream(exchange, api, route, is_meant=is_meant):
         return Protection(Brief(options, exchange.asked, guess, package), reporter)
@@ -133,7 +133,7 @@ def _with_needed_fixes(exchange: Exchange, options: Options, api: Api, quirks: Q
     return options | {"fix": fix.union(options["fix"])}
 
 
-def _asks_for_stream(exchange: Exchange, route: Route) -> bool:
+def _asks_for_stream(exchange: Exchange, route: Route, *, is_meant: bool) -> bool:
     if route.streams == "never":
         return False
     if route.streams != "always" and exchange.hides_request:
@@ -142,8 +142,12 @@ def _asks_for_stream(exchange: Exchange, route: Route) -> bool:
         return exchange.asked.get("stream") is True
     if route.streams == "by default" and exchange.asked.get("stream") is False:
         return False
-    # Without `alt=sse`, Gemini sends a JSON array. And the option `api` does not make every path of a host stream.
-    return _names_wire(exchange.media, route.wire) or (exchange.match is not None and route.wire is not SSE)
+    if _names_wire(exchange.media, route.wire):
+        return True
+    if exchange.match is None:  # the option `api` does not make every path of a host stream
+        return False
+    # Without `alt=sse`, Gemini sends a JSON array. With it, its SDK needs events, whatever the content type says.
+    return route.wire is not SSE or (is_meant and exchange.request.url.params.get("alt") == "sse")
 
 
 def _is_its_stream(exchange: Exchange, api: Api, route: Route, *, is_meant: bool) -> bool:
