@@ -55,6 +55,11 @@ def test_model_text_stays_text(server, ask):
     assert page.title() == "Relay"
 
 
+def test_a_text_that_ends_at_the_token_limit_is_not_shown_as_done(server, ask):
+    server.serve([chunk("The dose is 1", finish="length")])
+    expect(ask().get_by_role("status")).to_have_text("Stopped early: length")
+
+
 def test_closing_the_tab_closes_the_upstream_request(server, ask):
     server.serve_and_hang([chunk("a")])
     page = ask()
