@@ -364,3 +364,16 @@ def test_what_the_final_event_has_overtaken_goes_out_once(overtaken):
     assert [item["name"] for item in closed if item["type"] == "function_call"] == ["f", "g"]
     assert "".join(event["delta"] for event in events if event["type"] == "response.output_text.delta") == "a b"
     assert summary(read(body, api="responses").reply)[1:] == WANTED[1:]
+
+
+def test_a_known_id_counts_for_more_than_the_index_of_a_closed_item():
+    def call(name, arguments):
+        return {"id": name, "type": "function_call", "call_id": name, "name": name, "arguments": arguments}
+
+    created, *_ = FakeStream("", api="responses")
+    body = created + typed("response.output_item.done", output_index=0, item=call("f", "{}"))
+    body += typed("response.output_item.added", item=call("g", ""))
+    body += typed("response.function_call_arguments.delta", output_index=0, item_id="g", delta='{"a":1}')
+    delta = events_in(repaired(body, api="responses", require_end=False))[-1]
+    assert delta["delta"] == '{"a":1}'
+    assert delta["output_index"] == 1

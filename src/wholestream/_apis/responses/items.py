@@ -129,7 +129,10 @@ class Items(msgspec.Struct):
         for item_id in ids:
             if item := self._by_id.get((sent, hash(item_id))):
                 return item
-        return self._by_sent.get(sent) or self.find_by_id(ids) or self.by_index.get(sent)
+        at_index = self._by_sent.get(sent)
+        if at_index and not at_index.is_closed:
+            return at_index
+        return self.find_by_id(ids) or at_index or self.by_index.get(sent)
 
     def find_by_id(self, ids: list[str]) -> Item | None:
         for item_id in ids:
