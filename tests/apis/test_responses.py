@@ -377,3 +377,9 @@ def test_a_known_id_counts_for_more_than_the_index_of_a_closed_item():
     delta = events_in(repaired(body, api="responses", require_end=False))[-1]
     assert delta["delta"] == '{"a":1}'
     assert delta["output_index"] == 1
+
+
+def test_a_final_item_whose_type_is_no_text_still_closes_its_call():
+    _, *others, _, completed = FakeStream("", api="responses", tool_calls=[("f", "{}")])  # joined late, and left open
+    body = b"".join(others) + completed.replace(b'"type":"function_call"', b'"type":[1]').replace(b'"id":"fc_0",', b"")
+    assert [call.name for call in read(body, api="responses").reply.tool_calls] == ["f"]

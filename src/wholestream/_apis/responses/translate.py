@@ -107,7 +107,7 @@ class ResponsesTranslator:
         self._open_calls.remove(number)
         call = self._calls[number]
         deltas = _notes_on(call, item)
-        if item.get("type") not in CALL_TYPES:
+        if string(item.get("type")) not in CALL_TYPES:
             deltas.append(ToolCallDelta(call, arguments=arguments_of(item)))
         elif stated := stated_text(item):
             deltas.append(CallNote("stated", call, value=stated))
