@@ -161,3 +161,11 @@ def test_an_event_just_within_the_limit_passes_without_its_blank_line_too(spare,
 def test_a_json_line_over_the_limit_is_refused_even_if_it_comes_in_one_read():
     line = b'{"text":"%s"}\n' % (b"a" * 400)
     assert b'"event_too_large"' in repaired(line, api="other", max_event_bytes=300)
+
+
+@pytest.mark.parametrize("size", [1, 99])
+def test_a_json_line_that_ends_the_event_before_it_does_not_wait_either(size):
+    framer = Framer(99, stands_alone=lambda data: True, is_json_line=lambda line: line == b'{"b":2}')
+    body = b'{"a":1}\n{"b":2}\n'
+    frames = [frame for start in range(0, len(body), size) for frame in framer.feed(body[start : start + size])]
+    assert [frame.raw for frame in frames] == body.splitlines(keepends=True)

@@ -81,6 +81,8 @@ class Framer:
                     break
                 line = bytes(self._line)
                 self._line.clear()
+            if self._payload is not None and (frame := self._end_before(line)):
+                yield frame
             if frame := self._add(line):
                 yield frame
             if len(self._block) > self._limit:
@@ -114,18 +116,17 @@ class Framer:
             self._block += line
             return Frame(b"", is_comment=True)  # its bytes keep their place in the event, but it is a heartbeat now
 
-        ended = None if self._payload is None else self._end_before(text)
         self._block += line
         if self._payload is None and (payload := _payload_of(text)):
             self._payload, self._payload_end = payload, len(self._block)
             self._bare = not text.startswith(b"data:")
             self._open_json = self._bare and starts_json(text) and not payload.endswith((b"}", b"]"))
             is_whole_line = starts_json(text) and not self._open_json and len(self._block) <= self._limit
-            if not ended and is_whole_line and self._is_json_line(payload):
+            if is_whole_line and self._is_json_line(payload):
                 return self._frame(len(self._block))
         elif self._open_json:
             self._open_json = not text.startswith((b"}", b"data:"))
-        return ended
+        return None
 
     def _end_before(self, line: bytes) -> Frame | None:
         """Release an event that lacks its blank line, if this line starts the next one."""
