@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from itertools import pairwise
 
 import wholestream
@@ -31,6 +32,17 @@ def outcome(reads, **options):
     return repr(seen), error
 
 
+def has_two_types_for_one_item(out):
+    """In Responses. An event for such an id or call id could mean either item, so each pass may choose another."""
+    types = {}
+    for line in re.findall(rb'^data: (.*"response\.output_item\..*)', out, re.MULTILINE):
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            item = json.loads(line)["item"]
+            for name in filter(None, (item.get("id"), item.get("call_id"))):
+                types.setdefault(str(name), set()).add(str(item.get("type")))
+    return any(len(kinds) > 1 for kinds in types.values())
+
+
 def check(body, points, **options):
     reads = cut_at(body, points)
     repairs = []
@@ -49,14 +61,15 @@ def check(body, points, **options):
     looks_binary = out.startswith(b"\0") and not body.startswith(
         b"\0"
     )  # a stray line has gone out ahead of an event that had to wait
-    # A stream that contradicts itself has no right form, and each pass can only choose one. We have told the app so.
-    is_called_broken = b'"malformed"' in out or any(r.kind in ("broken_call", "text_mismatch") for r in repairs)
+    # A stream that contradicts itself has no right form, and each pass can only choose one.
+    contradicts_itself = b'"malformed"' in out or any(r.kind in ("broken_call", "text_mismatch") for r in repairs)
+    contradicts_itself = contradicts_itself or has_two_types_for_one_item(out)
     # Nor can it tell an item's id that we have supplied from a server's, which it would keep.
     added, done = (re.findall(rb'output_item\.%s".*?"id":"(.*?)"' % step, out) for step in (b"added", b"done"))
     has_our_id = any(item_id.startswith(b"msg_") and item_id not in done[:1] for item_id in added if done)
     new_evidence = new_evidence or (has_our_id and any(repair.kind == "structure" for repair in repairs))
     has_half_call = b"inside the arguments of the tool call" in out  # the iterators mark it, and do not fail
-    if options.keys() == {"api"} and options["api"] and not (new_evidence or looks_binary or is_called_broken):
+    if options.keys() == {"api"} and options["api"] and not (new_evidence or looks_binary or contradicts_itself):
         assert b"".join(wholestream.repair([out], **options)) == out, "a second repair changes more"
         if options["api"] != "other" and not has_half_call:
             assert outcome([out], **options) == outcome([body], **options), "the iterators and repair disagree"
