@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from wholestream._client.closing import aclose_all, close_all
-from wholestream._client.executor import AsyncExecutor, Executor, Read, Source
+from wholestream._client.executor import AsyncExecutor, Executor, Source
 from wholestream._client.protection import Protection
 from wholestream._delivery.commands import Commands, End, Give
 from wholestream._engine import errors
@@ -27,9 +27,11 @@ class Pump:
         self._has_run = True
         protection = self.protection
         write = protection.start()
-        commands = protection.delivery.run()
+        delivery = protection.delivery
+        commands = delivery.run()
         wants_bytes = not protection.is_tapped
-        read = self._watched_read if _is_watched(protection) else self.executor.read
+        is_watched = _is_watched(protection)
+        is_captured = bool(protection.brief.options["capture"])
         result = None
         try:
             while True:
@@ -43,7 +45,9 @@ class Pump:
                         yield command[0].raw
                     elif command and (piece := write(command)):
                         yield piece
-                    result = read()
+                    result = self.executor.read_within(delivery.start_read()) if is_watched else self.executor.read()
+                    if is_captured:
+                        protection.keep_read(result)
                 elif isinstance(command, Give):
                     result = None
                     if piece := write(command.events):
@@ -65,11 +69,6 @@ class Pump:
             self._is_closed = True
             self.protection.abandon()
             close_all(self.executor, self.protection)
-
-    def _watched_read(self) -> Read:
-        read = self.executor.read_within(self.protection.delivery.start_read())
-        self.protection.keep_read(read)
-        return read
 
 
 class AsyncPump:
