@@ -59,6 +59,7 @@ class _InFlight(msgspec.Struct):
     unsigned: Unsigned
     started: float  # by the monotonic clock
     job: _BotoJob | None = None
+    was_sent: bool = False  # so `job` is known, even if it is `None`
 
 
 # botocore does not tell its later events which request they belong to. It signs, sends and parses in one thread.
@@ -97,6 +98,7 @@ class Hooks:
             return self._network.send(signed)
         job = self._job_for(flight)
         flight.job = job
+        flight.was_sent = True
         is_streamed = flight.unsigned.is_streamed
         if not (job and job.schedule and opener.is_needed(job.options, is_streamed=is_streamed)):
             return self._network.send(signed)
@@ -111,7 +113,7 @@ class Hooks:
         _IN_FLIGHT.set(None)
         if not flight or response_dict["status_code"] != 200:
             return
-        job = flight.job or self._job_for(flight)
+        job = flight.job if flight.was_sent else self._job_for(flight)
         if not job:
             return
         job.reporter.note_head(200, response_dict["headers"])
