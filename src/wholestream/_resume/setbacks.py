@@ -12,6 +12,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import NamedTuple
 
+from wholestream._apis.chat.parse_error import PARSE_ERROR
 from wholestream._apis.failures import FULL_CONTEXT, is_passing_status, labels_of, message_of, status_among
 from wholestream._delivery.commands import Head, Overdue
 from wholestream._engine import errors
@@ -73,7 +74,7 @@ _BAD_FOR_THE_TARGET = _words(
 )
 _LASTING_WORDS = _words(r"(?:invalid|incorrect) (?:x-)?api.key|content (?:management )?policy|flagged")
 # The parsers of Ollama and llama.cpp go on to quote what the model wrote, which may hold any words.
-_BEFORE_A_QUOTE = _words(r"\braw=|failed to parse input at pos")
+_BEFORE_A_QUOTE = _words(rf"\braw=|{PARSE_ERROR} at pos")
 # OpenAI says "try again in 1m2.5s", Google "retry in 30.5s" and Azure "retry after 7 seconds".
 _WAIT = _words(r"(?:try again|retry) (?:in|after) (?:about )?((?:[\d.]{1,12} ?[a-z]{1,12} ?){1,3})")
 _AMOUNT = _words(r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h)")
