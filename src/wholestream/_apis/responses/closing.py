@@ -113,13 +113,13 @@ def close_response(state: State, edit: Edit, response: Json) -> None:
     _restore_output(edit, response, unstated, unstreamed)
 
 
-def is_overtaken(state: State, event: Json) -> bool:
+def comes_too_late(state: State, event: Json) -> bool:
     """Whether the final event has overtaken this one, and we have already sent what it says.
 
     An agent runs a call for each `output_item.done`, so the server's must not follow ours.
     """
     item = state.items.find_by_id(ids_of(event))
-    return item is not None and item.is_settled
+    return item is not None and item.is_overtaken
 
 
 def _match(state: State, output: list[Json]) -> tuple[dict[int, Json], list[Json]]:
@@ -191,7 +191,7 @@ def _stream_item(state: State, edit: Edit, fields: Json) -> None:
 
 
 def _supply_done(state: State, edit: Edit, item: Item, fields: Json) -> None:
-    item.is_settled = bool(stated_text(fields))
+    item.is_overtaken = bool(stated_text(fields))
     close_item(state, edit, item, fields)
     if item.type == "function_call" and are_half(string(fields.get("arguments"))):
         edit.put_right(fields, "status", "incomplete")  # an agent runs a call as soon as it is `completed`

@@ -66,7 +66,7 @@ class ResponsesRules(Rules):
             opening.open_response(state, edit)
         elif step == "created" and not stem:
             opening.refuse_second_response(state)
-        if state.has_ended and closing.is_overtaken(state, event):
+        if state.has_ended and closing.comes_too_late(state, event):
             edit.drop("event after the final one")
         elif step == "added" and stem == "output_item":
             if fields := obj(event.get("item")):
