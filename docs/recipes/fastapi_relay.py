@@ -34,9 +34,8 @@ async def relay(prompt):
     except (openai.APIError, wholestream.StreamError) as error:
         yield event("failed", type(error).__name__)  # the message is for your log, not for visitors
     else:
-        yield event(
-            "done", deltas.reply.finish_reason
-        )  # `length` means that the token limit has ended it
+        # The reason `length` means that the token limit has ended the text.
+        yield event("done", deltas.reply.finish_reason)
 
 
 @app.get("/reply")
